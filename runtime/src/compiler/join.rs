@@ -1,0 +1,65 @@
+//! Join: adjacent hand-placed pieces of one split vertex, with equal state, become one node.
+
+use super::node::{Kernel, Node, NodeField, Port};
+use crate::vertex::{FieldKind, Operand};
+use crate::view::{Layout, Patch, RowShape};
+
+/// The nodes of one compute set, in some order, joined where they can be.
+pub(super) fn join(nodes: Vec<Node>) -> Vec<Node> {
+    // A vertex that takes a `Piece` would see its start change.
+    let joinable = |node: &Node| matches!(node.kernel, Kernel::Vertex(vertex) if vertex.is_split() && !vertex.uses_piece);
+    let (mut pieces, others): (Vec<Node>, Vec<Node>) = nodes.into_iter().partition(joinable);
+    pieces.sort_by_cached_key(|node| {
+        let leader =
+            node.ports().filter(|port| port.split).min_by_key(|port| !port.direction.writes());
+        let first = leader.and_then(|port| port.operand.layout.patches().next());
+        (node.label.index, first.map(|patch| (patch.variable, patch.offset)))
+    });
+    pieces.dedup_by(|next, node| absorb(node, next).is_some());
+    pieces.extend(others);
+    pieces
+}
+
+fn absorb(node: &mut Node, next: &Node) -> Option<()> {
+    let Kernel::Vertex(signature) = node.kernel else { return None };
+    (node.label.index == next.label.index).then_some(())?;
+    let mut extended = Vec::new();
+    for (at, pair) in node.fields.iter().zip(&next.fields).enumerate() {
+        match (pair, &signature.fields[at].kind) {
+            ((NodeField::State(a), NodeField::State(b)), FieldKind::State { same, .. })
+                if same(&**a, &**b) => {}
+            ((NodeField::Data(a), NodeField::Data(b)), _) if a.split => {
+                extended
+                    .push((at, Port { operand: continued(&a.operand, &b.operand)?, ..a.clone() }));
+            }
+            ((NodeField::Data(a), NodeField::Data(b)), _) if a.operand == b.operand => {}
+            _ => return None,
+        }
+    }
+    for (at, port) in extended {
+        node.fields[at] = NodeField::Data(port);
+    }
+    for &(end, tile) in &next.tiles {
+        node.tiles.pop_if(|last| last.1 == tile);
+        node.tiles.push((node.units + end, tile));
+    }
+    node.units += next.units;
+    Some(())
+}
+
+/// One operand for both, if it is regular and needs no staging that they did not.
+fn continued(first: &Operand, second: &Operand) -> Option<Operand> {
+    let width = first.unit_width().filter(|&width| Some(width) == second.unit_width())?;
+    let (head, tail) = (first.layout.single()?, second.layout.single()?);
+    let len = first
+        .layout
+        .len()
+        .checked_add(second.layout.len())
+        .filter(|&len| len <= isize::MAX as usize / 2)?;
+    let both = head.merged(&Patch { position: first.layout.len(), ..tail.clone() })?;
+    if first.rows.is_none() && head.is_dense() && !both.is_dense() {
+        return None;
+    }
+    let rows = first.rows.as_ref().map(|_| RowShape::Uniform { count: len / width, width });
+    Some(Operand { layout: Layout::new(len, vec![both]), rows, graph: first.graph })
+}

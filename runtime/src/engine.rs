@@ -1,0 +1,211 @@
+//! The engine: a compiled program with its memory and its threads.
+
+use std::fmt;
+use std::ops::Range;
+use std::panic::Location;
+
+use crate::compiler::{self, Compiled};
+use crate::error::ensure;
+use crate::exec::element::{as_bytes, as_bytes_mut, as_elements, as_elements_mut};
+use crate::exec::executor::Executor;
+use crate::graph::{GraphId, Lifetime, Variable};
+use crate::machine::Machine;
+use crate::{Element, Error, Graph, Options, Program, Result, SimdLevel, Tensor};
+
+/// Compiled programs, with the memory of their variables and the threads that run them.
+///
+/// An engine outlives its graph, can move to another thread, and uses no CPU when idle. After its
+/// first run the runtime allocates nothing.
+///
+/// ```
+/// # use tilewright_runtime::*;
+/// let mut graph = Graph::new(Target::host());
+/// let x = graph.variable::<i32>("x", [3])?;
+/// let mut engine = Engine::compile(&graph, &Program::copy(&x.reverse(0)?, &x)?)?;
+/// engine.write(&x, &[1, 2, 3])?;
+/// engine.run()?;
+/// assert_eq!(engine.read(&x)?, [3, 2, 1]);
+/// # Ok::<(), Error>(())
+/// ```
+pub struct Engine {
+    executor: Executor,
+    graph: GraphId,
+    /// The graph's variables, then the compiler's own.
+    variables: Vec<Variable>,
+    graph_variables: usize,
+    machine: Machine,
+    level: SimdLevel,
+}
+
+impl Engine {
+    /// Checks and compiles a program with the default [`Options`].
+    pub fn compile(graph: &Graph, program: &Program) -> Result<Self> {
+        Self::compile_with(graph, program, Options::default())
+    }
+
+    /// Checks and compiles a program.
+    pub fn compile_with(graph: &Graph, program: &Program, options: Options) -> Result<Self> {
+        Self::compile_many(graph, std::slice::from_ref(program), options)
+    }
+
+    /// Compiles several programs that share the graph's variables. See [`Self::run_program`].
+    pub fn compile_many(graph: &Graph, programs: &[Program], options: Options) -> Result<Self> {
+        let (machine, level) =
+            (Machine::new(&options)?, options.simd.unwrap_or_else(SimdLevel::best));
+        let token = level.token()?;
+        let Compiled { plan, mut variables, .. } =
+            compiler::compile(graph, programs, &options, &machine)?;
+        let mut executor = Executor::new(plan, &machine, token, options.check)?;
+        for (number, variable) in variables.iter_mut().enumerate() {
+            if let Lifetime::Constant(values) = &mut variable.lifetime {
+                let (home, values) = (executor.plan().homes[number], std::mem::take(values));
+                executor.memory_mut()[home..][..values.len()].copy_from_slice(&values);
+            }
+        }
+        Ok(Self {
+            executor,
+            graph: graph.id,
+            variables,
+            graph_variables: graph.variables.len(),
+            machine,
+            level,
+        })
+    }
+
+    /// Runs the first program.
+    ///
+    /// If a vertex fails or panics, the engine still works. The variables that the program writes
+    /// then hold unspecified values, and all others are untouched.
+    pub fn run(&mut self) -> Result<()> {
+        self.run_program(0)
+    }
+
+    /// Runs one of the programs given to [`Self::compile_many`], counting from zero.
+    pub fn run_program(&mut self, program: usize) -> Result<()> {
+        let programs = self.executor.plan().programs.len();
+        ensure!(program < programs, "there is no program {program}: the engine has {programs}");
+        self.executor.run(program)
+    }
+
+    /// Copies `values` into a view, in row-major order.
+    #[track_caller]
+    pub fn write<T: Element>(&mut self, view: &Tensor<T>, values: &[T]) -> Result<()> {
+        self.check_writable(view)?;
+        ensure!(
+            values.len() == view.len(),
+            "a view of shape {:?} takes {} values, not {}",
+            view.shape(),
+            view.len(),
+            values.len()
+        );
+        self.executor.write(&view.layout, size_of::<T>(), as_bytes(values));
+        Ok(())
+    }
+
+    /// A copy of a view's elements, in row-major order.
+    pub fn read<T: Element>(&self, view: &Tensor<T>) -> Result<Vec<T>> {
+        self.check_visible(view)?;
+        let mut values = Vec::new();
+        values.try_reserve_exact(view.len()).map_err(|_| {
+            Error::resource(format!(
+                "cannot get the memory to read a view of shape {:?}",
+                view.shape()
+            ))
+        })?;
+        values.resize(view.len(), T::zeroed());
+        self.executor.read(&view.layout, size_of::<T>(), as_bytes_mut(&mut values));
+        Ok(values)
+    }
+
+    /// A contiguous view's elements, where they lie.
+    pub fn slice<T: Element>(&self, view: &Tensor<T>) -> Result<&[T]> {
+        self.check_visible(view)?;
+        Ok(as_elements(&self.executor.memory()[self.bytes(view)?]))
+    }
+
+    /// A contiguous view's elements, where they lie.
+    #[track_caller]
+    pub fn slice_mut<T: Element>(&mut self, view: &Tensor<T>) -> Result<&mut [T]> {
+        self.check_writable(view)?;
+        let bytes = self.bytes(view)?;
+        Ok(as_elements_mut(&mut self.executor.memory_mut()[bytes]))
+    }
+
+    /// The plan as text: its phases, what was fused, staged and shrunk, and why each barrier
+    /// remains. The wording is for people, and may change.
+    pub fn explain(&self) -> String {
+        compiler::explain(self.executor.plan(), &self.machine, &|variable| {
+            &self.variables[variable].name
+        })
+    }
+
+    /// The number of phases in the plan. A phase in a loop counts once.
+    pub fn phases(&self) -> usize {
+        self.executor.plan().phases.len()
+    }
+
+    /// The number of threads, the caller's included.
+    pub fn threads(&self) -> usize {
+        self.machine.threads
+    }
+
+    /// The SIMD level that vertices run at.
+    pub fn simd_level(&self) -> SimdLevel {
+        self.level
+    }
+
+    fn check_visible<T>(&self, view: &Tensor<T>) -> Result<()> {
+        self.graph.owns(view.graph, "the tensor")?;
+        for patch in view.layout.patches() {
+            ensure!(
+                patch.variable < self.graph_variables,
+                "the tensor was made after this engine was compiled"
+            );
+            let variable = &self.variables[patch.variable];
+            ensure!(
+                !variable.is_temporary(),
+                "`{}` is a temporary, which the host cannot read or write\n\
+                 help: call `graph.keep` on it before compiling",
+                variable.name
+            );
+        }
+        Ok(())
+    }
+
+    #[track_caller]
+    fn check_writable<T>(&self, view: &Tensor<T>) -> Result<()> {
+        self.check_visible(view)?;
+        // The usual case needs no search, and so allocates nothing.
+        match view.layout.as_dense() {
+            Some((variable, _)) if !self.variables[variable].is_constant() => Ok(()),
+            _ => compiler::check_destination(
+                &self.variables,
+                &view.layout,
+                "host write",
+                Location::caller(),
+            ),
+        }
+    }
+
+    fn bytes<T>(&self, view: &Tensor<T>) -> Result<Range<usize>> {
+        ensure!(
+            view.is_contiguous(),
+            "a view of shape {:?} is not contiguous, so it cannot be borrowed as a slice\n\
+             help: use `read` or `write`, which copy",
+            view.shape()
+        );
+        let address = |(variable, offset): (usize, usize)| {
+            self.executor.plan().homes[variable] + offset * size_of::<T>()
+        };
+        let start = view.layout.as_dense().map_or(0, address);
+        Ok(start..start + view.len() * size_of::<T>())
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut engine = f.debug_struct("Engine");
+        engine.field("threads", &self.threads()).field("simd_level", &self.level);
+        engine.field("phases", &self.phases()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,105 @@
+//! The types that tensors hold.
+
+use std::fmt::{Debug, Display};
+
+use half::{bf16, f16};
+
+/// A type that a tensor can hold: `f16`, `bf16`, `f32`, `f64`, the 8- to 64-bit integers, arrays
+/// of elements, and your own structs through `#[derive(Element)]`.
+///
+/// # Safety
+///
+/// The type must have no padding, no pointers and no interior mutability, and every bit pattern
+/// must be a valid value.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a tensor's element",
+    label = "not an element type",
+    note = "elements are `f16`, `bf16`, `f32`, `f64`, 8- to 64-bit integers, and structs with `#[derive(Element)]`",
+    note = "every bit pattern must be valid, so a mask is a `u8`, not a `bool`"
+)]
+pub unsafe trait Element: Copy + Send + Sync + 'static {
+    /// The value whose bits are all zero.
+    #[inline]
+    fn zeroed() -> Self {
+        // SAFETY: every bit pattern is valid.
+        unsafe { std::mem::zeroed() }
+    }
+
+    /// Whether two values have the same bits, apart from the sign and payload of NaNs. This is the
+    /// sense in which results do not depend on threads, cuts or optimisation.
+    fn agrees_with(self, other: Self) -> bool {
+        as_bytes(&[self]) == as_bytes(&[other])
+    }
+}
+
+/// The integer elements: what indices, predicates and selectors are made of.
+pub trait Integer: Element + Ord + Debug + Display + Into<i128> + sealed::Sealed {}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+macro_rules! integers {
+    ($($integer:ty),*) => {$(
+        // SAFETY: a primitive integer has no padding and no invalid values.
+        #[diagnostic::do_not_recommend]
+        unsafe impl Element for $integer {}
+        impl sealed::Sealed for $integer {}
+        impl Integer for $integer {}
+    )*};
+}
+integers!(i8, i16, i32, i64, u8, u16, u32, u64);
+
+macro_rules! floats {
+    ($($float:ty),*) => {$(
+        // SAFETY: a float has no padding and no invalid values.
+        #[diagnostic::do_not_recommend]
+        unsafe impl Element for $float {
+            fn agrees_with(self, other: Self) -> bool {
+                self.to_bits() == other.to_bits() || (self.is_nan() && other.is_nan())
+            }
+        }
+    )*};
+}
+floats!(f16, bf16, f32, f64);
+
+// SAFETY: an array adds no padding to its elements.
+#[diagnostic::do_not_recommend]
+unsafe impl<T: Element, const N: usize> Element for [T; N] {
+    fn agrees_with(self, other: Self) -> bool {
+        self.into_iter().zip(other).all(|(a, b)| a.agrees_with(b))
+    }
+}
+
+#[inline(always)]
+pub(crate) fn as_bytes<T: Element>(values: &[T]) -> &[u8] {
+    // SAFETY: an element has no padding, so all of its bytes are initialised.
+    unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
+}
+
+#[inline(always)]
+pub(crate) fn as_bytes_mut<T: Element>(values: &mut [T]) -> &mut [u8] {
+    // SAFETY: as above, and whatever bytes are written make valid elements.
+    unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), size_of_val(values)) }
+}
+
+pub(crate) fn from_bytes<T: Element>(bytes: &[u8]) -> T {
+    let mut value = [T::zeroed()];
+    as_bytes_mut(&mut value).copy_from_slice(bytes);
+    value[0]
+}
+
+/// Bytes as elements. Panics unless they are aligned and a whole number of them.
+pub(crate) fn as_elements<T: Element>(bytes: &[u8]) -> &[T] {
+    let start = bytes.as_ptr().cast::<T>();
+    assert!(start.is_aligned() && bytes.len().is_multiple_of(size_of::<T>()));
+    // SAFETY: alignment and length were just checked, and every bit pattern is valid.
+    unsafe { std::slice::from_raw_parts(start, bytes.len() / size_of::<T>()) }
+}
+
+/// As [`as_elements`].
+pub(crate) fn as_elements_mut<T: Element>(bytes: &mut [u8]) -> &mut [T] {
+    let len = as_elements::<T>(bytes).len();
+    // SAFETY: as above, and an element has no padding to leave bytes uninitialised.
+    unsafe { std::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), len) }
+}

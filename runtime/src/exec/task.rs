@@ -1,0 +1,236 @@
+//! Runs one task on one thread.
+
+use std::any::Any;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Instant;
+
+use fearless_simd::Level;
+
+use super::frame::{Bases, Frame};
+use super::memory::Arena;
+use super::plan::{Binding, Call, Group, Plan, Task};
+use super::transfer::{Toward, transfer};
+use crate::arithmetic::chunks;
+use crate::compiler::{Kernel, Node};
+use crate::profile::Recorder;
+use crate::{Result, ScratchBuffer, checked, simd};
+
+/// What each thread has to itself.
+#[derive(Debug, Default)]
+pub(crate) struct Worker {
+    pub scratch: ScratchBuffer,
+    pub recorder: Option<Recorder>,
+}
+
+/// What all of an engine's threads share.
+pub(super) struct Context {
+    /// Verified, for an arena of this size.
+    pub plan: Plan,
+    pub arena: Arena,
+    pub level: Level,
+    pub check: bool,
+    /// Lets a long repeat inside one task stop when another task has failed.
+    pub failed: AtomicBool,
+    pub scratch_grew: AtomicBool,
+}
+
+impl Context {
+    /// # Safety
+    ///
+    /// Nothing else touches the arena meanwhile but other tasks that were verified with this one,
+    /// each once, and each under another `thread` below the plan's count.
+    pub unsafe fn run(
+        &self,
+        phase: usize,
+        task: &Task,
+        thread: usize,
+        worker: &mut Worker,
+    ) -> Result<()> {
+        let shared = self.arena.base();
+        let local = shared.wrapping_add(self.plan.shared_bytes + thread * self.plan.local_bytes);
+        let started = worker.recorder.is_some().then(Instant::now);
+        let (mut streamed, scratch_before) = (false, worker.scratch.len());
+        let result = self.plan.phases[phase].parts(task).try_for_each(|(group, grains)| {
+            streamed |= !group.streams.is_empty();
+            chunks(grains, group.block).try_for_each(|block| {
+                self.block(
+                    group,
+                    self.plan.phases[phase].repeat,
+                    &block,
+                    Bases { shared, local },
+                    worker,
+                )
+            })
+        });
+        if worker.scratch.len() > scratch_before {
+            self.scratch_grew.store(true, Relaxed);
+        }
+        if streamed {
+            simd::stream_fence();
+        }
+        if let (Some(recorder), Some(started)) = (&mut worker.recorder, started) {
+            recorder.task(phase, started);
+        }
+        result.inspect_err(|_| self.failed.store(true, Relaxed))
+    }
+
+    #[inline(always)]
+    fn block(
+        &self,
+        group: &Group,
+        repeat: usize,
+        grains: &Range<usize>,
+        bases: Bases,
+        worker: &mut Worker,
+    ) -> Result<()> {
+        for _ in (0..repeat).take_while(|_| !self.failed.load(Relaxed)) {
+            for call in &group.calls {
+                let started = worker.recorder.is_some().then(Instant::now);
+                let units = call.units(grains);
+                let scratch = &mut worker.scratch;
+                let mut invocation =
+                    Invocation { context: self, call, bases, units: units.clone(), scratch };
+                if self.check {
+                    checked::run(&mut invocation)?
+                } else {
+                    invocation.run()?
+                }
+                if let (Some(recorder), Some(started)) = (&mut worker.recorder, started) {
+                    recorder.call(&call.node, units, started);
+                }
+            }
+        }
+        for stream in &group.streams {
+            let from = bases.local.wrapping_add(stream.local);
+            let to = bases.shared.wrapping_add(stream.home + grains.start * stream.grain_bytes);
+            // SAFETY: the verifier found both in bounds, and the destination this task's alone.
+            // `run` fences before the task ends.
+            unsafe { simd::stream(from, to, grains.len() * stream.grain_bytes) }
+        }
+        Ok(())
+    }
+}
+
+/// A call on units whose memory this thread holds. Only a running task makes one.
+pub(crate) struct Invocation<'a> {
+    context: &'a Context,
+    call: &'a Call,
+    bases: Bases,
+    units: Range<usize>,
+    scratch: &'a mut ScratchBuffer,
+}
+
+impl<'a> Invocation<'a> {
+    pub fn node(&self) -> &'a Node {
+        &self.call.node
+    }
+
+    pub fn units(&self) -> Range<usize> {
+        self.units.clone()
+    }
+
+    /// Runs all the units.
+    #[inline(always)]
+    pub fn run(&mut self) -> Result<()> {
+        if !self.call.by_tile {
+            return self.call_on(self.units());
+        }
+        let (tiles, Range { mut start, end }) = (&self.node().tiles, self.units());
+        for &(tile_end, _) in &tiles[tiles.partition_point(|run| run.0 <= start)..] {
+            self.call_on(start..tile_end.min(end))?;
+            start = tile_end;
+            if start >= end {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn frame(&self, units: Range<usize>) -> Frame<'a> {
+        assert!(
+            self.units.start <= units.start
+                && units.start <= units.end
+                && units.end <= self.units.end
+        );
+        let (bindings, level) = (&self.call.bindings[..], self.context.level);
+        Frame { bindings, bases: self.bases, units, block_start: self.units.start, level }
+    }
+
+    /// Makes one call, on some of the units.
+    #[inline(always)]
+    pub fn call_on(&mut self, units: Range<usize>) -> Result<()> {
+        let frame = self.frame(units);
+        let entry = match self.node().kernel {
+            Kernel::Vertex(signature) => signature.entry,
+            Kernel::Copy(element) => {
+                self.copy(&frame, element.size);
+                return Ok(());
+            }
+        };
+        // SAFETY: the bindings were verified against this signature, and the units are ours.
+        let outcome = catch_unwind(AssertUnwindSafe(|| unsafe { entry(&frame, self.scratch) }));
+        match outcome {
+            Ok(Ok(())) => Ok(()),
+            Ok(Err(message)) => Err(self.node().failure(&frame.units, "failed", &message)),
+            Err(payload) => {
+                Err(self.node().failure(&frame.units, "panicked", &panic_message(payload)))
+            }
+        }
+    }
+
+    fn copy(&self, frame: &Frame<'_>, size: usize) {
+        let arena = (self.bases.shared, &self.context.plan.homes[..]);
+        let dense = |field| frame.rows(field).base;
+        // SAFETY: the verifier found both sides in bounds and apart, any span dense, and at most
+        // one side scattered. The units are ours.
+        unsafe {
+            match frame.bindings {
+                [Binding::Scattered(from), _] => {
+                    transfer(from, &frame.units, arena, size, dense(1), Toward::Dense)
+                }
+                [_, Binding::Scattered(to)] => {
+                    transfer(to, &frame.units, arena, size, dense(0), Toward::Scattered)
+                }
+                _ => std::ptr::copy_nonoverlapping(dense(0), dense(1), frame.units.len() * size),
+            }
+        }
+    }
+
+    /// Visits the bytes of a vertex's writable field, in order. Panics on any other field.
+    pub fn visit_written(&mut self, field: usize, mut visit: impl FnMut(&mut [u8])) {
+        let size = match self.node().kernel {
+            Kernel::Vertex(signature) => match signature.fields[field].kind {
+                crate::vertex::FieldKind::Data(direction, _, element) if direction.writes() => {
+                    element.size
+                }
+                _ => unreachable!("field {field} is not writable"),
+            },
+            Kernel::Copy(_) => unreachable!("a copy is not a vertex"),
+        };
+        let rows = self.frame(self.units()).rows(field);
+        for index in 0..rows.len {
+            // SAFETY: the row is in range, and a writable field is this call's alone.
+            visit(unsafe {
+                let row = rows.row::<u8>(index);
+                std::slice::from_raw_parts_mut(row.cast(), row.len() * size)
+            });
+        }
+    }
+}
+
+#[cold]
+fn panic_message(payload: Box<dyn Any + Send>) -> String {
+    let text = payload
+        .downcast_ref::<String>()
+        .map(String::as_str)
+        .or(payload.downcast_ref::<&str>().copied());
+    let message = text.unwrap_or("(the payload is not text)").to_owned();
+    // A payload's `Drop` can panic again, with a payload that would do the same.
+    if let Err(second) = catch_unwind(AssertUnwindSafe(|| drop(payload))) {
+        std::mem::forget(second);
+    }
+    message
+}

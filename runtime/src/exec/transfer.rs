@@ -1,0 +1,184 @@
+//! Moves elements between a scattered view and contiguous memory.
+
+use std::ops::Range;
+
+use crate::arithmetic::chunks;
+use crate::view::{Axis, Layout, Slab};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Toward {
+    Dense,
+    Scattered,
+}
+
+/// Copies the positions in `range` of `layout` to or from the elements that start at `dense`.
+///
+/// # Safety
+///
+/// With each variable at `arena + homes[variable]` and elements of `size` bytes, both sides are in
+/// bounds and do not overlap, nothing else writes the source, and nothing else touches the
+/// destination.
+pub(super) unsafe fn transfer(
+    layout: &Layout,
+    range: &Range<usize>,
+    (arena, homes): (*mut u8, &[usize]),
+    size: usize,
+    dense: *mut u8,
+    toward: Toward,
+) {
+    layout.clip(range, &mut |slab: Slab<'_>| {
+        let scattered = arena.wrapping_add(homes[slab.variable] + slab.offset * size);
+        let dense = dense.wrapping_add((slab.position - range.start) * size);
+        let as_loop = |Axis { len, step, stride }| {
+            let (dense, scattered) = ((step * size) as isize, stride * size as isize);
+            let (from, to) =
+                if toward == Toward::Dense { (scattered, dense) } else { (dense, scattered) };
+            Loop { len, from, to }
+        };
+        let (from, to) =
+            if toward == Toward::Dense { (scattered, dense) } else { (dense, scattered) };
+        // SAFETY: the loops visit exactly the slab's elements, which the caller vouches for.
+        unsafe { copy_nest(slab.axes().map(as_loop), size, from, to) }
+    });
+}
+
+/// A count, and the bytes by which each side advances.
+#[derive(Clone, Copy)]
+struct Loop {
+    len: usize,
+    from: isize,
+    to: isize,
+}
+
+impl Loop {
+    const ONCE: Self = Self { len: 1, from: 0, to: 0 };
+
+    #[inline(always)]
+    fn advance(&self, index: usize, (from, to): (*mut u8, *mut u8)) -> (*mut u8, *mut u8) {
+        (
+            from.wrapping_offset(index as isize * self.from),
+            to.wrapping_offset(index as isize * self.to),
+        )
+    }
+}
+
+/// # Safety
+///
+/// As for [`transfer`], for every address that the loops reach.
+unsafe fn copy_nest(
+    loops: impl Iterator<Item = Loop>,
+    mut size: usize,
+    from: *mut u8,
+    to: *mut u8,
+) {
+    // Each loop is longer than one, so the element count leaves no room for more than these.
+    let (mut nest, mut depth) = ([Loop::ONCE; usize::BITS as usize], 0);
+    for next in loops {
+        nest[depth] = next;
+        depth += 1;
+    }
+    // A run that is contiguous on both sides is one larger element.
+    if depth > 0 && (nest[depth - 1].from, nest[depth - 1].to) == (size as isize, size as isize) {
+        depth -= 1;
+        size *= nest[depth].len;
+    }
+    // The loops that best follow each side go innermost, where they are walked in tiles.
+    let mut take = |key: fn(&Loop) -> usize| {
+        let Some(at) = (0..depth).min_by_key(|&at| key(&nest[at])) else { return Loop::ONCE };
+        nest[at..depth].rotate_left(1);
+        depth -= 1;
+        nest[depth]
+    };
+    let inner = take(|next| next.to.unsigned_abs());
+    let outer = take(|next| next.from.unsigned_abs().wrapping_sub(1));
+    let plane = match size {
+        1 => copy_plane::<1>,
+        2 => copy_plane::<2>,
+        4 => copy_plane::<4>,
+        8 => copy_plane::<8>,
+        16 => copy_plane::<16>,
+        _ => copy_plane::<0>,
+    };
+    for index in 0..nest[..depth].iter().map(|next| next.len).product() {
+        let digit =
+            |(at, index), next: &Loop| (next.advance(index % next.len, at), index / next.len);
+        let (at, _) = nest[..depth].iter().rfold(((from, to), index), digit);
+        // SAFETY: this is one iteration of the outer loops.
+        unsafe { plane(outer, inner, size, at) }
+    }
+}
+
+/// Copies two loops' elements, of `SIZE` bytes or, if that is zero, of `size`.
+///
+/// # Safety
+///
+/// As for [`copy_nest`].
+unsafe fn copy_plane<const SIZE: usize>(
+    outer: Loop,
+    inner: Loop,
+    size: usize,
+    at: (*mut u8, *mut u8),
+) {
+    let size = if SIZE == 0 { size } else { SIZE };
+    let copy = |rows: Range<usize>, columns: Range<usize>| {
+        for row in rows {
+            // SAFETY: the row and the columns are within the two loops.
+            unsafe {
+                copy_line(
+                    inner,
+                    columns.len(),
+                    size,
+                    inner.advance(columns.start, outer.advance(row, at)),
+                )
+            }
+        }
+    };
+    let transposes = SIZE > 0 && (outer.from, inner.to) == (SIZE as isize, SIZE as isize);
+    if !transposes {
+        return copy(0..outer.len, 0..inner.len);
+    }
+    // Rows a power of two apart share a cache set, so each line is read or written in one go.
+    for columns in chunks(0..inner.len, TILE) {
+        for rows in chunks(0..outer.len, TILE) {
+            if rows.len() < TILE || columns.len() < TILE {
+                copy(rows, columns.clone());
+                continue;
+            }
+            let (from, to) = inner.advance(columns.start, outer.advance(rows.start, at));
+            let mut tile = [[[0; SIZE]; TILE]; TILE];
+            for (column, line) in tile.iter_mut().enumerate() {
+                // SAFETY: a whole tile's column, which is contiguous in the source.
+                *line = unsafe {
+                    inner.advance(column, (from, to)).0.cast::<[[u8; SIZE]; TILE]>().read()
+                };
+            }
+            for (row, line) in crate::simd::transpose(&tile).into_iter().enumerate() {
+                // SAFETY: a whole tile's row, which is contiguous in the destination.
+                unsafe { outer.advance(row, (from, to)).1.cast::<[[u8; SIZE]; TILE]>().write(line) }
+            }
+        }
+    }
+}
+
+const TILE: usize = 16;
+
+/// # Safety
+///
+/// As for [`copy_nest`].
+#[inline(always)]
+unsafe fn copy_line(along: Loop, len: usize, size: usize, at: (*mut u8, *mut u8)) {
+    let each = |along: Loop| {
+        for index in 0..len {
+            let (from, to) = along.advance(index, at);
+            // SAFETY: one element of the line.
+            unsafe { std::ptr::copy_nonoverlapping(from, to, size) }
+        }
+    };
+    // With constant strides, a broadcast and a reversal vectorise.
+    let unit = size as isize;
+    match (along.from, along.to) {
+        (0, to) if to == unit => each(Loop { len, from: 0, to: unit }),
+        (from, to) if (from, to) == (-unit, unit) => each(Loop { len, from: -unit, to: unit }),
+        _ => each(along),
+    }
+}

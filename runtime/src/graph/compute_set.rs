@@ -1,0 +1,261 @@
+//! Compute sets, and the vertices placed in them.
+
+use std::ops::Range;
+use std::panic::Location;
+use std::sync::Arc;
+
+use super::{Graph, GraphId};
+use crate::arithmetic::chunks;
+use crate::vertex::{Argument, Field, FieldKind, Form, Operand, Signature};
+use crate::view::Layout;
+use crate::{Error, Result, SplitVertex, Vertex};
+
+/// A handle to vertices that may all run at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ComputeSet {
+    pub(crate) graph: GraphId,
+    pub(crate) index: usize,
+}
+
+#[derive(Debug)]
+pub(crate) struct SetRecord {
+    pub name: Arc<str>,
+    pub vertices: Vec<VertexRecord>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct VertexRecord {
+    pub signature: &'static Signature,
+    /// One for each field. Only a vertex added by name can lack some.
+    pub arguments: Vec<Option<Argument>>,
+    pub placement: Placement,
+    pub location: &'static Location<'static>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Placement {
+    Tile(usize),
+    /// Over these tiles, following a field's mapping.
+    Spread(Range<usize>),
+}
+
+/// One entry of [`Graph::vertices`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct VertexInfo {
+    /// The vertex type's name.
+    pub name: &'static str,
+    /// Its tile, counted on the whole target.
+    pub tile: usize,
+}
+
+impl VertexRecord {
+    /// The connected tensor fields.
+    pub fn operands(&self) -> impl Iterator<Item = (&'static Field, &Operand)> {
+        let fields = self.signature.fields.iter().zip(&self.arguments);
+        fields.filter_map(|(field, argument)| Some((field, argument.as_ref()?.operand()?)))
+    }
+
+    /// The common length of the split fields. An unsplit vertex is one unit of work.
+    pub fn units(&self) -> usize {
+        self.operands().find(|(field, _)| field.split).map_or(1, |(_, operand)| operand.units())
+    }
+
+    /// An error about this vertex that says where it is and which line added it.
+    pub fn error(&self, set: &str, problem: &str, help: &str) -> Error {
+        let place = match &self.placement {
+            Placement::Tile(tile) => format!(" on tile {tile}"),
+            Placement::Spread(_) => String::new(),
+        };
+        let (name, location) = (self.signature.display_name(), self.location);
+        Error::invalid(format!(
+            "compute set `{set}`: vertex `{name}`{place}: {problem}\n  added at {location}\nhelp: {help}"
+        ))
+    }
+
+    pub fn check_operand(
+        &self,
+        graph: GraphId,
+        set: &str,
+        field: &Field,
+        operand: &Operand,
+    ) -> Result<()> {
+        let name = field.name;
+        if let Err(error) = graph.owns(operand.graph, "its tensor") {
+            return Err(self.error(
+                set,
+                &format!("field `{name}`: {error}"),
+                "make it in this graph",
+            ));
+        }
+        if matches!(field.kind, FieldKind::Data(_, Form::Scalar, _)) && operand.units() != 1 {
+            let (spelling, len) = (field.kind.spelling(), operand.units());
+            let problem =
+                format!("field `{name}` is `{spelling}`, one element, but was given {len}");
+            return Err(self.error(set, &problem, "index the tensor, or make the field a slice"));
+        }
+        Ok(())
+    }
+
+    /// Refuses a vertex that lacks an argument, or whose split fields cannot be cut alike.
+    pub fn check_complete(&self, set: &str) -> Result<()> {
+        let mut fields = self.signature.fields.iter().zip(&self.arguments);
+        if let Some((field, _)) = fields.find(|(_, argument)| argument.is_none()) {
+            let (problem, help) = match field.kind {
+                FieldKind::Data(..) => ("is not connected", "call `graph.connect` for it"),
+                FieldKind::State { .. } => {
+                    ("has no value", "call `graph.set_initial_value` for it")
+                }
+            };
+            return Err(self.error(set, &format!("field `{}` {problem}", field.name), help));
+        }
+        let split = || self.operands().filter(|(field, _)| field.split);
+        if split().any(|(_, operand)| operand.units() != self.units()) {
+            let lengths: Vec<_> = split()
+                .map(|(field, operand)| format!("`{}` has {}", field.name, operand.units()))
+                .collect();
+            let problem = format!("its split fields differ in length: {}", lengths.join(", "));
+            let help = "split fields are cut alike, so each needs as many elements, or rows, as the others";
+            return Err(self.error(set, &problem, help));
+        }
+        Ok(())
+    }
+}
+
+impl Graph {
+    /// A new, empty compute set.
+    pub fn compute_set(&mut self, name: impl AsRef<str>) -> ComputeSet {
+        self.sets.push(SetRecord { name: name.as_ref().into(), vertices: Vec::new() });
+        ComputeSet { graph: self.id, index: self.sets.len() - 1 }
+    }
+
+    /// Every compute set with its name, oldest first. Ops name theirs after themselves.
+    pub fn compute_sets(&self) -> impl DoubleEndedIterator<Item = (ComputeSet, &str)> {
+        let sets = self.sets.iter().enumerate();
+        sets.map(|(index, set)| (ComputeSet { graph: self.id, index }, &*set.name))
+    }
+
+    /// Places one vertex on a tile.
+    #[track_caller]
+    pub fn add_vertex(&mut self, set: ComputeSet, tile: usize, vertex: impl Vertex) -> Result<()> {
+        let placement = self.on_tile(set, tile)?;
+        self.add_typed(set, placement, vertex)
+    }
+
+    /// Places a split vertex across the tiles, each part with the matching part of its first
+    /// written field.
+    #[track_caller]
+    pub fn spread(&mut self, set: ComputeSet, vertex: impl SplitVertex) -> Result<()> {
+        self.add_typed(set, Placement::Spread(self.tiles.clone()), vertex)
+    }
+
+    /// The vertices of a compute set, in the order they were added. One that was spread is listed
+    /// once for each tile that has part of it.
+    pub fn vertices(&self, set: ComputeSet) -> Result<Vec<VertexInfo>> {
+        let mut listing = Vec::new();
+        for vertex in &self.set(set)?.vertices {
+            let mut tiles: Vec<usize> = self.unit_tiles(vertex).iter().map(|run| run.1).collect();
+            tiles.sort_unstable();
+            tiles.dedup();
+            let name = vertex.signature.display_name();
+            listing.extend(tiles.into_iter().map(|tile| VertexInfo { name, tile }));
+        }
+        Ok(listing)
+    }
+
+    pub(crate) fn set(&self, set: ComputeSet) -> Result<&SetRecord> {
+        self.id.owns(set.graph, "the compute set")?;
+        Ok(&self.sets[set.index])
+    }
+
+    #[track_caller]
+    pub(super) fn on_tile(&self, set: ComputeSet, tile: usize) -> Result<Placement> {
+        let (set, location) = (&self.set(set)?.name, Location::caller());
+        self.absolute_tile(tile).map(Placement::Tile).map_err(|error| {
+            Error::invalid(format!(
+                "compute set `{set}`: {error}\n  for the vertex added at {location}"
+            ))
+        })
+    }
+
+    #[track_caller]
+    fn add_typed<V: Vertex>(
+        &mut self,
+        set: ComputeSet,
+        placement: Placement,
+        vertex: V,
+    ) -> Result<()> {
+        let name = &self.set(set)?.name;
+        let arguments = vertex.into_arguments()?.into_iter().map(Some).collect();
+        let vertex = VertexRecord {
+            signature: V::SIGNATURE,
+            arguments,
+            placement,
+            location: Location::caller(),
+        };
+        vertex
+            .operands()
+            .try_for_each(|(field, operand)| vertex.check_operand(self.id, name, field, operand))?;
+        vertex.check_complete(name)?;
+        self.sets[set.index].vertices.push(vertex);
+        Ok(())
+    }
+
+    /// A vertex's units as runs on one tile each: where each run ends, and its tile. Never empty.
+    pub(crate) fn unit_tiles(&self, vertex: &VertexRecord) -> Vec<(usize, usize)> {
+        match &vertex.placement {
+            Placement::Tile(tile) => vec![(vertex.units(), *tile)],
+            Placement::Spread(tiles) => {
+                let is_read_only = |field: &Field| !matches!(field.kind, FieldKind::Data(direction, ..) if direction.writes());
+                let split = vertex.operands().filter(|(field, _)| field.split);
+                let leader = split.min_by_key(|(field, _)| is_read_only(field));
+                self.follow(leader.map(|leader| leader.1), tiles)
+            }
+        }
+    }
+
+    /// As [`Self::unit_tiles`]: each unit goes where its first element is. An operand that is too
+    /// scattered to follow cheaply is spread evenly instead.
+    pub(crate) fn follow(
+        &self,
+        operand: Option<&Operand>,
+        tiles: &Range<usize>,
+    ) -> Vec<(usize, usize)> {
+        const MOST_LINES: usize = 1 << 10;
+        let units = operand.map_or(0, Operand::units);
+        let runs = operand
+            .and_then(first_elements)
+            .filter(|firsts| firsts.line_count() <= MOST_LINES.max(firsts.patches().len()))
+            .filter(|firsts| {
+                firsts.patches().all(|patch| {
+                    patch.axes.last().is_none_or(|axis| axis.step == 1 || axis.len <= MOST_LINES)
+                })
+            })
+            .and_then(|firsts| self.tile_runs(&firsts, tiles).ok());
+        match runs {
+            _ if units == 0 => vec![(0, tiles.start)],
+            Some(runs) => runs.into_iter().map(|(units, tile)| (units.end, tile)).collect(),
+            None => chunks(0..units, units.div_ceil(tiles.len()))
+                .map(|units| units.end)
+                .zip(tiles.clone())
+                .collect(),
+        }
+    }
+}
+
+/// The first element of each unit. An empty row borrows its neighbour's.
+fn first_elements(operand: &Operand) -> Option<Layout> {
+    let (layout, units) = (&operand.layout, operand.units());
+    let last = layout.len().checked_sub(1)?;
+    if let Some(width) = operand.unit_width() {
+        return layout.select(width, 0..1, units).ok();
+    }
+    let mut patches = Vec::new();
+    for row in 0..units {
+        let first = operand.positions(row..row).start.min(last);
+        layout.clip(&(first..first + 1), &mut |slab| {
+            patches.push(crate::view::Patch { position: row, ..slab.to_patch() })
+        });
+    }
+    Some(Layout::new(units, patches))
+}

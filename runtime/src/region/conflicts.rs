@@ -1,0 +1,64 @@
+//! Finds which accesses conflict, without trying all pairs.
+
+use std::ops::Range;
+
+use super::{Lattice, sample};
+use crate::Result;
+
+pub(crate) struct Access<'a, T> {
+    pub lattice: &'a Lattice,
+    pub writes: bool,
+    pub tag: T,
+}
+
+/// Overlapping writes, and the one of them that reaches furthest.
+struct Written<T> {
+    range: Range<usize>,
+    tag: T,
+    /// All up to this index are already known to be linked to this one.
+    linked_through: usize,
+}
+
+/// Calls `link(writer, other, addresses)` on enough pairs to connect every two accesses that share
+/// an address which one of them writes, and to connect no others. An access that writes an address
+/// twice is linked to itself. In the first call, both accesses hold all of `addresses`.
+pub(crate) fn conflicts<'a, T: Copy>(
+    accesses: impl IntoIterator<Item = Access<'a, T>>,
+    mut link: impl FnMut(T, T, Range<usize>) -> Result<()>,
+) -> Result<()> {
+    let copies = |Access { lattice, writes, tag }: Access<'a, T>| {
+        std::iter::repeat_n((lattice, (writes, tag)), 1 + usize::from(writes && lattice.repeats))
+    };
+    let runs = sample(accesses.into_iter().flat_map(copies))?.runs;
+    let (mut writes, reads): (Vec<_>, Vec<_>) =
+        runs.into_iter().partition(|(_, (writes, _))| *writes);
+    writes.sort_by_key(|(range, _)| range.start);
+
+    let mut written: Vec<Written<T>> = Vec::new();
+    for (range, (_, tag)) in writes {
+        match written.last_mut() {
+            Some(last) if range.start < last.range.end => {
+                link(last.tag, tag, range.start..range.end.min(last.range.end))?;
+                if range.end > last.range.end {
+                    (last.range.end, last.tag) = (range.end, tag);
+                }
+            }
+            _ => written.push(Written { range, tag, linked_through: written.len() }),
+        }
+    }
+
+    for (range, (_, tag)) in reads {
+        let first = written.partition_point(|write| write.range.end <= range.start);
+        let mut at = first;
+        while let Some(write) = written.get(at).filter(|write| write.range.start < range.end) {
+            link(write.tag, tag, crate::arithmetic::intersection(&write.range, &range))?;
+            at = write.linked_through + 1;
+        }
+        // Later readers of the same stretch can now jump over it.
+        let mut hop = first;
+        while hop < at {
+            hop = std::mem::replace(&mut written[hop].linked_through, at - 1) + 1;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,137 @@
+//! Reduces strided sets to a few runs that overlap in all the same ways.
+//!
+//! Fold the addresses into rows as long as the strides' common multiple. Between two rows in which
+//! some set starts or ends, all rows look alike, so one of them speaks for the rest. Unroll the
+//! largest strides in the rows that remain, and repeat with the smaller strides.
+
+use std::ops::Range;
+
+use super::lattice::{Lattice, span};
+use crate::arithmetic::{gcd, intersection};
+use crate::limits::MAX_PIECES;
+use crate::{Error, Result};
+
+/// Outside `skipped`, `runs` holds each set exactly. Every skipped address lies in just the same
+/// sets as some address that was not skipped. Runs may also cover skipped addresses of their set.
+pub(crate) struct Sample<T> {
+    pub runs: Vec<(Range<usize>, T)>,
+    pub skipped: Vec<Range<usize>>,
+}
+
+/// The part of a lattice within `clip`, which its bounds contain.
+struct Strided<'a, T> {
+    start: usize,
+    run: usize,
+    axes: &'a [(usize, usize)],
+    clip: Range<usize>,
+    tag: T,
+}
+
+struct Sampler<'a, T> {
+    sample: Sample<T>,
+    strided: Vec<Strided<'a, T>>,
+}
+
+pub(crate) fn sample<'a, T: Copy>(
+    sets: impl IntoIterator<Item = (&'a Lattice, T)>,
+) -> Result<Sample<T>> {
+    let sample = Sample { runs: Vec::new(), skipped: Vec::new() };
+    let mut sampler = Sampler { sample, strided: Vec::new() };
+    for (&Lattice { start, run, ref axes, .. }, tag) in sets {
+        sampler.add(Strided { start, run, axes, clip: 0..usize::MAX, tag });
+    }
+    while !sampler.strided.is_empty() {
+        sampler.unroll_largest_strides()?;
+    }
+    Ok(sampler.sample)
+}
+
+impl<'a, T: Copy> Sampler<'a, T> {
+    fn add(&mut self, set: Strided<'a, T>) {
+        let clip = intersection(&set.clip, &(set.start..set.start + span(set.run, set.axes)));
+        match set.axes {
+            _ if clip.is_empty() || set.run == 0 => {}
+            [] => self.sample.runs.push((clip, set.tag)),
+            _ => self.strided.push(Strided { clip, ..set }),
+        }
+    }
+
+    fn unroll_largest_strides(&mut self) -> Result<()> {
+        let mut sets = std::mem::take(&mut self.strided);
+        sets.sort_unstable_by_key(|set| set.clip.start);
+        let ranges =
+            self.sample.runs.iter().map(|run| &run.0).chain(sets.iter().map(|set| &set.clip));
+        let mut edges: Vec<usize> = ranges.flat_map(|range| [range.start, range.end]).collect();
+        edges.sort_unstable();
+        edges.dedup();
+
+        let mut rest = &sets[..];
+        while let Some(first) = rest.first() {
+            let mut bounds = first.clip.clone();
+            let extends = |set: &&Strided<'a, T>| {
+                let touches = set.clip.start < bounds.end;
+                bounds.end = bounds.end.max(if touches { set.clip.end } else { 0 });
+                touches
+            };
+            let cluster;
+            (cluster, rest) = rest.split_at(rest.iter().take_while(extends).count());
+            self.unroll_cluster(cluster, bounds, &edges)?;
+        }
+        Ok(())
+    }
+
+    fn unroll_cluster(
+        &mut self,
+        sets: &[Strided<'a, T>],
+        bounds: Range<usize>,
+        edges: &[usize],
+    ) -> Result<()> {
+        let strides = || sets.iter().map(|set| set.axes[0].1);
+        let common_multiple =
+            |period: usize, stride| (period / gcd(period, stride)).checked_mul(stride);
+        let period = strides().try_fold(1, common_multiple).unwrap_or(usize::MAX).min(bounds.len());
+        let windows = windows(&bounds, period, edges);
+        self.sample.skipped.extend(windows.windows(2).map(|pair| pair[0].end..pair[1].start));
+
+        let largest = strides().max().unwrap_or(0);
+        for set in sets {
+            let ((_, stride), inner) = (set.axes[0], &set.axes[1..]);
+            let first = windows.partition_point(|window| window.end <= set.clip.start);
+            for window in windows[first..].iter().take_while(|window| window.start < set.clip.end) {
+                let clip = intersection(&set.clip, window);
+                if stride <= largest / 2 {
+                    self.add(Strided { clip, ..*set });
+                    continue;
+                }
+                let indices =
+                    (clip.start - set.start) / stride..(clip.end - set.start).div_ceil(stride);
+                if self.sample.runs.len() + self.strided.len() + indices.len() > 4 * MAX_PIECES {
+                    return Err(Error::resource(
+                        "the views of one variable interleave too irregularly to be checked\n\
+                         help: copy some of them into tensors of their own",
+                    ));
+                }
+                for index in indices {
+                    let start = set.start + index * stride;
+                    self.add(Strided { start, axes: inner, clip: clip.clone(), ..*set });
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Each row of `period` addresses that holds an edge, with the row after it.
+fn windows(bounds: &Range<usize>, period: usize, edges: &[usize]) -> Vec<Range<usize>> {
+    let mut windows: Vec<Range<usize>> = Vec::new();
+    let first = edges.partition_point(|&edge| edge < bounds.start);
+    for edge in edges[first..].iter().take_while(|&&edge| edge <= bounds.end) {
+        let row = edge - (edge - bounds.start) % period;
+        let end = row.saturating_add(period).saturating_add(period).min(bounds.end);
+        match windows.last_mut() {
+            Some(last) if last.end >= row => last.end = end,
+            _ => windows.push(row..end),
+        }
+    }
+    windows
+}

@@ -1,0 +1,169 @@
+//! Lane-wise maps over slices of any length.
+
+use fearless_simd::{Simd, SimdBase};
+
+use super::Float;
+use super::float::MOST_LANES;
+
+/// `out[i] = f(x[i])`, a vector at a time. `f` must treat each lane on its own: it may see an
+/// element twice, and lanes of padding.
+///
+/// # Panics
+///
+/// If the lengths differ.
+#[inline(always)]
+#[track_caller]
+pub fn map<S: Simd, A: Float, R: Float>(
+    simd: S,
+    x: &[A],
+    out: &mut [R],
+    f: impl Fn(S::f32s) -> S::f32s,
+) {
+    assert!(x.len() == out.len(), "cannot map {} elements to {}", x.len(), out.len());
+    lanewise(
+        simd,
+        x,
+        x,
+        out,
+        #[inline(always)]
+        |x, _, _| f(x),
+    );
+}
+
+/// `x[i] = f(x[i])`, as [`map`].
+#[inline(always)]
+pub fn map_in_place<S: Simd, A: Float>(simd: S, x: &mut [A], f: impl Fn(S::f32s) -> S::f32s) {
+    lanewise(
+        simd,
+        (),
+        (),
+        x,
+        #[inline(always)]
+        |_, _, x| f(x),
+    );
+}
+
+/// `out[i] = f(x[i], y[i])`, as [`map`].
+#[inline(always)]
+#[track_caller]
+pub fn zip_map<S: Simd, A: Float, B: Float, R: Float>(
+    simd: S,
+    x: &[A],
+    y: &[B],
+    out: &mut [R],
+    f: impl Fn(S::f32s, S::f32s) -> S::f32s,
+) {
+    let lens = [x.len(), y.len(), out.len()];
+    assert!(
+        lens == [out.len(); 3],
+        "cannot map {} and {} elements to {}",
+        lens[0],
+        lens[1],
+        lens[2]
+    );
+    lanewise(
+        simd,
+        x,
+        y,
+        out,
+        #[inline(always)]
+        |x, y, _| f(x, y),
+    );
+}
+
+/// `x[i] = f(x[i], y[i])`, as [`map`].
+#[inline(always)]
+#[track_caller]
+pub fn zip_map_in_place<S: Simd, A: Float, B: Float>(
+    simd: S,
+    x: &mut [A],
+    y: &[B],
+    f: impl Fn(S::f32s, S::f32s) -> S::f32s,
+) {
+    assert!(x.len() == y.len(), "cannot map {} and {} elements together", x.len(), y.len());
+    lanewise(
+        simd,
+        y,
+        (),
+        x,
+        #[inline(always)]
+        |y, _, x| f(x, y),
+    );
+}
+
+/// A slice to read vectors from, or `()` for an operand that the map does not have.
+trait Source: Copy {
+    /// # Safety
+    ///
+    /// A whole vector from `at` is within the slice.
+    unsafe fn vector<S: Simd>(self, simd: S, at: usize) -> S::f32s;
+
+    /// The whole slice, which is shorter than a vector, padded with zeros.
+    fn padded<S: Simd>(self, simd: S) -> S::f32s;
+}
+
+impl Source for () {
+    #[inline(always)]
+    unsafe fn vector<S: Simd>(self, simd: S, _: usize) -> S::f32s {
+        self.padded(simd)
+    }
+
+    #[inline(always)]
+    fn padded<S: Simd>(self, simd: S) -> S::f32s {
+        S::f32s::splat(simd, 0.0)
+    }
+}
+
+impl<T: Float> Source for &[T] {
+    #[inline(always)]
+    unsafe fn vector<S: Simd>(self, simd: S, at: usize) -> S::f32s {
+        // SAFETY: the caller promises that this is in range.
+        T::load(simd, unsafe { self.get_unchecked(at..at + S::f32s::LEN) })
+    }
+
+    #[inline(always)]
+    fn padded<S: Simd>(self, simd: S) -> S::f32s {
+        let mut lanes = [T::zeroed(); MOST_LANES];
+        copy_short(self, &mut lanes);
+        T::load(simd, &lanes)
+    }
+}
+
+/// Copies the shorter of two slices, one of which is shorter than a vector, without `memcpy`.
+#[inline(always)]
+fn copy_short<T: Copy>(from: &[T], to: &mut [T]) {
+    for lane in 0..MOST_LANES - 1 {
+        match (from.get(lane), to.get_mut(lane)) {
+            (Some(from), Some(to)) => *to = *from,
+            _ => break,
+        }
+    }
+}
+
+/// `out = f(x, y, out)`. The callers have checked that the lengths are equal.
+#[inline(always)]
+fn lanewise<S: Simd, R: Float>(
+    simd: S,
+    x: impl Source,
+    y: impl Source,
+    out: &mut [R],
+    f: impl Fn(S::f32s, S::f32s, S::f32s) -> S::f32s,
+) {
+    let lanes = S::f32s::LEN;
+    let Some(last) = out.len().checked_sub(lanes) else {
+        let mut result = [R::zeroed(); MOST_LANES];
+        R::store(simd, f(x.padded(simd), y.padded(simd), out.padded(simd)), &mut result);
+        return copy_short(&result, out);
+    };
+    // The last vector may overlap the one before, so it is computed before anything is stored.
+    // SAFETY: `last + lanes` is the length of every slice.
+    let tail = unsafe { f(x.vector(simd, last), y.vector(simd, last), out.vector(simd, last)) };
+    for at in (0..last.div_ceil(lanes)).map(|vector| vector * lanes) {
+        // SAFETY: `at` is below `last`.
+        unsafe {
+            let result = f(x.vector(simd, at), y.vector(simd, at), out.vector(simd, at));
+            R::store(simd, result, out.get_unchecked_mut(at..at + lanes));
+        }
+    }
+    R::store(simd, tail, &mut out[last..]);
+}

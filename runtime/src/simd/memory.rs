@@ -1,0 +1,98 @@
+//! Prefetches, streaming stores and tile transposes.
+
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::*;
+
+const LINE: usize = 64;
+
+/// Asks the CPU to start loading `values` into cache. It changes no result. It helps before reads
+/// that the hardware cannot foresee, such as the next row of a look-up.
+#[inline(always)]
+pub fn prefetch<T>(values: &[T]) {
+    for _line in (0..size_of_val(values).div_ceil(LINE))
+        .map(|line| values.as_ptr().cast::<i8>().wrapping_add(line * LINE))
+    {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch never faults, and every x86-64 CPU has the instruction.
+        unsafe {
+            _mm_prefetch::<_MM_HINT_T0>(_line)
+        };
+        #[cfg(target_arch = "aarch64")]
+        // SAFETY: a prefetch never faults, and every AArch64 CPU has the instruction.
+        unsafe {
+            std::arch::asm!("prfm pldl1keep, [{0}]", in(reg) _line, options(nostack, readonly, preserves_flags))
+        };
+    }
+}
+
+/// Copies bytes without bringing the destination into cache, where the CPU has a way to.
+///
+/// # Safety
+///
+/// As for [`std::ptr::copy_nonoverlapping`]. The thread must also call [`stream_fence`] before
+/// anything else touches the destination.
+#[inline]
+pub(crate) unsafe fn stream(from: *const u8, to: *mut u8, len: usize) {
+    let streamed = if cfg!(target_arch = "x86_64") { len } else { 0 };
+    let head = (to.addr().wrapping_neg() % LINE).min(streamed);
+    let tail = head + (streamed - head) / LINE * LINE;
+    // SAFETY: the three parts divide `len`, and the middle one is whole, aligned lines of `to`.
+    unsafe {
+        if head > 0 {
+            std::ptr::copy_nonoverlapping(from, to, head);
+        }
+        #[cfg(target_arch = "x86_64")]
+        for line in (head..tail).step_by(LINE) {
+            for at in [line, line + 16, line + 32, line + 48] {
+                _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
+            }
+        }
+        if tail < len {
+            std::ptr::copy_nonoverlapping(from.add(tail), to.add(tail), len - tail);
+        }
+    }
+}
+
+/// Orders this thread's streaming stores before its later stores.
+pub(crate) fn stream_fence() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has the instruction.
+    unsafe {
+        _mm_sfence()
+    };
+}
+
+/// Transposes a square tile of `SIZE`-byte elements.
+#[inline(always)]
+pub(crate) fn transpose<const SIZE: usize, const N: usize>(
+    tile: &[[[u8; SIZE]; N]; N],
+) -> [[[u8; SIZE]; N]; N] {
+    let mut flipped = [[[0; SIZE]; N]; N];
+    #[cfg(target_arch = "x86_64")]
+    if SIZE == 4 && N.is_multiple_of(4) {
+        for row in (0..N).step_by(4) {
+            for column in (0..N).step_by(4) {
+                // SAFETY: each slice is four elements of four bytes; every x86-64 CPU has SSE.
+                unsafe {
+                    let load =
+                        |k: usize| _mm_loadu_ps(tile[column + k][row..row + 4].as_ptr().cast());
+                    let (mut a, mut b, mut c, mut d) = (load(0), load(1), load(2), load(3));
+                    _MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d);
+                    for (k, line) in [a, b, c, d].into_iter().enumerate() {
+                        _mm_storeu_ps(
+                            flipped[row + k][column..column + 4].as_mut_ptr().cast(),
+                            line,
+                        );
+                    }
+                }
+            }
+        }
+        return flipped;
+    }
+    for (row, line) in flipped.iter_mut().enumerate() {
+        for (element, column) in line.iter_mut().zip(tile) {
+            *element = column[row];
+        }
+    }
+    flipped
+}

@@ -1,0 +1,29 @@
+//! Vector helpers for vertex bodies.
+//!
+//! A vertex that takes `simd: impl Simd` gets a token for the level that it is running at.
+//! [`fearless_simd`] supplies the vectors; this module adds `f16` and `bf16` loads and stores, and
+//! lane-wise maps that handle the tail. Everything here is inlined into the vertex, so it is
+//! compiled for the same level. Mark helpers of your own `#[inline(always)]` for the same reason.
+//!
+//! ```
+//! # use tilewright_runtime::{f16, simd::{self, Simd}};
+//! #[inline(always)]
+//! fn halve(simd: impl Simd, values: &mut [f16]) {
+//!     simd::map_in_place(simd, values, |v| v * 0.5);
+//! }
+//! ```
+#![allow(unsafe_code)]
+
+mod convert;
+mod float;
+mod map;
+mod memory;
+
+pub use fearless_simd;
+pub use fearless_simd::{Select, Simd, SimdBase, SimdFloat, SimdInt, SimdMask};
+pub use float::Float;
+pub use level::baseline;
+pub(crate) mod level;
+pub use map::{map, map_in_place, zip_map, zip_map_in_place};
+pub use memory::prefetch;
+pub(crate) use memory::{stream, stream_fence, transpose};

@@ -1,0 +1,170 @@
+//! A layout: the elements of a view in row-major order, without its shape.
+
+use std::hash::{Hash, Hasher};
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Axis, Patch, Slab};
+use crate::Result;
+use crate::limits::check_pieces;
+
+/// Patches that together hold each position below `len` once.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Layout {
+    len: usize,
+    /// Sorted by first position, each with the last position of any patch so far, for searching.
+    patches: Arc<[(Patch, usize)]>,
+}
+
+impl PartialEq for Layout {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.patches, &other.patches) || self.patches == other.patches
+    }
+}
+
+impl Eq for Layout {}
+
+impl Hash for Layout {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        // A few patches tell layouts apart well enough, and keep hashing cheap for huge ones.
+        self.len.hash(state);
+        self.patches().step_by(self.patches.len() / 16 + 1).for_each(|patch| patch.hash(state));
+    }
+}
+
+impl Layout {
+    pub fn new(len: usize, mut patches: Vec<Patch>) -> Self {
+        patches.iter_mut().for_each(Patch::simplify);
+        patches.sort_by_key(|patch| patch.position);
+        patches.dedup_by(|next, patch| patch.merged(next).map(|both| *patch = both).is_some());
+        let mut last = 0;
+        let with_last = |patch: Patch| {
+            last = patch.last_position().max(last);
+            (patch, last)
+        };
+        Self { len, patches: patches.into_iter().map(with_last).collect() }
+    }
+
+    /// A run of one variable's elements.
+    pub fn dense(variable: usize, offsets: Range<usize>) -> Self {
+        let (offset, len) = (offsets.start, offsets.len());
+        let patch = || Patch { variable, offset, position: 0, axes: vec![Axis::dense(len)] };
+        Self::new(len, (len > 0).then(patch).into_iter().collect())
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn patches(&self) -> impl ExactSizeIterator<Item = &Patch> + Clone {
+        self.patches.iter().map(|entry| &entry.0)
+    }
+
+    /// The number of runs along the patches' innermost axes.
+    pub fn line_count(&self) -> usize {
+        let lines =
+            |patch: &Patch| patch.axes.iter().rev().skip(1).map(|axis| axis.len).product::<usize>();
+        self.patches().map(lines).sum()
+    }
+
+    pub fn single(&self) -> Option<&Patch> {
+        (self.patches.len() == 1).then(|| &self.patches[0].0)
+    }
+
+    /// The variable and offset at which all the elements lie, in order and without gaps.
+    pub fn as_dense(&self) -> Option<(usize, usize)> {
+        self.dense_at(&(0..self.len))
+    }
+
+    /// As [`Self::as_dense`], for some of the positions. An empty range lies nowhere.
+    pub fn dense_at(&self, range: &Range<usize>) -> Option<(usize, usize)> {
+        let (mut origin, mut dense) = (None, true);
+        self.clip(range, &mut |slab| {
+            let here = (slab.variable, slab.offset.wrapping_sub(slab.position - range.start));
+            dense &= slab.axes().all(|axis| axis.stride == axis.step as isize)
+                && *origin.get_or_insert(here) == here;
+        });
+        origin.filter(|_| dense)
+    }
+
+    pub fn is_contiguous(&self) -> bool {
+        self.len == 0 || self.as_dense().is_some()
+    }
+
+    /// Visits slabs that hold exactly the positions in `range`.
+    pub fn clip<'a>(&'a self, range: &Range<usize>, visit: &mut impl FnMut(Slab<'a>)) {
+        if range.is_empty() {
+            return;
+        }
+        let first = self.patches.partition_point(|entry| entry.1 < range.start);
+        for (patch, _) in
+            self.patches[first..].iter().take_while(|entry| entry.0.position < range.end)
+        {
+            patch.slab().clip(range, visit);
+        }
+    }
+
+    /// The patches, split so that none carries from one side of any period to the other.
+    /// Each period must divide the one before it.
+    pub fn aligned(&self, periods: impl IntoIterator<Item = usize>) -> Result<Vec<Patch>> {
+        let mut patches: Vec<Patch> = self.patches().cloned().collect();
+        for period in periods {
+            for patch in std::mem::take(&mut patches) {
+                patch.align(period, &mut patches)?;
+            }
+        }
+        Ok(patches)
+    }
+
+    /// Keeps the positions whose remainder by `period` is in `keep`; there are `len` of them.
+    pub fn select(&self, period: usize, keep: Range<usize>, len: usize) -> Result<Self> {
+        if len == 0 {
+            return Ok(Self::default());
+        }
+        let mut kept = Vec::new();
+        if period >= self.len {
+            self.clip(&keep, &mut |slab| {
+                kept.push(Patch { position: slab.position - keep.start, ..slab.to_patch() });
+            });
+            return Ok(Self::new(len, kept));
+        }
+        for mut patch in self.aligned([period])? {
+            let periods_before = patch.position / period;
+            let outer = patch.axes.iter().take_while(|axis| axis.step % period == 0).count();
+            let shrink = |axis: Axis| Axis { step: axis.step / period * keep.len(), ..axis };
+            let outer: Vec<Axis> = patch.axes.drain(..outer).map(shrink).collect();
+            patch.position %= period;
+            patch.slab().clip(&keep, &mut |slab| {
+                let position = periods_before * keep.len() + slab.position - keep.start;
+                let axes = outer.iter().copied().chain(slab.axes()).collect();
+                kept.push(Patch { variable: slab.variable, offset: slab.offset, position, axes });
+            });
+        }
+        Ok(Self::new(len, kept))
+    }
+
+    /// The patches with each run of `period` positions moved to `at` within a run of `wider`.
+    pub fn embed(&self, period: usize, wider: usize, at: usize) -> Result<Vec<Patch>> {
+        let mut patches = self.aligned((period < self.len).then_some(period))?;
+        for patch in &mut patches {
+            patch.renumber(|position| position / period * wider + position % period);
+            patch.position += at;
+        }
+        Ok(patches)
+    }
+
+    /// Takes `runs` equal runs from each part in turn. The total length must not overflow.
+    pub fn interleave<'a>(
+        parts: impl Iterator<Item = &'a Layout> + Clone,
+        runs: usize,
+    ) -> Result<Self> {
+        let len = parts.clone().map(Layout::len).sum();
+        let (mut patches, mut at) = (Vec::new(), 0);
+        for part in parts.filter(|part| part.len > 0) {
+            patches.extend(part.embed(part.len / runs, len / runs, at)?);
+            check_pieces(patches.len())?;
+            at += part.len / runs;
+        }
+        Ok(Self::new(len, patches))
+    }
+}

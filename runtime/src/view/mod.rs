@@ -1,0 +1,14 @@
+//! Views: which element of which variable stands at each position of a tensor.
+#![forbid(unsafe_code)]
+
+mod layout;
+mod patch;
+mod row_list;
+mod tensor;
+
+pub(crate) use layout::Layout;
+pub(crate) use patch::{Axis, Patch, Slab};
+pub use row_list::RowList;
+pub(crate) use row_list::RowShape;
+pub use tensor::Tensor;
+pub(crate) use tensor::element_count;
