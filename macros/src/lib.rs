@@ -1,0 +1,61 @@
+//! Tilewright's macros. Depend on the `tilewright` crate, which re-exports them.
+
+mod element;
+mod errors;
+mod expand;
+mod model;
+mod names;
+mod parse;
+mod validate;
+
+use proc_macro::TokenStream;
+
+/// Turns a function into a vertex.
+///
+/// The function stays as it is, so a unit test can call it. The macro adds a struct with the
+/// function's name in CamelCase and one public field for each tensor or state parameter, and
+/// compiles the body once for each SIMD level.
+///
+/// | parameter | the body sees | the struct's field |
+/// | --- | --- | --- |
+/// | `Input<T>`, `Output<T>`, `InOut<T>` | one `T` | `Tensor<T>` of one element |
+/// | `Input<[T]>`, and so on | a slice | `Tensor<T>`, in row-major order |
+/// | `Input<Rows<T>>`, and so on | a list of slices | `RowList<T>` |
+/// | a `Copy` value | the value | the same type |
+/// | `State<[T]>`, `State<S>` | a shared borrow | `Vec<T>`, `S` |
+/// | `Scratch` | the thread's work buffer | none |
+/// | `impl Simd`, or `S` where `S: Simd` | the SIMD token | none |
+/// | `Piece` | where this call begins | none |
+///
+/// The function returns `()`, or `Result<(), E>` with `E: Display`.
+///
+/// | argument | meaning |
+/// | --- | --- |
+/// | `split(a, b)` | the result does not depend on where these fields are cut, if all are cut alike |
+/// | `name = ".."` | the name in messages and for look-up; the default is the struct's |
+/// | `struct = Name` | the struct's name |
+/// | `instances(<f32, i32>, ..)` | the instantiations to register for look-up by name |
+/// | `crate = path` | where `tilewright` is, if this crate does not depend on it directly |
+///
+/// `#[field(name = "..")]` on a parameter gives its name in messages and for look-up.
+#[proc_macro_attribute]
+pub fn vertex(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    let mut errors = errors::Errors::default();
+    let item = proc_macro2::TokenStream::from(item);
+    let Some(vertex) = parse::vertex(arguments.into(), item.clone(), &mut errors) else {
+        return errors.with(item).into();
+    };
+    validate::vertex(&vertex, &mut errors);
+    let output = if errors.is_empty() { expand::vertex(&vertex) } else { expand::stub(&vertex) };
+    errors.with(output).into()
+}
+
+/// Lets tensors hold a struct. It must be `Copy`, have only elements as fields, and have no
+/// padding and no generics.
+///
+/// `#[element(crate = path)]` says where `tilewright` is, if this crate does not depend on it
+/// directly.
+#[proc_macro_derive(Element, attributes(element))]
+pub fn derive_element(item: TokenStream) -> TokenStream {
+    syn::parse(item).and_then(element::derive).unwrap_or_else(syn::Error::into_compile_error).into()
+}

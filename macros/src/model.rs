@@ -1,0 +1,120 @@
+//! A vertex function, sorted into what the runtime needs. It keeps the user's tokens and spans.
+
+use syn::{Attribute, GenericArgument, Ident, ItemFn, LitStr, Path, Type};
+
+pub struct Vertex {
+    /// Without the attributes that only this macro understands.
+    pub function: ItemFn,
+    pub parameters: Vec<Parameter>,
+    pub structure: Ident,
+    pub name: Option<LitStr>,
+    pub split: Option<List<Ident>>,
+    pub instances: Option<List<Instance>>,
+    /// The generic parameter that is bounded by `Simd`.
+    pub simd_generic: Option<Ident>,
+    pub runtime: Path,
+}
+
+/// A key of the attribute with the entries in its brackets.
+pub struct List<T> {
+    pub key: Ident,
+    pub entries: Vec<T>,
+}
+
+pub struct Instance {
+    pub tokens: syn::AngleBracketedGenericArguments,
+}
+
+impl Instance {
+    pub fn arguments(&self) -> impl ExactSizeIterator<Item = &GenericArgument> {
+        self.tokens.args.iter()
+    }
+}
+
+pub struct Parameter {
+    /// Absent if the pattern is not a plain name.
+    pub ident: Option<Ident>,
+    pub name: Option<LitStr>,
+    pub kind: Kind,
+    pub ty: Type,
+    pub docs: Vec<Attribute>,
+    pub cfgs: Vec<Attribute>,
+}
+
+pub enum Kind {
+    Tensor {
+        direction: Direction,
+        form: Form,
+        element: Type,
+    },
+    Value,
+    State(Type),
+    /// `State<[T]>`, with its `T`.
+    StateSlice(Type),
+    Scratch,
+    Simd,
+    Piece,
+    /// A mistake that has been reported.
+    Invalid,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Direction {
+    Input,
+    Output,
+    InOut,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    Scalar,
+    Slice,
+    Rows,
+}
+
+impl Parameter {
+    /// Whether the struct has a field for it.
+    pub fn is_field(&self) -> bool {
+        !matches!(self.kind, Kind::Scratch | Kind::Simd | Kind::Piece)
+    }
+
+    /// The name in messages and for look-up.
+    pub fn field_name(&self) -> String {
+        let default = || self.ident.as_ref().map(crate::names::plain).unwrap_or_default();
+        self.name.as_ref().map_or_else(default, LitStr::value)
+    }
+}
+
+impl Vertex {
+    pub fn fields(&self) -> impl Iterator<Item = (&Ident, &Parameter)> {
+        let fields = self.parameters.iter().filter(|parameter| parameter.is_field());
+        fields.filter_map(|parameter| Some((parameter.ident.as_ref()?, parameter)))
+    }
+
+    pub fn is_split(&self, field: &Ident) -> bool {
+        self.split
+            .as_ref()
+            .is_some_and(|split| split.entries.iter().any(|entry| crate::names::same(entry, field)))
+    }
+
+    /// The struct's generics: the function's, less the SIMD token's and any lifetimes.
+    pub fn generics(&self) -> syn::Generics {
+        let mut generics = self.function.sig.generics.clone();
+        let mentions_simd = |tokens: &dyn quote::ToTokens| {
+            self.simd_generic.as_ref().is_some_and(|simd| crate::names::mentions(tokens, simd))
+        };
+        let is_kept = |parameter: &syn::GenericParam| match parameter {
+            syn::GenericParam::Type(parameter) => {
+                Some(&parameter.ident) != self.simd_generic.as_ref()
+            }
+            syn::GenericParam::Lifetime(_) => false,
+            syn::GenericParam::Const(_) => true,
+        };
+        generics.params = generics.params.into_iter().filter(is_kept).collect();
+        if let Some(clause) = &mut generics.where_clause {
+            clause.predicates =
+                clause.predicates.iter().filter(|bound| !mentions_simd(bound)).cloned().collect();
+        }
+        generics
+    }
+}

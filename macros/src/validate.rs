@@ -1,0 +1,145 @@
+//! The rules that a vertex function must keep, beyond what its parameters' types say.
+
+use syn::GenericParam;
+
+use crate::errors::Errors;
+use crate::model::{Direction, Form, Kind, Parameter, Vertex};
+use crate::names;
+
+pub fn vertex(vertex: &Vertex, errors: &mut Errors) {
+    signature(vertex, errors);
+    parameters(vertex, errors);
+    split(vertex, errors);
+    instances(vertex, errors);
+}
+
+fn signature(vertex: &Vertex, errors: &mut Errors) {
+    let signature = &vertex.function.sig;
+    if let Some(keyword) = &signature.asyncness {
+        errors.add(keyword, "a vertex runs to its end and cannot be `async`; remove this");
+    }
+    if let Some(keyword) = &signature.unsafety {
+        errors.add(
+            keyword,
+            "a vertex cannot be `unsafe`, since the engine calls it; use an `unsafe` block inside",
+        );
+    }
+    if let Some(abi) = &signature.abi {
+        errors.add(abi, "a vertex is a Rust function; remove this");
+    }
+    for lifetime in signature.generics.lifetimes() {
+        errors.add(
+            lifetime,
+            "a vertex has no named lifetimes, since its fields last for one call; remove this",
+        );
+    }
+    let generics = vertex.generics();
+    if let (Some(generic), None) = (generics.type_params().next(), vertex.fields().next()) {
+        errors.add(&generic.ident, "a vertex with a type parameter needs at least one field");
+    }
+}
+
+fn parameters(vertex: &Vertex, errors: &mut Errors) {
+    let unconditional = || vertex.parameters.iter().filter(|parameter| parameter.cfgs.is_empty());
+    for extra in unconditional().filter(|parameter| matches!(parameter.kind, Kind::Scratch)).skip(1)
+    {
+        errors.add(
+            &extra.ty,
+            "a vertex has one `Scratch`; get two buffers from it with `scratch.pair(..)`",
+        );
+    }
+    for parameter in &vertex.parameters {
+        let Some(name) = &parameter.name else { continue };
+        let clashes = |other: &&Parameter| {
+            let is_earlier =
+                other.name.is_none() || std::ptr::from_ref(*other) < std::ptr::from_ref(parameter);
+            other.is_field() && is_earlier && other.field_name() == name.value()
+        };
+        if !parameter.is_field() {
+            errors.add(name, "this parameter is not a field, so it has no name; remove `#[field]`");
+        } else if unconditional().any(|other| clashes(&other)) {
+            errors.add(
+                name,
+                format!(
+                    "another field is already named `{}`; choose a different name",
+                    name.value()
+                ),
+            );
+        }
+    }
+}
+
+fn split(vertex: &Vertex, errors: &mut Errors) {
+    let Some(split) = &vertex.split else { return };
+    if split.entries.is_empty() {
+        return errors.add(&split.key, "list the fields that may be cut, as in `split(x, y)`");
+    }
+    let mut all_known = true;
+    for (at, entry) in split.entries.iter().enumerate() {
+        let is_entry = |parameter: &&Parameter| {
+            parameter.ident.as_ref().is_some_and(|ident| names::same(ident, entry))
+        };
+        match vertex.parameters.iter().find(is_entry).map(|parameter| &parameter.kind) {
+            _ if split.entries[..at].contains(entry) => {
+                errors.add(entry, format!("`{entry}` is listed twice; keep one"))
+            }
+            Some(Kind::Tensor { form: Form::Slice | Form::Rows, .. } | Kind::Invalid) => {}
+            Some(_) => errors.add(
+                entry,
+                format!("`{entry}` cannot be cut; only slice and `Rows` fields can be in `split`"),
+            ),
+            None => {
+                all_known = false;
+                errors.add(entry, format!("there is no parameter `{entry}`; `split` lists parameters by their Rust names"));
+            }
+        }
+    }
+    // After a misspelt entry, the field that was meant would only be a second message.
+    for (ident, field) in vertex.fields().filter(|(ident, _)| all_known && !vertex.is_split(ident))
+    {
+        match field.kind {
+            Kind::Tensor { direction: Direction::Output | Direction::InOut, form: Form::Scalar, .. } => errors.add(
+                ident,
+                format!("every piece of a split vertex would write `{ident}`; remove `split`, or write one result for each row"),
+            ),
+            Kind::Tensor { direction: Direction::Output | Direction::InOut, .. } => {
+                errors.add(ident, format!("`{ident}` is written, so it must be listed in `split(..)`"));
+            }
+            _ => {}
+        }
+    }
+}
+
+fn instances(vertex: &Vertex, errors: &mut Errors) {
+    let Some(instances) = &vertex.instances else { return };
+    let generics = vertex.generics();
+    if generics.params.is_empty() {
+        return errors.add(
+            &instances.key,
+            "a function without generics is registered as it is; remove `instances`",
+        );
+    }
+    if instances.entries.is_empty() {
+        return errors
+            .add(&instances.key, "list the types to register, as in `instances(<f32>, <f16>)`");
+    }
+    let name = |generic: &GenericParam| match generic {
+        GenericParam::Type(generic) => generic.ident.to_string(),
+        GenericParam::Const(generic) => generic.ident.to_string(),
+        GenericParam::Lifetime(generic) => generic.lifetime.to_string(),
+    };
+    let wanted: Vec<String> = generics.params.iter().map(name).collect();
+    let mut seen: Vec<Vec<String>> = Vec::new();
+    for instance in &instances.entries {
+        let spelled: Vec<String> = instance.arguments().map(names::poplar).collect();
+        if spelled.len() != wanted.len() {
+            errors.add(
+                &instance.tokens,
+                format!("an instance gives one argument for each of `<{}>`", wanted.join(", ")),
+            );
+        } else if seen.contains(&spelled) {
+            errors.add(&instance.tokens, "this instance is listed twice; keep one");
+        }
+        seen.push(spelled);
+    }
+}
