@@ -1,0 +1,13 @@
+//! The vertices that keep Poplar's names and fields. The [`ops`](crate::ops) place them for you.
+
+pub(crate) mod fill;
+pub(crate) mod gather_last_dim;
+pub(crate) mod scalar_multiply;
+
+pub use gather_last_dim::{
+    FastGatherGradVertex, FastGatherVertex, fast_gather_grad_vertex, fast_gather_vertex,
+};
+pub use scalar_multiply::{
+    ScalarMultiply1D, ScalarMultiply1DInplace, ScalarMultiply2D, ScalarMultiply2DInplace,
+    scalar_multiply_1d, scalar_multiply_1d_inplace, scalar_multiply_2d, scalar_multiply_2d_inplace,
+};

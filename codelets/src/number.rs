@@ -1,0 +1,113 @@
+//! The element types that ops compute with.
+
+use tilewright_runtime::simd::{self, Simd};
+use tilewright_runtime::{Element, bf16, f16};
+
+/// A built-in element: `f16`, `bf16`, `f32`, `f64`, or an 8- to 64-bit integer.
+///
+/// Halves are computed in `f32` and rounded once. Integers wrap on overflow.
+pub trait Number: Element + Widen {}
+
+/// Conversion to and from the type that arithmetic is done in.
+pub trait Widen: Element {
+    type Wide: Wide;
+
+    /// `values` as wide numbers: themselves if they already are, and otherwise
+    /// converted into the start of `buffer`.
+    fn widened<'a>(
+        simd: impl Simd,
+        values: &'a [Self],
+        buffer: &'a mut [Self::Wide],
+    ) -> &'a [Self::Wide];
+
+    /// `values` themselves, if they already are wide.
+    fn as_wide_mut(values: &mut [Self]) -> Option<&mut [Self::Wide]>;
+
+    /// Converts between slices of equal length.
+    fn widen(simd: impl Simd, from: &[Self], to: &mut [Self::Wide]);
+
+    /// Converts between slices of equal length.
+    fn narrow(simd: impl Simd, from: &[Self::Wide], to: &mut [Self]);
+}
+
+/// A type that arithmetic is done in.
+pub trait Wide: Element + PartialOrd {
+    fn add(self, other: Self) -> Self;
+}
+
+macro_rules! already_wide {
+    ($($number:ty: $add:expr;)*) => {$(
+        impl Number for $number {}
+
+        impl Widen for $number {
+            type Wide = Self;
+
+            #[inline(always)]
+            fn widened<'a>(_: impl Simd, values: &'a [Self], _: &'a mut [Self]) -> &'a [Self] {
+                values
+            }
+
+            #[inline(always)]
+            fn as_wide_mut(values: &mut [Self]) -> Option<&mut [Self]> {
+                Some(values)
+            }
+
+            #[inline(always)]
+            fn widen(_: impl Simd, from: &[Self], to: &mut [Self]) {
+                to.copy_from_slice(from);
+            }
+
+            #[inline(always)]
+            fn narrow(_: impl Simd, from: &[Self], to: &mut [Self]) {
+                to.copy_from_slice(from);
+            }
+        }
+
+        impl Wide for $number {
+            #[inline(always)]
+            fn add(self, other: Self) -> Self {
+                $add(self, other)
+            }
+        }
+    )*};
+}
+
+already_wide! {
+    f32: std::ops::Add::add; f64: std::ops::Add::add;
+    i8: i8::wrapping_add; i16: i16::wrapping_add; i32: i32::wrapping_add; i64: i64::wrapping_add;
+    u8: u8::wrapping_add; u16: u16::wrapping_add; u32: u32::wrapping_add; u64: u64::wrapping_add;
+}
+
+macro_rules! halves {
+    ($($half:ty),*) => {$(
+        impl Number for $half {}
+
+        impl Widen for $half {
+            type Wide = f32;
+
+            #[inline(always)]
+            fn widened<'a>(simd: impl Simd, values: &'a [Self], buffer: &'a mut [f32]) -> &'a [f32] {
+                let buffer = &mut buffer[..values.len()];
+                Self::widen(simd, values, buffer);
+                buffer
+            }
+
+            #[inline(always)]
+            fn as_wide_mut(_: &mut [Self]) -> Option<&mut [f32]> {
+                None
+            }
+
+            #[inline(always)]
+            fn widen(simd: impl Simd, from: &[Self], to: &mut [f32]) {
+                simd::map(simd, from, to, |lanes| lanes);
+            }
+
+            #[inline(always)]
+            fn narrow(simd: impl Simd, from: &[f32], to: &mut [Self]) {
+                simd::map(simd, from, to, |lanes| lanes);
+            }
+        }
+    )*};
+}
+
+halves!(f16, bf16);

@@ -1,0 +1,136 @@
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use tilewright_runtime::{Graph, Program, Result, RowList, Tensor, f16, split_regions};
+
+use crate::codelets::{
+    ScalarMultiply1D, ScalarMultiply1DInplace, ScalarMultiply2D, ScalarMultiply2DInplace,
+};
+use crate::ensure;
+
+/// The usual `tolerance` for [`scalar_multiply`].
+pub const DEFAULT_TOLERANCE: f32 = 1e-6;
+
+/// `halves * scale`, where `scale` has one element.
+///
+/// With `h` the scale rounded to a half, the factor is `h` if `|scale| * tolerance > |h - scale|`
+/// and otherwise `scale`. Each product is computed in `f32` and rounded to nearest even.
+///
+/// The result has the operand's tile mapping, and its order of dimensions in memory. A tile with
+/// one contiguous region gets a 1D vertex; a tile with several gets at most one 2D vertex a worker.
+#[track_caller]
+pub fn scalar_multiply(
+    graph: &mut Graph,
+    program: &mut Program,
+    halves: &Tensor<f16>,
+    scale: &Tensor<f32>,
+    tolerance: f32,
+) -> Result<Tensor<f16>> {
+    check_scale(halves, scale)?;
+    let order = memory_order(halves);
+    let halves = halves.permute(&order)?;
+    let out = graph.temporary_like("scalar_multiply", &halves)?;
+    let set = graph.compute_set("scalar_multiply");
+    for (tile, work) in share_out(graph, &halves)? {
+        let in2 = scale.clone();
+        match work {
+            Work::Region(region) => {
+                let (in1, out) = (part(&halves, &region)?, part(&out, &region)?);
+                graph.add_vertex(set, tile, ScalarMultiply1D { in1, in2, out, tolerance })
+            }
+            Work::Regions(regions) => {
+                let (in1, out) = (parts(&halves, &regions)?, parts(&out, &regions)?);
+                graph.add_vertex(set, tile, ScalarMultiply2D { in1, in2, out, tolerance })
+            }
+        }?;
+    }
+    program.push(Program::execute(set));
+    let mut inverse: Vec<usize> = (0..order.len()).collect();
+    inverse.sort_by_key(|&dim| order[dim]);
+    out.permute(inverse)
+}
+
+/// [`scalar_multiply`], in place.
+#[track_caller]
+pub fn scalar_multiply_in_place(
+    graph: &mut Graph,
+    program: &mut Program,
+    halves: &Tensor<f16>,
+    scale: &Tensor<f32>,
+    tolerance: f32,
+) -> Result<()> {
+    check_scale(halves, scale)?;
+    let halves = halves.permute(memory_order(halves))?;
+    let set = graph.compute_set("scalar_multiply_in_place");
+    for (tile, work) in share_out(graph, &halves)? {
+        let in2 = scale.clone();
+        match work {
+            Work::Region(region) => graph.add_vertex(
+                set,
+                tile,
+                ScalarMultiply1DInplace { in1_out: part(&halves, &region)?, in2, tolerance },
+            ),
+            Work::Regions(regions) => graph.add_vertex(
+                set,
+                tile,
+                ScalarMultiply2DInplace { in1_out: parts(&halves, &regions)?, in2, tolerance },
+            ),
+        }?;
+    }
+    program.push(Program::execute(set));
+    Ok(())
+}
+
+fn check_scale(halves: &Tensor<f16>, scale: &Tensor<f32>) -> Result<()> {
+    ensure!(
+        scale.len() == 1,
+        "scalar_multiply: the scale must have one element, but the operands are f16 {:?} and f32 {:?}",
+        halves.shape(),
+        scale.shape()
+    );
+    Ok(())
+}
+
+/// The dimensions from the largest stride to the smallest, so that a transposed view is worked on
+/// in the order in which it lies. Dimensions that do not move go first.
+fn memory_order(tensor: &Tensor<f16>) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..tensor.rank()).collect();
+    if let Some(strides) = tensor.strides() {
+        order.sort_by_key(|&dim| Reverse(strides[dim].unsigned_abs().wrapping_sub(1)));
+    }
+    order
+}
+
+/// What one vertex does.
+enum Work {
+    Region(Range<usize>),
+    Regions(Vec<Range<usize>>),
+}
+
+fn share_out(graph: &Graph, halves: &Tensor<f16>) -> Result<Vec<(usize, Work)>> {
+    let (workers, grain) = (graph.target().workers(), graph.target().vector_width::<f16>());
+    // Elements that lie apart in memory would be regions of one. Staging them in bulk is faster.
+    let lies_apart = halves.strides().is_some_and(|strides| strides.last() != Some(&1));
+    let tiles =
+        if lies_apart { graph.tile_mapping(halves)? } else { graph.contiguous_regions(halves)? };
+    let mut work = Vec::new();
+    for (tile, regions) in tiles.into_iter().enumerate() {
+        match &regions[..] {
+            [region] => work.push((tile, Work::Region(region.clone()))),
+            _ => work.extend(
+                split_regions(&regions, workers, grain, 2 * grain)
+                    .into_iter()
+                    .map(|share| (tile, Work::Regions(share))),
+            ),
+        }
+    }
+    Ok(work)
+}
+
+fn part(tensor: &Tensor<f16>, region: &Range<usize>) -> Result<Tensor<f16>> {
+    tensor.flatten().slice(0, region.clone())
+}
+
+fn parts(tensor: &Tensor<f16>, regions: &[Range<usize>]) -> Result<RowList<f16>> {
+    regions.iter().map(|region| part(tensor, region)).collect()
+}

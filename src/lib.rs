@@ -1,0 +1,49 @@
+//! Write a kernel as a plain, safe Rust function. Tilewright compiles it for every SIMD level,
+//! proves it free of data races before it runs, and schedules it over all cores with its data
+//! kept in cache.
+//!
+//! ```
+//! use tilewright::prelude::*;
+//!
+//! /// y = a * x + y
+//! #[vertex(split(x, y))]
+//! fn saxpy(a: f32, x: Input<[f32]>, y: InOut<[f32]>) {
+//!     for (y, x) in y.iter_mut().zip(x) {
+//!         *y += a * x;
+//!     }
+//! }
+//!
+//! fn main() -> tilewright::Result<()> {
+//!     let mut graph = Graph::new(Target::host());
+//!     let x = graph.variable::<f32>("x", [1 << 20])?;
+//!     let y = graph.variable::<f32>("y", [1 << 20])?;
+//!
+//!     let step = graph.compute_set("saxpy");
+//!     graph.spread(step, Saxpy { a: 2.0, x: x.clone(), y: y.clone() })?;
+//!
+//!     let mut engine = Engine::compile(&graph, &Program::execute(step))?;
+//!     engine.write(&x, &vec![1.0; 1 << 20])?;
+//!     engine.run()?;
+//!     assert_eq!(engine.read(&y)?[0], 2.0);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! Data flows one way. [`vertex`] makes a struct of a function. A [`Graph`] holds [`Tensor`]s and
+//! places vertices in [`ComputeSet`]s. A [`Program`] orders those, and [`ops`] append to one. An
+//! [`Engine`] compiles and runs it.
+#![forbid(unsafe_code)]
+
+pub use tilewright_codelets::{OutOfRange, codelets, ops};
+pub use tilewright_macros::{Element, vertex};
+pub use tilewright_runtime::*;
+
+/// What most programs need: `use tilewright::prelude::*`.
+pub mod prelude {
+    pub use crate::simd::{Float, Select, Simd, SimdBase, SimdFloat, SimdInt, SimdMask};
+    pub use crate::{
+        ComputeSet, Element, Engine, Error, ErrorKind, Graph, InOut, Input, Integer, Options,
+        OutOfRange, Output, Piece, Program, Result, RowList, Rows, RowsBuf, Scratch, ScratchBuffer,
+        SimdLevel, State, Sweep, Target, Tensor, bf16, codelets, f16, ops, simd, vertex,
+    };
+}
