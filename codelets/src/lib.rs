@@ -8,6 +8,7 @@ pub mod codelets;
 mod number;
 pub mod ops;
 mod out_of_range;
+mod walk;
 
 pub use out_of_range::OutOfRange;
 

@@ -11,6 +11,7 @@ pub trait Number: Element + Widen {}
 /// Conversion to and from the type that arithmetic is done in.
 pub trait Widen: Element {
     type Wide: Wide;
+    const IS_HALF: bool = size_of::<Self>() < size_of::<Self::Wide>();
 
     /// `values` as wide numbers: themselves if they already are, and otherwise
     /// converted into the start of `buffer`.
@@ -28,6 +29,9 @@ pub trait Widen: Element {
 
     /// Converts between slices of equal length.
     fn narrow(simd: impl Simd, from: &[Self::Wide], to: &mut [Self]);
+
+    /// `sums[i] += values[i]`, for slices of equal length.
+    fn accumulate(simd: impl Simd, values: &[Self], sums: &mut [Self::Wide]);
 }
 
 /// A type that arithmetic is done in.
@@ -60,6 +64,13 @@ macro_rules! already_wide {
             #[inline(always)]
             fn narrow(_: impl Simd, from: &[Self], to: &mut [Self]) {
                 to.copy_from_slice(from);
+            }
+
+            #[inline(always)]
+            fn accumulate(_: impl Simd, values: &[Self], sums: &mut [Self]) {
+                for (sum, &value) in sums.iter_mut().zip(values) {
+                    *sum = Wide::add(*sum, value);
+                }
             }
         }
 
@@ -105,6 +116,11 @@ macro_rules! halves {
             #[inline(always)]
             fn narrow(simd: impl Simd, from: &[f32], to: &mut [Self]) {
                 simd::map(simd, from, to, |lanes| lanes);
+            }
+
+            #[inline(always)]
+            fn accumulate(simd: impl Simd, values: &[Self], sums: &mut [f32]) {
+                simd::zip_map_in_place(simd, sums, values, |sums, values| sums + values);
             }
         }
     )*};

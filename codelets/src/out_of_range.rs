@@ -67,6 +67,11 @@ impl OutOfRange {
         (Self::Skip, "skip"),
     ];
 
+    /// Whether a window may run past the end of its dimension.
+    pub(crate) fn wraps(self) -> bool {
+        matches!(self, Self::Wrap | Self::First)
+    }
+
     /// Where a window starts, or `None` to skip it. `window` is at most `size`, or else 1. Under
     /// `Wrap` and `First` the window may run past the end, and goes on from the beginning.
     #[inline(always)]

@@ -3,6 +3,9 @@
 pub(crate) mod fill;
 pub(crate) mod gather_last_dim;
 pub(crate) mod scalar_multiply;
+pub(crate) mod sequence_slice;
+pub(crate) mod update_add;
+pub(crate) mod windows;
 
 pub use gather_last_dim::{
     FastGatherGradVertex, FastGatherVertex, fast_gather_grad_vertex, fast_gather_vertex,

@@ -4,12 +4,24 @@
 //! [`Graph::keep`](tilewright_runtime::Graph::keep) on one that the host will read. Operands may
 //! be any view, under any tile mapping, and may be empty.
 
+mod dynamic;
 mod fill;
+mod gather;
 mod gather_last_dim;
+mod gather_xla;
+mod place;
 mod scalar_multiply;
+mod sequence_slice;
+mod update_add;
+mod windows;
 
+pub use dynamic::{dynamic_slice, dynamic_update};
 pub use fill::fill;
+pub use gather::{gather, gather_slices, multi_slice};
 pub use gather_last_dim::{gather_last_dim, gather_last_dim_grad};
+pub use gather_xla::{GatherDims, gather_xla};
 pub use scalar_multiply::{DEFAULT_TOLERANCE, scalar_multiply, scalar_multiply_in_place};
+pub use sequence_slice::sequence_slice;
+pub use update_add::update_add;
 
 pub use crate::number::Number;

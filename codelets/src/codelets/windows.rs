@@ -1,0 +1,223 @@
+//! Windows whose starts are known only at run time: finding them, reading them and writing one.
+//!
+//! Finding is generic only in the index and moving only in the element, which keeps instances few.
+//! Between them each window is a *place*: its offset, then a *room* for each coordinate that asks
+//! for one, which is the distance from the window's start to the end of that dimension.
+
+use std::ops::Range;
+
+use tilewright_macros::vertex;
+use tilewright_runtime::{Element, InOut, Input, Integer, Output, Piece, Rows, State, simd};
+
+use crate::OutOfRange;
+use crate::out_of_range::BadIndex;
+use crate::walk::Walk;
+
+/// The offset of a skipped window. Moved by any offset within a table, it is still outside it.
+pub(crate) const SKIPPED: u64 = 1 << (usize::BITS - 1);
+
+/// What one entry of an index vector means.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Coordinate {
+    pub size: usize,
+    pub window: usize,
+    pub stride: isize,
+    pub has_room: bool,
+}
+
+#[vertex(split(index, places))]
+pub(crate) fn find_windows<I: Integer>(
+    index: Input<Rows<I>>,
+    places: Output<Rows<u64>>,
+    coordinates: State<[Coordinate]>,
+    origin: usize,
+    policy: OutOfRange,
+) -> Result<(), BadIndex> {
+    if let (&[Coordinate { size, window, stride, has_room: false }], Some(index), Some(places)) =
+        (coordinates, index.as_flat(), places.as_flat_mut())
+    {
+        for (place, &index) in places.iter_mut().zip(index) {
+            let start = policy.start(index, size, window)?;
+            *place = start.map_or(SKIPPED, |start| advance(origin, start, stride) as u64);
+        }
+        return Ok(());
+    }
+    for (index, place) in index.iter().zip(places) {
+        let (mut offset, mut slot) = (Some(origin), 0);
+        for (&index, &Coordinate { size, window, stride, has_room }) in
+            index.iter().zip(coordinates)
+        {
+            let start = policy.start(index, size, window)?;
+            offset = offset.zip(start).map(|(offset, start)| advance(offset, start, stride));
+            if has_room {
+                slot += 1;
+                place[slot] = (size - start.unwrap_or(0)) as u64;
+            }
+        }
+        place[0] = offset.map_or(SKIPPED, |offset| offset as u64);
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn advance(offset: usize, steps: usize, stride: isize) -> usize {
+    offset.wrapping_add_signed((steps as isize).wrapping_mul(stride))
+}
+
+/// The order of a gather's result: for each step of `outer`, each window in turn.
+#[derive(Clone, Debug)]
+pub(crate) struct Windows {
+    pub outer: Walk,
+    pub window: Walk,
+    /// The length of a place.
+    pub place: usize,
+}
+
+/// Cut anywhere, even inside a window.
+#[vertex(split(out))]
+pub(crate) fn read_windows<T: Element>(
+    piece: Piece,
+    table: Input<[T]>,
+    places: Input<[u64]>,
+    out: Output<[T]>,
+    windows: State<Windows>,
+) {
+    windows.read(table, places, piece.start(), out);
+}
+
+/// Cut with its places, so that those never leave the cache. There is no outer loop.
+#[vertex(split(places, out))]
+pub(crate) fn read_small_windows<T: Element>(
+    table: Input<[T]>,
+    places: Input<Rows<u64>>,
+    out: Output<Rows<T>>,
+    windows: State<Windows>,
+) {
+    if let (Some(places), Some(out)) = (places.as_flat(), out.as_flat_mut()) {
+        return windows.read(table, places, 0, out);
+    }
+    places.iter().zip(out).for_each(|(place, out)| windows.read(table, place, 0, out));
+}
+
+impl Windows {
+    /// Only moves memory, so one copy serves every SIMD level.
+    #[inline(never)]
+    fn read<T: Element>(&self, table: &[T], places: &[u64], first: usize, mut out: &mut [T]) {
+        if out.is_empty() {
+            return;
+        }
+        let (len, count) = (self.window.len(), places.len() / self.place);
+        let (mut outer, mut pick, mut within) =
+            (first / len / count, first / len % count, first % len);
+        let are_runs = self.window.is_run();
+        while !out.is_empty() {
+            let (shift, part) = (self.outer.locate(outer, &[]).0, std::mem::take(&mut out));
+            if are_runs && within == 0 && part.len() >= len {
+                let rest = count - pick;
+                let runs = if rest * len <= part.len() { rest } else { part.len() / len };
+                let whole;
+                (whole, out) = part.split_at_mut(runs * len);
+                read_runs(table, shift, &places[pick..], len, whole);
+                pick += runs;
+            } else {
+                let window;
+                (window, out) = part.split_at_mut(part.len().min(len - within));
+                let place = &places[pick * self.place..][..self.place];
+                let origin = (place[0] as usize).wrapping_add_signed(shift);
+                match place[0] {
+                    SKIPPED => window.fill(T::zeroed()),
+                    _ => self.window.read(table, origin, &place[1..], within, window),
+                }
+                (pick, within) = (pick + 1, 0);
+            }
+            if pick == count {
+                (outer, pick) = (outer + 1, 0);
+            }
+        }
+    }
+}
+
+/// How many runs of `len` elements ahead to prefetch, and how much of each. The hardware follows
+/// a long run by itself.
+#[inline(always)]
+pub(crate) fn look_ahead<T>(len: usize) -> (usize, usize) {
+    ((2048 / (len * size_of::<T>()).max(1)).clamp(1, 16), len.min(4096 / size_of::<T>()))
+}
+
+/// `places` may go on past those that `out` has room for.
+#[inline(always)]
+fn read_runs<T: Element>(table: &[T], shift: isize, places: &[u64], len: usize, out: &mut [T]) {
+    let start = |place: u64| (place as usize).wrapping_add_signed(shift);
+    if len == 1 {
+        for (out, &place) in out.iter_mut().zip(places) {
+            *out = table.get(start(place)).copied().unwrap_or(T::zeroed());
+        }
+        return;
+    }
+    let run = |place: u64, len: usize| table.get(start(place)..)?.get(..len);
+    let (ahead, head) = look_ahead::<T>(len);
+    for (at, (out, &place)) in out.chunks_exact_mut(len).zip(places).enumerate() {
+        if let Some(next) = places.get(at + ahead).and_then(|&next| run(next, head)) {
+            simd::prefetch(next);
+        }
+        match run(place, len) {
+            Some(run) => out.copy_from_slice(run),
+            None => out.fill(T::zeroed()),
+        }
+    }
+}
+
+/// One dimension of a tensor that a window is written into.
+#[derive(Clone, Debug)]
+pub(crate) struct Extent {
+    pub size: usize,
+    pub window: usize,
+    /// Which of the rooms is this dimension's. With none, the window starts at zero.
+    pub slot: Option<usize>,
+    /// The part of the dimension that the vertex holds.
+    pub band: Range<usize>,
+}
+
+/// Writes the part of one window that falls in `data`, whose rows are the last extent.
+#[vertex]
+pub(crate) fn write_window<T: Element>(
+    slice: Input<[T]>,
+    place: Input<[u64]>,
+    data: InOut<Rows<T>>,
+    extents: State<[Extent]>,
+) {
+    if place[0] != SKIPPED {
+        write(extents, &place[1..], slice, 0, data, 0);
+    }
+}
+
+/// `from` and `to` number the entries of the dimensions before `extents`.
+fn write<T: Element>(
+    extents: &[Extent],
+    rooms: &[u64],
+    slice: &[T],
+    from: usize,
+    data: &mut Rows<T>,
+    to: usize,
+) {
+    let Some((Extent { size, window, slot, band }, inner)) = extents.split_first() else { return };
+    let room = slot.map_or(*size, |slot| rooms[slot] as usize);
+    let before_end = room.min(*window);
+    for (start, len, skipped) in
+        [(size - room, before_end, 0), (0, window - before_end, before_end)]
+    {
+        let (first, end) = (start.max(band.start), (start + len).min(band.end));
+        if first >= end {
+            continue;
+        }
+        let from = from * window + skipped + first - start;
+        let held = first - band.start..end - band.start;
+        if inner.is_empty() {
+            data[to][held].copy_from_slice(&slice[from..][..end - first]);
+            continue;
+        }
+        for (from, at) in (from..).zip(held) {
+            write(inner, rooms, slice, from, data, to * band.len() + at);
+        }
+    }
+}

@@ -1,0 +1,76 @@
+use tilewright_runtime::{Graph, Integer, Program, Result, Tensor};
+
+use super::place::{bands, contiguous_from, deal, line, parts_for};
+use super::windows::find;
+use crate::codelets::update_add::AddToRows;
+use crate::codelets::windows::Coordinate;
+use crate::number::Number;
+use crate::{OutOfRange, ensure};
+
+/// The fewest bytes of a row that are worth a vertex of their own.
+const BAND: usize = 1 << 10;
+/// Bytes of table from which two threads seldom want one cache line at once.
+const SPARSE: usize = 1 << 20;
+
+/// `base[index[m], ..] += updates[m, ..]`, in place: the gradient of [`gather`](super::gather()) on
+/// axis 0.
+///
+/// `updates` has the shape of `index` followed by that of a row of `base`. Repeated indices add up
+/// in index order; halves are summed in `f32` and rounded once. The cost follows the updates, not
+/// the size of `base`. After a bad index `base` is unchanged.
+#[track_caller]
+pub fn update_add<T: Number, I: Integer>(
+    graph: &mut Graph,
+    program: &mut Program,
+    base: &Tensor<T>,
+    index: &Tensor<I>,
+    updates: &Tensor<T>,
+    policy: OutOfRange,
+) -> Result<()> {
+    let op = "update_add";
+    ensure!(base.rank() > 0, "{op}: the base must have rank 1 or more, but is a scalar");
+    let (size, expected) = (base.dim(0)?, [index.shape(), &base.shape()[1..]].concat());
+    ensure!(
+        updates.shape() == expected,
+        "{op}: a base of shape {:?} and an index of shape {:?} need updates of shape {expected:?}, not {:?}",
+        base.shape(),
+        index.shape(),
+        updates.shape()
+    );
+    let row = Coordinate { size, window: 1, stride: 1, has_room: false };
+    let rows = find(graph, program, op, &index.flatten().expand(1)?, vec![row], 0, policy)?;
+    program.push(Program::sync());
+    if base.is_empty() || updates.is_empty() {
+        return Ok(());
+    }
+
+    let run: usize = base.shape()[contiguous_from(base).max(1)..].iter().product();
+    let (width, segments) = (base.len() / size, base.len() / size / run);
+    let base = base.reshape([size, segments, run])?;
+    let updates = updates.reshape([index.len(), segments, run])?;
+
+    // Bands of columns share out even one popular row, and interleaved classes of rows part
+    // popular neighbours. Every vertex reads every index, so narrow rows get few classes.
+    let (parts, row_bytes) = (parts_for(updates.len() * size_of::<T>()), width * size_of::<T>());
+    let (dim, grain) = if segments > 1 { (1, 1) } else { (2, line::<T>()) };
+    let bands: Vec<_> = bands(base.dim(dim)?, parts.min(row_bytes / BAND), grain).collect();
+    let worthwhile = row_bytes / if size * row_bytes < SPARSE { 64 } else { 4 };
+    let classes = 1 << (parts / bands.len()).min(worthwhile).clamp(1, size).ilog2();
+
+    let mut vertices = Vec::new();
+    for class in 0..classes {
+        let base = base.slice(0, class..)?.step_by(0, classes)?;
+        for band in &bands {
+            let base = base.slice(dim, band.clone())?;
+            vertices.push(AddToRows {
+                rows: rows.clone(),
+                updates: updates.slice(dim, band.clone())?.rows(),
+                base: base.rows(),
+                segments: base.dim(1)?,
+                class,
+                classes,
+            });
+        }
+    }
+    deal(graph, program, op, vertices)
+}
