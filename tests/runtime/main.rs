@@ -1,0 +1,15 @@
+//! The runtime, through the public API.
+
+mod arbitrary;
+mod control;
+mod dice;
+mod fixtures;
+mod hostile;
+mod mapping;
+mod plans;
+mod races;
+mod random_programs;
+mod scale;
+mod simd_helpers;
+mod threads;
+mod views;
