@@ -43,7 +43,8 @@ pub mod prelude {
     pub use crate::simd::{Float, Select, Simd, SimdBase, SimdFloat, SimdInt, SimdMask};
     pub use crate::{
         ComputeSet, Element, Engine, Error, ErrorKind, Graph, InOut, Input, Integer, Options,
-        OutOfRange, Output, Piece, Program, Result, RowList, Rows, RowsBuf, Scratch, ScratchBuffer,
-        SimdLevel, State, Sweep, Target, Tensor, bf16, codelets, f16, ops, simd, vertex,
+        OutOfRange, Output, Piece, Profile, Program, Result, RowList, Rows, RowsBuf, Scratch,
+        ScratchBuffer, SimdLevel, State, Sweep, Target, Tensor, bf16, codelets, f16, ops, simd,
+        vertex,
     };
 }

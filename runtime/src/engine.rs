@@ -10,7 +10,8 @@ use crate::exec::element::{as_bytes, as_bytes_mut, as_elements, as_elements_mut}
 use crate::exec::executor::Executor;
 use crate::graph::{GraphId, Lifetime, Variable};
 use crate::machine::Machine;
-use crate::{Element, Error, Graph, Options, Program, Result, SimdLevel, Tensor};
+use crate::profile::Profiler;
+use crate::{Element, Error, Graph, Options, Profile, Program, Result, SimdLevel, Tensor};
 
 /// Compiled programs, with the memory of their variables and the threads that run them.
 ///
@@ -35,6 +36,7 @@ pub struct Engine {
     graph_variables: usize,
     machine: Machine,
     level: SimdLevel,
+    profiler: Option<Profiler>,
 }
 
 impl Engine {
@@ -53,7 +55,7 @@ impl Engine {
         let (machine, level) =
             (Machine::new(&options)?, options.simd.unwrap_or_else(SimdLevel::best));
         let token = level.token()?;
-        let Compiled { plan, mut variables, .. } =
+        let Compiled { plan, mut variables, labels, accounts } =
             compiler::compile(graph, programs, &options, &machine)?;
         let mut executor = Executor::new(plan, &machine, token, options.check)?;
         for (number, variable) in variables.iter_mut().enumerate() {
@@ -62,6 +64,7 @@ impl Engine {
                 executor.memory_mut()[home..][..values.len()].copy_from_slice(&values);
             }
         }
+        let profiler = accounts.map(|accounts| Profiler::new(&executor, labels, accounts));
         Ok(Self {
             executor,
             graph: graph.id,
@@ -69,6 +72,7 @@ impl Engine {
             graph_variables: graph.variables.len(),
             machine,
             level,
+            profiler,
         })
     }
 
@@ -84,6 +88,9 @@ impl Engine {
     pub fn run_program(&mut self, program: usize) -> Result<()> {
         let programs = self.executor.plan().programs.len();
         ensure!(program < programs, "there is no program {program}: the engine has {programs}");
+        if let Some(profiler) = &mut self.profiler {
+            profiler.runs += 1;
+        }
         self.executor.run(program)
     }
 
@@ -137,6 +144,21 @@ impl Engine {
         compiler::explain(self.executor.plan(), &self.machine, &|variable| {
             &self.variables[variable].name
         })
+    }
+
+    /// What every run has measured since compiling or [`Self::reset_profile`], and the tiles'
+    /// accounts. The engine must have been compiled with [`Options::profile`].
+    pub fn profile(&self) -> Result<Profile> {
+        let help = "help: compile it with `Options::default().profile(true)`";
+        let off = || Error::invalid(format!("this engine does not record a profile\n{help}"));
+        Ok(self.profiler.as_ref().ok_or_else(off)?.report(&self.executor, self.level))
+    }
+
+    /// Forgets the runs so far, such as a warm-up. It does nothing if profiling is off.
+    pub fn reset_profile(&mut self) {
+        if let Some(profiler) = &mut self.profiler {
+            profiler.reset(&self.executor);
+        }
     }
 
     /// The number of phases in the plan. A phase in a loop counts once.

@@ -6,6 +6,7 @@
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
+mod accounting;
 mod arithmetic;
 mod checked;
 mod compiler;
@@ -18,7 +19,7 @@ pub mod limits;
 mod machine;
 mod options;
 mod pace;
-mod profile;
+pub mod profile;
 mod program;
 mod region;
 pub mod simd;
@@ -38,6 +39,7 @@ pub use field::{InOut, Input, Output, Piece, Scratch, State};
 pub use graph::{ComputeSet, Graph, Strided, VertexId, VertexInfo, split_regions};
 pub use half::{bf16, f16};
 pub use options::Options;
+pub use profile::Profile;
 pub use program::Program;
 pub use simd::level::SimdLevel;
 pub use sweep::Sweep;

@@ -18,6 +18,7 @@ pub(crate) use explain::explain;
 pub(crate) use fuse::Barrier;
 pub(crate) use node::{Kernel, Label, Node, Port};
 
+use crate::accounting::{self, Accounts};
 use crate::exec::plan::Plan;
 use crate::graph::Variable;
 use crate::machine::Machine;
@@ -29,6 +30,8 @@ pub(crate) struct Compiled {
     pub variables: Vec<Variable>,
     /// Each node's label is one of these, at its `index`.
     pub labels: Vec<std::sync::Arc<Label>>,
+    /// Only if profiling is on.
+    pub accounts: Option<Accounts>,
 }
 
 pub(crate) fn compile(
@@ -38,6 +41,7 @@ pub(crate) fn compile(
     machine: &Machine,
 ) -> Result<Compiled> {
     check::check(graph, programs)?;
+    let accounts = accounting::check(graph, programs, options.profile)?;
     let optimize = options.optimize && !options.check;
     let schedule::Schedule { flows, mut stages, variables, labels } =
         schedule::schedule(graph, programs, optimize, machine)?;
@@ -47,5 +51,5 @@ pub(crate) fn compile(
     }
     let storage = place::place(&flows, &stages, &variables, optimize, machine)?;
     let plan = bind::bind(flows, stages, storage, optimize, machine);
-    Ok(Compiled { plan, variables, labels })
+    Ok(Compiled { plan, variables, labels, accounts })
 }

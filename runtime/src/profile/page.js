@@ -1,0 +1,194 @@
+"use strict";
+// Names are users' text, so they reach the page only through `textContent`, `Option` and `fillText`.
+const $ = (selector) => document.querySelector(selector);
+const data = JSON.parse($("#data").textContent);
+const GREY = "#566070";
+const EMPTY = "#eef0f3";
+const PALETTE = ["#86b3e3", "#f5b26b", "#8fcf9a", "#ee9a9a", "#bba6de", "#7fd0cd", "#e6d272", "#e8a9d0", "#c4ab94", "#b5c77a"];
+const phaseColour = (phase) => PALETTE[phase % PALETTE.length];
+const heat = (level) => `hsl(${50 - 55 * level} 85% ${82 - 46 * level}%)`;
+const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
+
+function scaled(value, base, units, digits) {
+  let power = 0;
+  while (power < units.length - 1 && value >= base ** (power + 1)) power++;
+  return `${Number((value / base ** power).toPrecision(digits))} ${units[power]}`;
+}
+const size = (bytes) => scaled(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"], 4);
+const time = (ns, digits = 3) => scaled(ns, 1000, ["ns", "us", "ms", "s"], digits);
+
+function blank(canvas, height) {
+  canvas.style.height = `${height}px`;
+  canvas.width = canvas.clientWidth * devicePixelRatio;
+  canvas.height = height * devicePixelRatio;
+  const pen = canvas.getContext("2d");
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  return Object.assign(pen, { font: "12px system-ui, sans-serif", textBaseline: "middle" });
+}
+
+function box(pen, colour, ...rectangle) {
+  pen.fillStyle = colour;
+  pen.fillRect(...rectangle);
+}
+
+function label(pen, text, x, y, textAlign = "left", fillStyle = GREY) {
+  Object.assign(pen, { textAlign, fillStyle }).fillText(text, x, y);
+}
+
+function explainOnHover(canvas, describe) {
+  const tip = $("#tip");
+  canvas.onmouseleave = () => (tip.hidden = true);
+  canvas.onmousemove = (event) => {
+    tip.textContent = describe(event.offsetX, event.offsetY) ?? "";
+    tip.hidden = !tip.textContent;
+    tip.style.left = `${Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20)}px`;
+    tip.style.top = `${event.clientY - tip.offsetHeight - 8}px`;
+  };
+}
+
+// The phases laid end to end, and the tasks moved with them: the time in between is the host's.
+function lanes() {
+  let clock = 0;
+  const shifts = data.phases.map(([, start, length]) => start + length - (clock += length));
+  const moved = (spans) => {
+    let at = 0;
+    return spans.map(([phase, start, length]) => {
+      while (data.phases[at + 1]?.[1] <= start) at++;
+      return { phase, start: start - shifts[at], length };
+    });
+  };
+  const threads = data.threads.map((spans, thread) => [`thread ${thread}`, moved(spans)]);
+  return { rows: [["phases", moved(data.phases)], ...threads], end: Math.max(clock, 1) };
+}
+
+function timeline(canvas) {
+  const { rows, end } = lanes();
+  const [LEFT, TOP, ROW] = [76, 22, rows.length > 17 ? 16 : 28];
+  let [from, to] = [0, end];
+  let pressed = null;
+  const scale = () => (canvas.clientWidth - LEFT) / (to - from);
+  const timeAt = (x) => from + Math.max(x - LEFT, 0) / scale();
+
+  function draw() {
+    const pen = blank(canvas, TOP + rows.length * ROW);
+    const [right, pixels] = [canvas.clientWidth, scale()];
+    const place = (ns) => Math.min(Math.max(LEFT + (ns - from) * pixels, LEFT), right);
+    const decade = 10 ** Math.floor(Math.log10(100 / pixels));
+    const tick = decade * [1, 2, 5, 10].find((multiple) => multiple * decade * pixels >= 99);
+    for (let ns = Math.ceil(from / tick) * tick; place(ns) < right - 50; ns += tick) {
+      box(pen, GREY, Math.round(place(ns)), 4, 1, TOP - 6);
+      label(pen, ns ? time(ns, 8) : "0", place(ns) + 4, 10);
+    }
+    rows.forEach(([name, spans], row) => {
+      const y = TOP + row * ROW;
+      label(pen, name, 0, y + ROW / 2 - 1);
+      box(pen, EMPTY, LEFT, y, right - LEFT, ROW - 3);
+      for (const { phase, start, length } of spans) {
+        const [x, width] = [place(start), place(start + length) - place(start)];
+        box(pen, phaseColour(phase), x, y, width > 4 ? width - 1 : width, ROW - 3);
+        const text = data.names[phase];
+        const fitting = row === 0 && width > 16 && [text, phase].find((text) => pen.measureText(text).width < width - 8);
+        if (fitting || fitting === 0) label(pen, fitting, x + 4, y + ROW / 2 - 1, "left", "#1d2430");
+      }
+    });
+  }
+
+  canvas.onmousedown = (event) => (pressed = event.offsetX);
+  canvas.onmouseup = ({ offsetX }) => {
+    const [a, b] = [pressed ?? offsetX, offsetX].map(timeAt).sort((a, b) => a - b);
+    if ((b - a) * scale() > 4) [from, to] = [a, Math.max(b, a + 100)];
+    pressed = null;
+    draw();
+  };
+  canvas.ondblclick = () => {
+    [from, to] = [0, end];
+    draw();
+  };
+  explainOnHover(canvas, (x, y) => {
+    const ns = timeAt(x);
+    if (pressed !== null) return `zoom to ${time(Math.abs(ns - timeAt(pressed)))}`;
+    const span = rows[Math.floor((y - TOP) / ROW)]?.[1].find(({ start, length }) => start <= ns && ns < start + length);
+    return span && `phase ${span.phase}: ${data.names[span.phase]}\n${time(span.length)}`;
+  });
+  return draw;
+}
+
+// One cell a tile, in reading order. A view is a name, and a function that gives each tile's bytes.
+function tileMap(figure, views, describe) {
+  const [canvas, select] = [figure.querySelector("canvas"), figure.querySelector("select")];
+  const tiles = data.tiles.length;
+  const columns = Math.min(2 ** Math.ceil(Math.log2(Math.sqrt(tiles * 2.5))), tiles);
+  const [rows, LEFT] = [Math.ceil(tiles / columns), 42];
+  const cell = () => Math.min((canvas.clientWidth - LEFT) / columns, 40);
+  let bytes = [];
+
+  function draw() {
+    bytes = views[select.selectedIndex][1]();
+    const [most, side] = [bytes.reduce((a, b) => Math.max(a, b)), cell()];
+    const pen = blank(canvas, rows * side + 30);
+    const filled = side > 5 ? side - 1 : side;
+    bytes.forEach((value, tile) => {
+      const [x, y] = [LEFT + (tile % columns) * side, Math.floor(tile / columns) * side];
+      box(pen, value ? heat(value / most) : EMPTY, x, y, filled, filled);
+    });
+    for (let row = 0; row < rows; row += Math.ceil(30 / side)) {
+      label(pen, row * columns, LEFT - 6, row * side + Math.max(side / 2, 6), "right");
+    }
+    const y = rows * side + 16;
+    box(pen, EMPTY, LEFT, y - 6, 12, 12);
+    label(pen, "none", LEFT + 17, y);
+    if (most === 0) return;
+    label(pen, "1 B", LEFT + 95, y, "right");
+    for (let x = 0; x < 160; x += 2) box(pen, heat(x / 158), LEFT + 100 + x, y - 6, 2, 12);
+    label(pen, size(most), LEFT + 265, y);
+  }
+
+  views.forEach(([name]) => select.add(new Option(name)));
+  select.onchange = draw;
+  explainOnHover(canvas, (x, y) => {
+    const [column, row] = [Math.floor((x - LEFT) / cell()), Math.floor(y / cell())];
+    const tile = row * columns + column;
+    if (column >= 0 && column < columns && tile < tiles) return `tile ${tile}: ${size(bytes[tile] ?? 0)}${describe(tile)}`;
+  });
+  return draw;
+}
+
+function memoryMap() {
+  const kinds = ["variables and constants", "temporaries", "inputs from other tiles"];
+  const views = [
+    ["everything", () => data.tiles.map((tile) => sum(tile.slice(0, 3)))],
+    ...kinds.map((kind, at) => [kind, () => data.tiles.map((tile) => tile[at])]),
+  ];
+  return tileMap($("#memory"), views, (number) => {
+    const tile = data.tiles[number];
+    const parts = kinds.map((kind, at) => `\n${size(tile[at])} of ${kind}`).join("");
+    return tile[3] === null ? parts : `${parts}\nfullest in ${tile[3]}`;
+  });
+}
+
+function exchangeMap() {
+  let both = [];
+  const view = (steps) => () => {
+    both = data.tiles.map(() => [0, 0]);
+    for (const [tile, fetched, sent] of steps.flatMap(([, tiles]) => tiles)) {
+      both[tile] = [both[tile][0] + fetched, both[tile][1] + sent];
+    }
+    return both.map(sum);
+  };
+  const views = [["every step above, once each", view(data.exchanges)], ...data.exchanges.map((step) => [step[0], view([step])])];
+  return tileMap($("#exchange"), views, (tile) => `\n${size(both[tile][0])} fetched\n${size(both[tile][1])} sent`);
+}
+
+for (const cell of document.querySelectorAll("td:not(.name)")) {
+  if (!cell.textContent.endsWith("%")) continue;
+  cell.className = "bar";
+  cell.style.setProperty("--share", cell.textContent);
+}
+for (const cell of document.querySelectorAll("#phases td:first-child")) {
+  const swatch = Object.assign(document.createElement("span"), { className: "swatch" });
+  swatch.style.background = phaseColour(Number(cell.textContent));
+  cell.style.whiteSpace = "nowrap";
+  cell.prepend(swatch);
+}
+const pictures = [timeline($("#timeline")), memoryMap(), exchangeMap()];
+new ResizeObserver(() => pictures.forEach((draw) => draw())).observe($("header"));

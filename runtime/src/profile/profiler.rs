@@ -1,0 +1,135 @@
+//! Gives each thread a recorder, and gathers what they hold into a [`Profile`].
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::recorder::{Lane, Recorder};
+use super::{PhaseProfile, Profile, Span, ThreadProfile, Timeline, VertexProfile};
+use crate::SimdLevel;
+use crate::accounting::Accounts;
+use crate::compiler::Label;
+use crate::exec::executor::Executor;
+use crate::exec::plan::Phase;
+
+pub(crate) struct Profiler {
+    pub runs: u64,
+    labels: Vec<Arc<Label>>,
+    accounts: Arc<Accounts>,
+}
+
+impl Profiler {
+    pub fn new(executor: &Executor, labels: Vec<Arc<Label>>, accounts: Accounts) -> Self {
+        let (phases, threads) = (executor.plan().phases.len(), executor.plan().threads);
+        for (thread, mut worker) in executor.workers().enumerate() {
+            worker.recorder = Some(Recorder::new(labels.len(), phases, threads, thread == 0));
+        }
+        Self { runs: 0, labels, accounts: Arc::new(accounts) }
+    }
+
+    pub fn reset(&mut self, executor: &Executor) {
+        self.runs = 0;
+        executor
+            .workers()
+            .for_each(|mut worker| worker.recorder.iter_mut().for_each(Recorder::clear));
+    }
+
+    pub fn report(&self, executor: &Executor, level: SimdLevel) -> Profile {
+        let workers: Vec<_> = executor.workers().collect();
+        let recorders: Vec<&Recorder> =
+            workers.iter().flat_map(|worker| &worker.recorder).collect();
+        let members: Vec<_> = executor.plan().phases.iter().map(labels_in).collect();
+        let phases = members.iter().enumerate().map(|(at, labels)| phase(at, labels, &recorders));
+        let phases: Vec<_> = phases.collect();
+        let time = phases.iter().map(|phase| phase.time).sum();
+        Profile {
+            runs: self.runs,
+            time,
+            level,
+            vertices: self.vertices(&members, &recorders),
+            phases,
+            threads: recorders.iter().map(|recorder| thread(&recorder.tasks, time)).collect(),
+            timeline: timeline(&recorders),
+            accounts: self.accounts.clone(),
+        }
+    }
+
+    fn vertices(&self, members: &[Vec<&Label>], recorders: &[&Recorder]) -> Vec<VertexProfile> {
+        let mut phases = vec![BTreeSet::new(); self.labels.len()];
+        for (phase, labels) in members.iter().enumerate() {
+            labels.iter().for_each(|label| _ = phases[label.index].insert(phase));
+        }
+        let vertex = |(label, phases): (&Arc<Label>, BTreeSet<usize>)| {
+            let calls = || recorders.iter().map(|recorder| recorder.calls[label.index]);
+            VertexProfile {
+                step: label.step.clone(),
+                vertex: label.stages.map_or(label.kernel, |(_, vertex)| vertex),
+                staged_field: label.stages.map(|(field, _)| field),
+                phases: phases.into_iter().collect(),
+                calls: calls().map(|(total, _)| total.count).sum(),
+                time: calls().map(|(total, _)| total.time).sum(),
+                bytes: calls().map(|(_, bytes)| bytes).fold(0, u64::saturating_add),
+            }
+        };
+        let vertices = self.labels.iter().zip(phases).map(vertex);
+        let mut vertices: Vec<_> = vertices.filter(|vertex| vertex.calls > 0).collect();
+        vertices.sort_by_key(|vertex| Reverse(vertex.time));
+        vertices
+    }
+}
+
+/// Each label of a phase once, beginning with its longest chain, which shows their order.
+fn labels_in(phase: &Phase) -> Vec<&Label> {
+    let mut groups: Vec<_> = phase.groups.iter().collect();
+    groups.sort_by_key(|group| Reverse(group.calls.len()));
+    let mut seen = HashSet::new();
+    let labels = groups.into_iter().flat_map(|group| &group.calls).map(|call| &*call.node.label);
+    labels.filter(|label| seen.insert(label.index)).collect()
+}
+
+fn phase(number: usize, labels: &[&Label], recorders: &[&Recorder]) -> PhaseProfile {
+    let mut seen = HashSet::new();
+    let steps = labels.iter().map(|label| &label.step).filter(|&step| seen.insert(step));
+    let whole = recorders[0].phases.totals[number];
+    let busy = || recorders.iter().map(|recorder| recorder.tasks.totals[number].time);
+    let (all, most) = (busy().sum::<Duration>(), busy().max().unwrap_or_default());
+    PhaseProfile {
+        steps: steps.cloned().collect(),
+        runs: whole.count,
+        time: whole.time,
+        barrier_wait: whole.time.saturating_sub(recorders[0].tasks.totals[number].time),
+        balance: match most {
+            Duration::ZERO => 1.0,
+            _ => all.div_duration_f64(most) / recorders.len() as f64,
+        },
+    }
+}
+
+fn thread(tasks: &Lane, time: Duration) -> ThreadProfile {
+    let busy = tasks.totals.iter().map(|total| total.time).sum();
+    let tasks = tasks.totals.iter().map(|total| total.count).sum();
+    ThreadProfile { tasks, busy, idle: time.saturating_sub(busy) }
+}
+
+/// Every lane stops where the first ran out of room, so that no thread looks idle when it was not.
+fn timeline(recorders: &[&Recorder]) -> Timeline {
+    let phases = &recorders[0].phases;
+    let threads = || recorders.iter().map(|recorder| &recorder.tasks);
+    let cut = threads().chain([phases]).filter_map(|lane| lane.full_at).min();
+    let spans = |lane: &Lane| {
+        let Some((_, first)) = phases.spans.first() else { return Vec::new() };
+        let kept = lane.spans.iter().take_while(|span| cut.is_none_or(|cut| span.1.start < cut));
+        kept.map(|(phase, times)| Span {
+            phase: *phase,
+            start: times.start - first.start,
+            length: cut.map_or(times.end, |cut| cut.min(times.end)) - times.start,
+        })
+        .collect()
+    };
+    Timeline {
+        phases: spans(phases),
+        threads: threads().map(spans).collect(),
+        is_cut: cut.is_some(),
+    }
+}
