@@ -62,7 +62,11 @@ fn step(dice: &mut Dice, graph: &mut Graph, x: Tensor<u32>, y: Tensor<u32>) -> R
     match dice.below(9) {
         0 => return Program::copy(&x, &y),
         1 => {
-            return Program::if_else(&x, Program::sync(), Program::repeat(tile, Program::default()));
+            return Program::if_else(
+                &x,
+                Program::sync(),
+                Program::repeat(tile, Program::default()),
+            );
         }
         2 => graph.set_tile_mapping(&x, tile)?,
         3 => graph.spread(set, Times { factor: 1, x, out: y })?,

@@ -6,7 +6,7 @@ use super::{Profile, Span, tables};
 
 /// A JSON string.
 pub(super) fn quoted(text: &str) -> String {
-    format!("\"{}\"", json_escape::escape_str(text))
+    format!("\"{}\"", v_jsonescape::escape_fmt(text))
 }
 
 fn microseconds(time: Duration) -> String {
