@@ -9,6 +9,7 @@ mod number;
 pub mod ops;
 mod out_of_range;
 mod walk;
+mod wide;
 
 pub use out_of_range::OutOfRange;
 

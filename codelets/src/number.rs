@@ -3,6 +3,8 @@
 use tilewright_runtime::simd::{self, Simd};
 use tilewright_runtime::{Element, bf16, f16};
 
+pub(crate) use crate::wide::Wide;
+
 /// A built-in element: `f16`, `bf16`, `f32`, `f64`, or an 8- to 64-bit integer.
 ///
 /// Halves are computed in `f32` and rounded once. Integers wrap on overflow.
@@ -34,13 +36,8 @@ pub trait Widen: Element {
     fn accumulate(simd: impl Simd, values: &[Self], sums: &mut [Self::Wide]);
 }
 
-/// A type that arithmetic is done in.
-pub trait Wide: Element + PartialOrd {
-    fn add(self, other: Self) -> Self;
-}
-
 macro_rules! already_wide {
-    ($($number:ty: $add:expr;)*) => {$(
+    ($($number:ty),*) => {$(
         impl Number for $number {}
 
         impl Widen for $number {
@@ -73,21 +70,10 @@ macro_rules! already_wide {
                 }
             }
         }
-
-        impl Wide for $number {
-            #[inline(always)]
-            fn add(self, other: Self) -> Self {
-                $add(self, other)
-            }
-        }
     )*};
 }
 
-already_wide! {
-    f32: std::ops::Add::add; f64: std::ops::Add::add;
-    i8: i8::wrapping_add; i16: i16::wrapping_add; i32: i32::wrapping_add; i64: i64::wrapping_add;
-    u8: u8::wrapping_add; u16: u16::wrapping_add; u32: u32::wrapping_add; u64: u64::wrapping_add;
-}
+already_wide!(f32, f64, i8, i16, i32, i64, u8, u16, u32, u64);
 
 macro_rules! halves {
     ($($half:ty),*) => {$(

@@ -1,9 +1,16 @@
 //! The vertices that keep Poplar's names and fields. The [`ops`](crate::ops) place them for you.
 
+pub(crate) mod arithmetic;
+pub(crate) mod cast;
 pub(crate) mod fill;
 pub(crate) mod gather_last_dim;
+pub(crate) mod matmul;
+pub(crate) mod packed;
+pub(crate) mod print;
+pub(crate) mod reduce;
 pub(crate) mod scalar_multiply;
 pub(crate) mod sequence_slice;
+pub(crate) mod stash;
 pub(crate) mod update_add;
 pub(crate) mod windows;
 
@@ -14,3 +21,6 @@ pub use scalar_multiply::{
     ScalarMultiply1D, ScalarMultiply1DInplace, ScalarMultiply2D, ScalarMultiply2DInplace,
     scalar_multiply_1d, scalar_multiply_1d_inplace, scalar_multiply_2d, scalar_multiply_2d_inplace,
 };
+
+/// Elements that are worked on at a time, where halves must be widened first.
+const CHUNK: usize = 1 << 10;

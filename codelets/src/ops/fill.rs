@@ -1,5 +1,6 @@
 use tilewright_runtime::{Element, Graph, Program, Result, Tensor};
 
+use super::place::spread;
 use crate::codelets::fill::Fill;
 
 /// Sets every element of `tensor` to `value`.
@@ -10,8 +11,5 @@ pub fn fill<T: Element>(
     tensor: &Tensor<T>,
     value: T,
 ) -> Result<()> {
-    let set = graph.compute_set("fill");
-    graph.spread(set, Fill { value, out: tensor.clone() })?;
-    program.push(Program::execute(set));
-    Ok(())
+    spread(graph, program, "fill", Fill { value, out: tensor.clone() })
 }

@@ -4,24 +4,41 @@
 //! [`Graph::keep`](tilewright_runtime::Graph::keep) on one that the host will read. Operands may
 //! be any view, under any tile mapping, and may be empty.
 
+mod arithmetic;
+mod broadcast;
+mod cast;
 mod dynamic;
 mod fill;
 mod gather;
 mod gather_last_dim;
 mod gather_xla;
+mod matmul;
+mod packed;
 mod place;
+mod print;
+mod reduce;
 mod scalar_multiply;
 mod sequence_slice;
+mod stash;
 mod update_add;
 mod windows;
 
+pub use arithmetic::{
+    add, add_in_place, div, div_in_place, mul, mul_in_place, rem, rem_in_place, sub, sub_in_place,
+};
+pub use cast::cast;
 pub use dynamic::{dynamic_slice, dynamic_update};
 pub use fill::fill;
 pub use gather::{gather, gather_slices, multi_slice};
 pub use gather_last_dim::{gather_last_dim, gather_last_dim_grad};
 pub use gather_xla::{GatherDims, gather_xla};
+pub use matmul::matmul;
+pub use packed::{Batch, Sequences, packed_data_block};
+pub use print::print;
+pub use reduce::{max, sum};
 pub use scalar_multiply::{DEFAULT_TOLERANCE, scalar_multiply, scalar_multiply_in_place};
 pub use sequence_slice::sequence_slice;
+pub use stash::{StashForm, restore, restore_in_place, stash};
 pub use update_add::update_add;
 
 pub use crate::number::Number;

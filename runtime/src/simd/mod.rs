@@ -16,12 +16,14 @@
 
 mod convert;
 mod float;
+mod gemm;
 mod map;
 mod memory;
 
 pub use fearless_simd;
 pub use fearless_simd::{Select, Simd, SimdBase, SimdFloat, SimdInt, SimdMask};
 pub use float::Float;
+pub use gemm::{Gemm, Matrix, gemm};
 pub use level::baseline;
 pub(crate) mod level;
 pub use map::{map, map_in_place, zip_map, zip_map_in_place};
