@@ -1,0 +1,15 @@
+//! The library's ops against naive references, over views, policies, SIMD levels and threads.
+
+mod arithmetic;
+mod dynamic;
+mod gather;
+mod gather_last_dim;
+mod matmul;
+mod packed;
+mod print;
+mod reduce;
+mod scalar_multiply;
+mod sequence_slice;
+mod stash;
+mod support;
+mod update_add;
