@@ -9,13 +9,13 @@ const phaseColour = (phase) => PALETTE[phase % PALETTE.length];
 const heat = (level) => `hsl(${50 - 55 * level} 85% ${82 - 46 * level}%)`;
 const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 
-function scaled(value, base, units, digits) {
+function scaled(value, base, units, decimals) {
   let power = 0;
   while (power < units.length - 1 && value >= base ** (power + 1)) power++;
-  return `${Number((value / base ** power).toPrecision(digits))} ${units[power]}`;
+  return `${Number((value / base ** power).toFixed(decimals))} ${units[power]}`;
 }
-const size = (bytes) => scaled(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"], 4);
-const time = (ns, digits = 3) => scaled(ns, 1000, ["ns", "us", "ms", "s"], digits);
+const size = (bytes) => scaled(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"], 1);
+const time = (ns, decimals = 2) => scaled(ns, 1000, ["ns", "us", "ms", "s"], decimals);
 
 function blank(canvas, height) {
   canvas.style.height = `${height}px`;
@@ -33,6 +33,13 @@ function box(pen, colour, ...rectangle) {
 
 function label(pen, text, x, y, textAlign = "left", fillStyle = GREY) {
   Object.assign(pen, { textAlign, fillStyle }).fillText(text, x, y);
+}
+
+function shortened(pen, text, width) {
+  if (pen.measureText(text).width <= width) return text;
+  const letters = [...text].slice(0, width / 3);
+  while (letters.length > 0 && pen.measureText(`${letters.join("")}…`).width > width) letters.pop();
+  return `${letters.join("")}…`;
 }
 
 function explainOnHover(canvas, describe) {
@@ -67,7 +74,7 @@ function timeline(canvas) {
   let [from, to] = [0, end];
   let pressed = null;
   const scale = () => (canvas.clientWidth - LEFT) / (to - from);
-  const timeAt = (x) => from + Math.max(x - LEFT, 0) / scale();
+  const timeAt = (x) => Math.min(from + Math.max(x - LEFT, 0) / scale(), to);
 
   function draw() {
     const pen = blank(canvas, TOP + rows.length * ROW);
@@ -77,7 +84,7 @@ function timeline(canvas) {
     const tick = decade * [1, 2, 5, 10].find((multiple) => multiple * decade * pixels >= 99);
     for (let ns = Math.ceil(from / tick) * tick; place(ns) < right - 50; ns += tick) {
       box(pen, GREY, Math.round(place(ns)), 4, 1, TOP - 6);
-      label(pen, ns ? time(ns, 8) : "0", place(ns) + 4, 10);
+      label(pen, ns ? time(ns, 9) : "0", place(ns) + 4, 10);
     }
     rows.forEach(([name, spans], row) => {
       const y = TOP + row * ROW;
@@ -86,15 +93,17 @@ function timeline(canvas) {
       for (const { phase, start, length } of spans) {
         const [x, width] = [place(start), place(start + length) - place(start)];
         box(pen, phaseColour(phase), x, y, width > 4 ? width - 1 : width, ROW - 3);
-        const text = data.names[phase];
-        const fitting = row === 0 && width > 16 && [text, phase].find((text) => pen.measureText(text).width < width - 8);
-        if (fitting || fitting === 0) label(pen, fitting, x + 4, y + ROW / 2 - 1, "left", "#1d2430");
+        if (row > 0 || width < 30) continue;
+        label(pen, shortened(pen, `${phase}: ${data.names[phase]}`, width - 8), x + 4, y + ROW / 2 - 1, "left", "#1d2430");
       }
     });
   }
 
-  canvas.onmousedown = (event) => (pressed = event.offsetX);
-  canvas.onmouseup = ({ offsetX }) => {
+  canvas.onpointerdown = (event) => {
+    pressed = event.offsetX;
+    canvas.setPointerCapture(event.pointerId);
+  };
+  canvas.onpointerup = ({ offsetX }) => {
     const [a, b] = [pressed ?? offsetX, offsetX].map(timeAt).sort((a, b) => a - b);
     if ((b - a) * scale() > 4) [from, to] = [a, Math.max(b, a + 100)];
     pressed = null;
@@ -137,6 +146,7 @@ function tileMap(figure, views, describe) {
     const y = rows * side + 16;
     box(pen, EMPTY, LEFT, y - 6, 12, 12);
     label(pen, "none", LEFT + 17, y);
+    label(pen, "one cell a tile", canvas.clientWidth, y, "right");
     if (most === 0) return;
     label(pen, "1 B", LEFT + 95, y, "right");
     for (let x = 0; x < 160; x += 2) box(pen, heat(x / 158), LEFT + 100 + x, y - 6, 2, 12);
@@ -175,7 +185,7 @@ function exchangeMap() {
     }
     return both.map(sum);
   };
-  const views = [["every step above, once each", view(data.exchanges)], ...data.exchanges.map((step) => [step[0], view([step])])];
+  const views = [["all these steps, once each", view(data.exchanges)], ...data.exchanges.map((step) => [step[0], view([step])])];
   return tileMap($("#exchange"), views, (tile) => `\n${size(both[tile][0])} fetched\n${size(both[tile][1])} sent`);
 }
 
