@@ -54,9 +54,12 @@ fn later_runs_allocate_nothing() -> Result<()> {
     body.push(Program::copy(&sums.reverse(0)?, &data)?);
     let program = Program::repeat(2, Program::if_else(&flag, body, Program::sync())?);
 
-    for threads in [1, 2, 8] {
-        let mut engine =
-            Engine::compile_with(&graph, &program, Options::default().threads(threads))?;
+    for (threads, profile) in [(1, false), (2, false), (8, false), (2, true)] {
+        let mut engine = Engine::compile_with(
+            &graph,
+            &program,
+            Options::default().threads(threads).profile(profile),
+        )?;
         engine.run()?;
         let before = ALLOCATIONS.load(SeqCst);
         for _ in 0..3 {
