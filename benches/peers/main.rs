@@ -1,0 +1,171 @@
+//! Tilewright's side of the comparison with other frameworks: `benches/peers/run`.
+//!
+//! Like worker.py, it takes a job on standard input and prints each task's median time.
+
+use std::error::Error;
+use std::time::{Duration, Instant};
+use std::{env, fs, io};
+
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
+use serde_json::{Value, json};
+use tilewright::prelude::*;
+
+type Fallible<T> = Result<T, Box<dyn Error>>;
+
+const POLICY: OutOfRange = OutOfRange::Error;
+
+/// An element as safetensors stores it.
+trait Stored: Element {
+    const DTYPE: Dtype;
+    fn decode(bytes: &[u8]) -> Vec<Self>;
+    fn encode(values: &[Self]) -> Vec<u8>;
+}
+
+macro_rules! stored {
+    ($($element:ty: $dtype:ident),*) => {$(
+        impl Stored for $element {
+            const DTYPE: Dtype = Dtype::$dtype;
+
+            fn decode(bytes: &[u8]) -> Vec<Self> {
+                bytes.as_chunks().0.iter().copied().map(Self::from_le_bytes).collect()
+            }
+
+            fn encode(values: &[Self]) -> Vec<u8> {
+                values.iter().map(|value| value.to_le_bytes()).collect::<Vec<_>>().into_flattened()
+            }
+        }
+    )*};
+}
+stored!(f16: F16, f32: F32, i32: I32);
+
+type Fill = Box<dyn FnOnce(&mut Engine) -> Result<()>>;
+
+/// One row of the comparison.
+struct Task<'a> {
+    inputs: SafeTensors<'a>,
+    /// Where to write the result, in the round in which peers are checked against it.
+    answer: Option<&'a str>,
+    options: Options,
+    duration: Duration,
+    graph: Graph,
+    fills: Vec<Fill>,
+}
+
+impl Task<'_> {
+    fn values<T: Stored>(&self, name: &str) -> Fallible<Vec<T>> {
+        let stored = self.inputs.tensor(name)?;
+        if stored.dtype() != T::DTYPE {
+            return Err(format!("`{name}` is {}, not {}", stored.dtype(), T::DTYPE).into());
+        }
+        Ok(T::decode(stored.data()))
+    }
+
+    fn input<T: Stored>(&mut self, name: &str) -> Fallible<Tensor<T>> {
+        let tensor = self.graph.variable(name, self.inputs.tensor(name)?.shape())?;
+        let (view, values) = (tensor.clone(), self.values(name)?);
+        self.fills.push(Box::new(move |engine| engine.write(&view, &values)));
+        Ok(tensor)
+    }
+
+    fn has_halves(&self) -> bool {
+        self.inputs.iter().any(|(_, stored)| stored.dtype() == Dtype::F16)
+    }
+
+    /// The median seconds of a run.
+    fn time<T: Stored>(mut self, program: &Program, result: &Tensor<T>) -> Fallible<f64> {
+        self.graph.keep(result)?;
+        let mut engine = Engine::compile_with(&self.graph, program, self.options)?;
+        self.fills.into_iter().try_for_each(|fill| fill(&mut engine))?;
+        engine.run()?;
+        if let Some(path) = self.answer {
+            let bytes = T::encode(&engine.read(result)?);
+            let answer = TensorView::new(T::DTYPE, result.shape().to_vec(), &bytes)?;
+            safetensors::serialize_to_file([("answer", answer)], None, path.as_ref())?;
+        }
+        times(&mut engine, self.duration / 4, 1)?;
+        let mut times = times(&mut engine, self.duration, 3)?;
+        times.sort();
+        Ok(times[times.len() / 2].as_secs_f64())
+    }
+}
+
+fn times(engine: &mut Engine, duration: Duration, at_least: usize) -> Result<Vec<Duration>> {
+    let (mut times, deadline) = (Vec::new(), Instant::now() + duration);
+    while times.len() < at_least || Instant::now() < deadline {
+        let started = Instant::now();
+        engine.run()?;
+        times.push(started.elapsed());
+    }
+    Ok(times)
+}
+
+fn scalar_multiply(mut task: Task, program: &mut Program) -> Fallible<f64> {
+    let (data, scale) = (task.input("data")?, task.input("scale")?);
+    let out =
+        ops::scalar_multiply(&mut task.graph, program, &data, &scale, ops::DEFAULT_TOLERANCE)?;
+    task.time(program, &out)
+}
+
+fn gather_last_dim<T: Stored>(mut task: Task, program: &mut Program) -> Fallible<f64> {
+    let (data, index) = (task.input::<T>("data")?, task.input::<i32>("index")?);
+    let out = ops::gather_last_dim(&mut task.graph, program, &data, &index, POLICY)?;
+    task.time(program, &out)
+}
+
+fn gradient<T: Stored + ops::Number>(mut task: Task, program: &mut Program) -> Fallible<f64> {
+    let (grad, index) = (task.input::<T>("grad")?, task.input::<i32>("index")?);
+    let width = task.values::<i32>("width")?[0].try_into()?;
+    let out = ops::gather_last_dim_grad(&mut task.graph, program, &grad, &index, width, POLICY)?;
+    task.time(program, &out)
+}
+
+fn gather(mut task: Task, program: &mut Program) -> Fallible<f64> {
+    let (table, index) = (task.input::<f32>("table")?, task.input::<i32>("index")?);
+    let out = ops::gather(&mut task.graph, program, &table, &index, 0, POLICY)?;
+    task.time(program, &out)
+}
+
+fn update_add(mut task: Task, program: &mut Program) -> Fallible<f64> {
+    let (table, index) = (task.input::<f32>("table")?, task.input::<i32>("index")?);
+    let updates = task.input("updates")?;
+    ops::update_add(&mut task.graph, program, &table, &index, &updates, POLICY)?;
+    task.time(program, &table)
+}
+
+fn measure(job: &Value, task: &Value) -> Fallible<Value> {
+    let op = task["op"].as_str().ok_or("a task needs an op")?;
+    let file = fs::read(task["inputs"].as_str().ok_or("a task needs inputs")?)?;
+    let threads = job["threads"].as_u64().ok_or("a job needs threads")?;
+    let seconds = job["seconds"].as_f64().ok_or("a job needs seconds")?;
+    let task = Task {
+        inputs: SafeTensors::deserialize(&file)?,
+        answer: task["answer"].as_str().filter(|_| task["formulation"].is_null()),
+        options: Options::default().threads(threads.try_into()?),
+        duration: Duration::try_from_secs_f64(seconds)?,
+        graph: Graph::new(Target::host()),
+        fills: Vec::new(),
+    };
+    let time = match op {
+        "scalar_multiply" => scalar_multiply,
+        "gather_last_dim" if task.has_halves() => gather_last_dim::<f16>,
+        "gather_last_dim" => gather_last_dim::<f32>,
+        "gather_last_dim_grad" if task.has_halves() => gradient::<f16>,
+        "gather_last_dim_grad" => gradient::<f32>,
+        "gather" => gather,
+        "update_add" => update_add,
+        _ => return Err(format!("there is no op `{op}`").into()),
+    };
+    Ok(json!({ op: time(task, &mut Program::default())? }))
+}
+
+fn main() -> Fallible<()> {
+    // `cargo bench` and `cargo test --benches` start every benchmark, and have no job for this one.
+    if env::args().any(|argument| argument == "--job-on-stdin") {
+        let job: Value = serde_json::from_reader(io::stdin())?;
+        let tasks = job["tasks"].as_array().ok_or("a job needs tasks")?;
+        let replies = tasks.iter().map(|task| measure(&job, task)).collect::<Fallible<Value>>()?;
+        println!("{replies}");
+    }
+    Ok(())
+}

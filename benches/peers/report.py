@@ -1,0 +1,79 @@
+"""The comparison as a Markdown table and an SVG chart."""
+
+import statistics
+from dataclasses import dataclass
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from rows import ROWS, Row
+
+US = "Tilewright"
+
+
+@dataclass
+class Outcome:
+    row: Row
+    # By contestant: the median over the rounds, and the formulation that it belongs to.
+    seconds: dict[str, float]
+    formulations: dict[str, str]
+
+    @property
+    def fastest_peer(self) -> str:
+        return min((name for name in self.seconds if name != US), key=self.seconds.__getitem__)
+
+    @property
+    def ratio(self) -> float:
+        return self.seconds[self.fastest_peer] / self.seconds[US]
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "–"
+    value, unit = (seconds * 1e6, "µs") if seconds < 1e-3 else (seconds * 1e3, "ms")
+    return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f} {unit}"
+
+
+def summary(outcomes: list[Outcome]) -> str:
+    ratios = [outcome.ratio for outcome in outcomes if outcome.row.headline]
+    if not ratios:
+        return ""
+    total = sum(row.headline for row in ROWS)
+    count = f"the {total}" if len(ratios) == total else f"{len(ratios)} of the {total}"
+    mean = statistics.geometric_mean(ratios)
+    return f"Geometric mean of {count} scalar multiply, gather and gradient rows: {mean:.2f}x."
+
+
+def table(outcomes: list[Outcome], peers: list[str], setup: str) -> str:
+    names = [US, *peers]
+    lines = [
+        ["row", *names, "fastest peer", "speed-up"],
+        ["---", *["---:"] * len(names), "---", "---:"],
+    ]
+    for outcome in outcomes:
+        times = [duration(outcome.seconds.get(name)) for name in names]
+        fastest = f"{outcome.fastest_peer}: `{outcome.formulations[outcome.fastest_peer]}`"
+        lines.append([outcome.row.name, *times, fastest, f"{outcome.ratio:.2f}x"])
+    grid = "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    return "\n\n".join(filter(None, [grid, summary(outcomes), setup])) + "\n"
+
+
+def save_chart(outcomes: list[Outcome], path: Path) -> None:
+    figure = Figure(figsize=(8, 1.3 + 0.28 * len(outcomes)), layout="constrained")
+    axes = figure.subplots()
+    ratios = [outcome.ratio for outcome in outcomes]
+    colours = ["#2a6fb0" if ratio >= 1 else "#d9822b" for ratio in ratios]
+    bars = axes.barh([outcome.row.name for outcome in outcomes], ratios, color=colours)
+    labels = [f"{outcome.ratio:.2f}x {outcome.fastest_peer}" for outcome in outcomes]
+    axes.bar_label(bars, labels, padding=4, fontsize=9, bbox={"color": "white", "pad": 0})
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_xlim(0, 1.35 * max(*ratios, 1))
+    axes.set_ylim(len(outcomes) - 0.4, -0.6)
+    axes.set_xlabel(f"the fastest peer's time over {US}'s; above 1, {US} is faster")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.suptitle(summary(outcomes), fontsize=10)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Text stays text, and the same figures give the same file.
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": US}):
+        figure.savefig(path, metadata={"Date": None})

@@ -1,0 +1,88 @@
+"""The rows of the comparison, and their seeded inputs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Inputs = dict[str, Array]
+
+VOCABULARY, EMBEDDING, TOKENS = 50257, 768, 8192
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    op: str
+    inputs: Callable[[np.random.Generator], Inputs]
+    # How far a peer's answer may be from ours: zero, unless it may sum in another order or type.
+    tolerance: float = 0.0
+    # Whether it runs one of the six named vertices, and so counts in the geometric mean.
+    headline: bool = False
+
+
+def floats(rng: np.random.Generator, shape: tuple[int, ...], dtype: str = "float32") -> Array:
+    return (2 * rng.random(shape, dtype=np.float32) - 1).astype(dtype, copy=False)
+
+
+def scaling(count: int, rng: np.random.Generator) -> Inputs:
+    # A half holds this scale exactly, so peers may multiply by it in either type.
+    return {"data": floats(rng, (count,), "float16"), "scale": np.array(0.3125, np.float32)}
+
+
+def picking(dtype: str, rows: int, width: int, picks: int, rng: np.random.Generator) -> Inputs:
+    index = rng.integers(width, size=(rows, picks), dtype=np.int32)
+    return {"data": floats(rng, (rows, width), dtype), "index": index}
+
+
+def scattering(dtype: str, rows: int, width: int, picks: int, rng: np.random.Generator) -> Inputs:
+    index = rng.integers(width, size=(rows, picks), dtype=np.int32)
+    grad = floats(rng, (rows, picks), dtype)
+    return {"grad": grad, "index": index, "width": np.array(width, np.int32)}
+
+
+def looking_up(exponent: float, rng: np.random.Generator) -> Inputs:
+    weights = rng.permutation(np.arange(1.0, VOCABULARY + 1) ** -exponent)
+    index = rng.choice(VOCABULARY, TOKENS, p=weights / weights.sum()).astype(np.int32)
+    return {"table": floats(rng, (VOCABULARY, EMBEDDING)), "index": index}
+
+
+def updating(exponent: float, rng: np.random.Generator) -> Inputs:
+    return looking_up(exponent, rng) | {"updates": floats(rng, (TOKENS, EMBEDDING))}
+
+
+SIZES = [(64, 512, 256), (4608, 512, 384), (32768, 1024, 1024)]
+# Each type, with the tolerance of its sums.
+TYPES = [("f32", "float32", 1e-5), ("f16", "float16", 2e-2)]
+SKEWS = [("uniform", 0.0), ("Zipf", 1.0)]
+
+ROWS = [
+    *(
+        Row(f"scalar multiply {size}", "scalar_multiply", partial(scaling, count), headline=True)
+        for size, count in [("64 Ki", 1 << 16), ("1 Mi", 1 << 20), ("64 Mi", 1 << 26)]
+    ),
+    *(
+        Row(
+            f"{name} {short} {'x'.join(map(str, size))}",
+            op,
+            partial(inputs, dtype, *size),
+            tolerance if inputs is scattering else 0.0,
+            headline=True,
+        )
+        for name, op, inputs in [
+            ("gather", "gather_last_dim", picking),
+            ("gradient", "gather_last_dim_grad", scattering),
+        ]
+        for short, dtype, tolerance in TYPES
+        for size in SIZES
+    ),
+    *(Row(f"embedding {name}", "gather", partial(looking_up, skew)) for name, skew in SKEWS),
+    *(
+        Row(f"update_add {name}", "update_add", partial(updating, skew), 1e-3)
+        for name, skew in SKEWS
+    ),
+]
