@@ -53,7 +53,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--peers", nargs="+", choices=PEERS, default=list(PEERS), help="only these peers")
     add("--threads", type=int, default=cores, help="default: %(default)s")
     add("--rounds", type=int, default=3, help="default: %(default)s")
-    add("--seconds", type=float, default=0.2, help="for each row and round; default: %(default)s")
+    add("--seconds", type=float, default=0.15, help="for each row and round; default: %(default)s")
     add("--cargo-profile", default="bench", help="`dev` builds sooner, to check answers only")
     arguments = parser.parse_args()
     if not 1 <= arguments.threads <= cores:

@@ -2,6 +2,10 @@
 //!
 //! Like worker.py, it takes a job on standard input and prints each task's median time.
 
+#[path = "../../examples/attention/model.rs"]
+#[expect(dead_code, reason = "the example also generates its inputs")]
+mod model;
+
 use std::error::Error;
 use std::time::{Duration, Instant};
 use std::{env, fs, io};
@@ -10,6 +14,8 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde_json::{Value, json};
 use tilewright::prelude::*;
+
+use self::model::{Attention, Linear, Sizes};
 
 type Fallible<T> = Result<T, Box<dyn Error>>;
 
@@ -37,7 +43,7 @@ macro_rules! stored {
         }
     )*};
 }
-stored!(f16: F16, f32: F32, i32: I32);
+stored!(f16: F16, f32: F32, i32: I32, u32: U32);
 
 type Fill = Box<dyn FnOnce(&mut Engine) -> Result<()>>;
 
@@ -72,11 +78,15 @@ impl Task<'_> {
         self.inputs.iter().any(|(_, stored)| stored.dtype() == Dtype::F16)
     }
 
-    /// The median seconds of a run.
     fn time<T: Stored>(mut self, program: &Program, result: &Tensor<T>) -> Fallible<f64> {
         self.graph.keep(result)?;
-        let mut engine = Engine::compile_with(&self.graph, program, self.options)?;
-        self.fills.into_iter().try_for_each(|fill| fill(&mut engine))?;
+        let mut engine = Engine::compile_with(&self.graph, program, self.options.clone())?;
+        self.fills.drain(..).try_for_each(|fill| fill(&mut engine))?;
+        self.time_engine(engine, result)
+    }
+
+    /// The median seconds of a run.
+    fn time_engine<T: Stored>(&self, mut engine: Engine, result: &Tensor<T>) -> Fallible<f64> {
         engine.run()?;
         if let Some(path) = self.answer {
             let bytes = T::encode(&engine.read(result)?);
@@ -115,7 +125,7 @@ fn gather_last_dim<T: Stored>(mut task: Task, program: &mut Program) -> Fallible
 
 fn gradient<T: Stored + ops::Number>(mut task: Task, program: &mut Program) -> Fallible<f64> {
     let (grad, index) = (task.input::<T>("grad")?, task.input::<i32>("index")?);
-    let width = task.values::<i32>("width")?[0].try_into()?;
+    let width = task.values::<u32>("width")?[0].try_into()?;
     let out = ops::gather_last_dim_grad(&mut task.graph, program, &grad, &index, width, POLICY)?;
     task.time(program, &out)
 }
@@ -131,6 +141,20 @@ fn update_add(mut task: Task, program: &mut Program) -> Fallible<f64> {
     let updates = task.input("updates")?;
     ops::update_add(&mut task.graph, program, &table, &index, &updates, POLICY)?;
     task.time(program, &table)
+}
+
+fn attention(task: Task, _: &mut Program) -> Fallible<f64> {
+    let (tokens, lengths) = (task.values("tokens")?, task.values("lengths")?);
+    let (weights, biases) = (task.values("weights")?, task.values("biases")?);
+    let (width, heads) = (biases.len() / 4, task.values::<u32>("heads")?[0].try_into()?);
+    let weights = std::array::from_fn(|at| Linear {
+        weight: weights[at * width * width..][..width * width].to_vec(),
+        bias: biases[at * width..][..width].to_vec(),
+    });
+    let (sizes, rows) = (Sizes { width, heads, ..Sizes::MINI_LM }, tokens.len() / width);
+    let mut layer = Attention::new(sizes, &weights, lengths.len(), rows, task.options.clone())?;
+    layer.write(&tokens, &lengths)?;
+    task.time_engine(layer.engine, &layer.output)
 }
 
 fn measure(job: &Value, task: &Value) -> Fallible<Value> {
@@ -154,6 +178,7 @@ fn measure(job: &Value, task: &Value) -> Fallible<Value> {
         "gather_last_dim_grad" => gradient::<f32>,
         "gather" => gather,
         "update_add" => update_add,
+        "attention" => attention,
         _ => return Err(format!("there is no op `{op}`").into()),
     };
     Ok(json!({ op: time(task, &mut Program::default())? }))

@@ -42,7 +42,7 @@ def picking(dtype: str, rows: int, width: int, picks: int, rng: np.random.Genera
 def scattering(dtype: str, rows: int, width: int, picks: int, rng: np.random.Generator) -> Inputs:
     index = rng.integers(width, size=(rows, picks), dtype=np.int32)
     grad = floats(rng, (rows, picks), dtype)
-    return {"grad": grad, "index": index, "width": np.array(width, np.int32)}
+    return {"grad": grad, "index": index, "width": np.array(width, np.uint32)}
 
 
 def looking_up(exponent: float, rng: np.random.Generator) -> Inputs:
@@ -53,6 +53,18 @@ def looking_up(exponent: float, rng: np.random.Generator) -> Inputs:
 
 def updating(exponent: float, rng: np.random.Generator) -> Inputs:
     return looking_up(exponent, rng) | {"updates": floats(rng, (TOKENS, EMBEDDING))}
+
+
+def attending(sentences: int, rng: np.random.Generator) -> Inputs:
+    """A layer with the sizes of all-MiniLM-L6-v2's: the query, key, value and output, stacked."""
+    width, lengths = 384, rng.integers(8, 128, size=sentences, dtype=np.uint32, endpoint=True)
+    return {
+        "tokens": floats(rng, (int(lengths.sum()), width)),
+        "lengths": lengths,
+        "weights": floats(rng, (4, width, width)) * (3 / width**0.5),
+        "biases": floats(rng, (4, width)),
+        "heads": np.array(12, np.uint32),
+    }
 
 
 SIZES = [(64, 512, 256), (4608, 512, 384), (32768, 1024, 1024)]
@@ -85,4 +97,5 @@ ROWS = [
         Row(f"update_add {name}", "update_add", partial(updating, skew), 1e-3)
         for name, skew in SKEWS
     ),
+    Row("attention, packed against padded", "attention", partial(attending, 256), 1e-3),
 ]

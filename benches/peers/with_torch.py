@@ -5,6 +5,7 @@ from functools import partial
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from rows import Inputs
 from worker import Formulations, Prepared, serve
@@ -62,6 +63,50 @@ def prepare(build: Callable[..., Call], inputs: Inputs, threads: int) -> Prepare
     return Prepared(run, out.numpy)
 
 
+# Takes the padded tokens, which of them are real, the weights, the biases and the number of heads.
+Layer = Callable[[Tensor, Tensor, Tensor, Tensor, int], Callable[[], Tensor]]
+
+
+def scaled_dot_product(
+    x: Tensor, real: Tensor, weights: Tensor, biases: Tensor, heads: int
+) -> Callable[[], Tensor]:
+    def layer() -> Tensor:
+        projected = functional.linear(x, weights[:3].flatten(0, 1), biases[:3].flatten())
+        query, key, value = projected.view(*real.shape, 3, heads, -1).permute(2, 0, 3, 1, 4)
+        context = functional.scaled_dot_product_attention(query, key, value, real[:, None, None])
+        return functional.linear(context.transpose(1, 2).flatten(2), weights[3], biases[3])
+
+    return layer
+
+
+def multihead_attention(
+    x: Tensor, real: Tensor, weights: Tensor, biases: Tensor, heads: int
+) -> Callable[[], Tensor]:
+    module = torch.nn.MultiheadAttention(x.shape[-1], heads, batch_first=True).eval()
+    parameters = {
+        "in_proj_weight": weights[:3].flatten(0, 1),
+        "in_proj_bias": biases[:3].flatten(),
+        "out_proj.weight": weights[3],
+        "out_proj.bias": biases[3],
+    }
+    module.load_state_dict(parameters)
+    padding = ~real
+    return lambda: module(x, x, x, key_padding_mask=padding, need_weights=False)[0]
+
+
+def prepare_padded(build: Layer, inputs: Inputs, threads: int) -> Prepared:
+    """Padding the batch, and packing the result again, are not timed."""
+    torch.set_num_threads(threads)
+    tokens, weights, biases = (torch.tensor(inputs[n]) for n in ["tokens", "weights", "biases"])
+    lengths = torch.tensor(inputs["lengths"], dtype=torch.int64)
+    real = torch.arange(int(lengths.max())) < lengths[:, None]
+    padded = tokens.new_zeros(*real.shape, tokens.shape[1])
+    padded[real] = tokens
+    layer = build(padded, real, weights, biases, int(inputs["heads"]))
+    return Prepared(layer, lambda: layer()[real].numpy())
+
+
+LAYERS: list[Layer] = [scaled_dot_product, multihead_attention]
 BUILDERS: dict[str, list[Callable[..., Call]]] = {
     "scalar_multiply": [mul_by_number, mul_by_half],
     "gather_last_dim": [gather],
@@ -72,7 +117,7 @@ BUILDERS: dict[str, list[Callable[..., Call]]] = {
 FORMULATIONS: Formulations = {
     op: {build.__name__: partial(prepare, build) for build in builders}
     for op, builders in BUILDERS.items()
-}
+} | {"attention": {layer.__name__: partial(prepare_padded, layer) for layer in LAYERS}}
 
 if __name__ == "__main__":
     with torch.inference_mode():
