@@ -134,11 +134,13 @@ function tileMap(figure, views, describe) {
   function draw() {
     bytes = views[select.selectedIndex][1]();
     const [most, side] = [bytes.reduce((a, b) => Math.max(a, b)), cell()];
+    const least = bytes.reduce((a, b) => Math.min(a, b || a), most);
+    const level = (value) => (most > least ? (value - least) / (most - least) : 0.5);
     const pen = blank(canvas, rows * side + 30);
     const filled = side > 5 ? side - 1 : side;
     bytes.forEach((value, tile) => {
       const [x, y] = [LEFT + (tile % columns) * side, Math.floor(tile / columns) * side];
-      box(pen, value ? heat(value / most) : EMPTY, x, y, filled, filled);
+      box(pen, value ? heat(level(value)) : EMPTY, x, y, filled, filled);
     });
     for (let row = 0; row < rows; row += Math.ceil(30 / side)) {
       label(pen, row * columns, LEFT - 6, row * side + Math.max(side / 2, 6), "right");
@@ -148,9 +150,9 @@ function tileMap(figure, views, describe) {
     label(pen, "none", LEFT + 17, y);
     label(pen, "one cell a tile", canvas.clientWidth, y, "right");
     if (most === 0) return;
-    label(pen, "1 B", LEFT + 95, y, "right");
-    for (let x = 0; x < 160; x += 2) box(pen, heat(x / 158), LEFT + 100 + x, y - 6, 2, 12);
-    label(pen, size(most), LEFT + 265, y);
+    label(pen, size(least), LEFT + 130, y, "right");
+    for (let x = 0; x < 120; x++) box(pen, heat(level(least + ((most - least) * x) / 119)), LEFT + 135 + x, y - 6, 1, 12);
+    label(pen, size(most), LEFT + 260, y);
   }
 
   views.forEach(([name]) => select.add(new Option(name)));
@@ -185,7 +187,7 @@ function exchangeMap() {
     }
     return both.map(sum);
   };
-  const views = [["all these steps, once each", view(data.exchanges)], ...data.exchanges.map((step) => [step[0], view([step])])];
+  const views = [["all these steps, once each", view(data.exchanges)], ...data.exchanges.map((step, at) => [`row ${at + 1}: ${step[0]}`, view([step])])];
   return tileMap($("#exchange"), views, (tile) => `\n${size(both[tile][0])} fetched\n${size(both[tile][1])} sent`);
 }
 
