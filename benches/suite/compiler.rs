@@ -1,0 +1,256 @@
+//! What the compiler does for users' own vertices. Each rayon peer runs the very same loop,
+//! compiled for the best SIMD level.
+
+use rayon::prelude::*;
+use tilewright::prelude::*;
+use tilewright::simd::fearless_simd::{Level, dispatch};
+
+use crate::data::{uniform, values};
+use crate::harness::{Case, Runner, Setup};
+
+/// Floats in 256 MiB.
+const LARGE: usize = 1 << 26;
+const CHUNK: usize = 1 << 14;
+
+#[vertex(split(x))]
+#[inline(always)]
+fn decay(a: f32, x: InOut<[f32]>) {
+    for x in x {
+        *x = x.mul_add(0.5, a);
+    }
+}
+
+#[vertex(split(x, out))]
+#[inline(always)]
+fn decayed(a: f32, x: Input<[f32]>, out: Output<[f32]>) {
+    for (out, x) in out.iter_mut().zip(x) {
+        *out = x.mul_add(0.5, a);
+    }
+}
+
+#[inline(always)]
+fn stencil_row(above: &[f32], row: &[f32], below: &[f32], out: &mut [f32]) {
+    let neighbours = above.iter().zip(below).zip(row.iter().zip(&row[1..]).zip(&row[2..]));
+    for (out, ((above, below), ((left, centre), right))) in out.iter_mut().zip(neighbours) {
+        *out = 0.2 * (above + below + left + centre + right);
+    }
+}
+
+#[vertex(split(above, rows, below, out))]
+fn stencil(
+    above: Input<Rows<f32>>,
+    rows: Input<Rows<f32>>,
+    below: Input<Rows<f32>>,
+    out: Output<Rows<f32>>,
+) {
+    for (at, out) in out.iter_mut().enumerate() {
+        stencil_row(&above[at], &rows[at], &below[at], out);
+    }
+}
+
+pub fn cases() -> Vec<Case> {
+    let steps = |threads: usize| move || in_place(1 << 16, 200, true, threads);
+    let cores = rayon::current_num_threads();
+    vec![
+        in_place_case("one vertex, 256 MiB", LARGE, 1, false),
+        in_place_case("8 in-place vertices, 256 MiB", LARGE, 8, false),
+        Case::new("8 vertices through temporaries, 256 MiB", 8 * LARGE)
+            .with("ours", through_temporaries)
+            .with("rayon", through_buffers),
+        Case::new("gather, multiply, gradient; f16, 32768 x 1024", 8 << 25)
+            .with("ours", || library_chain(false))
+            .with("with syncs", || library_chain(true)),
+        in_place_case("200 steps with syncs, 64 Ki floats", 1 << 16, 200, true),
+        stencil_case(256, 100),
+        stencil_case(4096, 2),
+        hand_placed_case("64 Ki", 1 << 16),
+        hand_placed_case("16 Mi", 1 << 24),
+        Case::new("transposing copy, 4096 x 4096", 8 << 24).with("ours", transpose).with_copy(),
+        Case::new("4 threads a core, 200 steps with syncs", 0)
+            .with("ours", steps(4 * cores))
+            .with("1 a core", steps(cores)),
+        Case::new("4 threads a core, 8 steps with syncs over 64 MiB", 0)
+            .with("ours", move || in_place(1 << 24, 8, true, 4 * cores))
+            .with("1 a core", move || in_place(1 << 24, 8, true, cores)),
+        Case::new("compiling 10 sets of 1472 x 6 vertices", 0)
+            .with("ours", || compile(10, 16))
+            .with("100 sets", || compile(100, 16))
+            .with("100x the elements", || compile(10, 1600)),
+    ]
+}
+
+fn in_place(len: usize, steps: usize, sync: bool, threads: usize) -> Runner {
+    Runner::ours(|setup| {
+        setup.options = Options::default().threads(threads);
+        let x = setup.input([len], values(len))?;
+        for step in 0..steps {
+            setup.spread(Decay { a: step as f32, x: x.clone() })?;
+            setup.program.extend(sync.then(Program::sync));
+        }
+        Ok(x)
+    })
+}
+
+fn in_place_case(name: &str, len: usize, steps: usize, sync: bool) -> Case {
+    let peer = move || {
+        Runner::peer(values(len), move |x| {
+            for step in 0..steps {
+                x.par_chunks_mut(CHUNK)
+                    .for_each(|x| dispatch!(Level::new(), _ => decay(step as f32, x)));
+            }
+        })
+    };
+    let bytes = 8 * len * if sync { steps } else { 1 };
+    Case::new(name, bytes)
+        .with("ours", move || in_place(len, steps, sync, rayon::current_num_threads()))
+        .with("rayon", peer)
+}
+
+fn through_temporaries() -> Runner {
+    Runner::ours(|setup| {
+        let x = setup.input([LARGE], values(LARGE))?;
+        (0..8).try_fold(x, |x, step| {
+            let out = setup.graph.temporary("t", [LARGE])?;
+            setup.spread(Decayed { a: step as f32, x, out: out.clone() }).map(|()| out)
+        })
+    })
+}
+
+/// The same chain, back and forth between the output and one spare buffer.
+fn through_buffers() -> Runner {
+    let (x, mut spare) = (values::<f32>(LARGE), vec![0.0; LARGE]);
+    let pass = |step: usize, x: &[f32], out: &mut [f32]| {
+        let chunks = out.par_chunks_mut(CHUNK).zip(x.par_chunks(CHUNK));
+        chunks.for_each(|(out, x)| dispatch!(Level::new(), _ => decayed(step as f32, x, out)));
+    };
+    Runner::peer(vec![0.0; LARGE], move |out| {
+        for step in [0, 2, 4, 6] {
+            pass(step, if step == 0 { &x } else { out }, &mut spare);
+            pass(step + 1, &spare, out);
+        }
+    })
+}
+
+fn library_chain(sync: bool) -> Runner {
+    const SHAPE: [usize; 2] = [32768, 1024];
+    Runner::ours(|setup| {
+        let (data, index) = (
+            setup.input(SHAPE, values::<f16>(1 << 25))?,
+            setup.input(SHAPE, uniform(1 << 25, 1024))?,
+        );
+        let scale = setup.input([], vec![0.3])?;
+        let Setup { graph, program, .. } = setup;
+        let picked = ops::gather_last_dim(graph, program, &data, &index, OutOfRange::Error)?;
+        program.extend(sync.then(Program::sync));
+        let scaled = ops::scalar_multiply(graph, program, &picked, &scale, ops::DEFAULT_TOLERANCE)?;
+        program.extend(sync.then(Program::sync));
+        let sums =
+            ops::gather_last_dim_grad(graph, program, &scaled, &index, 1024, OutOfRange::Error)?;
+        assert_eq!(Engine::compile(graph, program)?.phases(), if sync { 3 } else { 1 });
+        Ok(sums)
+    })
+}
+
+fn stencil_case(side: usize, round_trips: usize) -> Case {
+    let ours = move || {
+        Runner::ours(|setup| {
+            let (a, b) = (
+                setup.input([side, side], values(side * side))?,
+                setup.input([side, side], values(side * side))?,
+            );
+            for (from, to) in [(&a, &b), (&b, &a)] {
+                let inner = |grid: &Tensor<f32>, top: usize| {
+                    grid.slice(0, top..top + side - 2)?.slice(1, 1..side - 1)
+                };
+                let (above, below) = (inner(from, 0)?.rows(), inner(from, 2)?.rows());
+                setup.spread(Stencil {
+                    above,
+                    rows: from.slice(0, 1..side - 1)?.rows(),
+                    below,
+                    out: inner(to, 1)?.rows(),
+                })?;
+            }
+            setup.program = Program::repeat(round_trips, std::mem::take(&mut setup.program));
+            Ok(a)
+        })
+    };
+    let pass = move |from: &[f32], to: &mut [f32]| {
+        let rows = to[side..side * (side - 1)]
+            .par_chunks_mut(side)
+            .zip(from.par_windows(3 * side).step_by(side));
+        rows.with_min_len(16).for_each(|(out, three)| {
+            dispatch!(Level::new(), _ => stencil_row(&three[1..], &three[side..], &three[2 * side + 1..], &mut out[1..side - 1]));
+        });
+    };
+    let peer = move || {
+        let mut b = values(side * side);
+        Runner::peer(b.clone(), move |a| {
+            for _ in 0..round_trips {
+                pass(a, &mut b);
+                pass(&b, a);
+            }
+        })
+    };
+    Case::new(format!("5-point stencil, {side} x {side}"), 16 * side * side * round_trips)
+        .with("ours", ours)
+        .with("rayon", peer)
+}
+
+fn hand_placed_case(size: &str, len: usize) -> Case {
+    let run = move |by_hand: bool| {
+        Runner::ours(|setup| {
+            setup.graph = Graph::new(Target::new(1472, 6)?);
+            let (x, set) = (setup.input([len], values(len))?, setup.graph.compute_set("decay"));
+            setup.program.push(Program::execute(set));
+            if !by_hand {
+                return setup.graph.spread(set, Decay { a: 1.0, x: x.clone() }).map(|()| x);
+            }
+            for tile in 0..1472 {
+                setup.graph.add_vertex(
+                    set,
+                    tile,
+                    Decay { a: 1.0, x: x.slice(0, tile * len / 1472..(tile + 1) * len / 1472)? },
+                )?;
+            }
+            Ok(x)
+        })
+    };
+    Case::new(format!("1472 hand-placed pieces, {size} floats"), 8 * len)
+        .with("ours", move || run(true))
+        .with("one spread", move || run(false))
+}
+
+fn transpose() -> Runner {
+    Runner::ours(|setup| {
+        let (x, out) = (
+            setup.input([4096, 4096], values::<f32>(1 << 24))?,
+            setup.graph.variable("out", [4096, 4096])?,
+        );
+        setup.program.push(Program::copy(&x.permute([1, 0])?, &out)?);
+        Ok(out)
+    })
+}
+
+/// Builds and compiles. Neighbours' state differs, so that nothing is joined and every pass sees
+/// every vertex.
+fn compile(sets: usize, per_vertex: usize) -> Runner {
+    const VERTICES: usize = 1472 * 6;
+    let build = move || {
+        let (mut graph, mut program) = (Graph::new(Target::new(1472, 6)?), Program::default());
+        let buffers = [
+            graph.variable("a", [VERTICES, per_vertex])?,
+            graph.variable("b", [VERTICES, per_vertex])?,
+        ];
+        for step in 0..sets {
+            let set = graph.compute_set("step");
+            for vertex in 0..VERTICES {
+                let (x, out) =
+                    (buffers[step % 2].index(vertex)?, buffers[1 - step % 2].index(vertex)?);
+                graph.add_vertex(set, vertex / 6, Decayed { a: vertex as f32, x, out })?;
+            }
+            program.push(Program::execute(set));
+        }
+        Engine::compile(&graph, &program)
+    };
+    Runner::plain(move || drop(build().unwrap()))
+}

@@ -1,0 +1,147 @@
+//! The gather along rows and its gradient.
+
+use rayon::prelude::*;
+use tilewright::prelude::*;
+
+use crate::data::{Real, uniform, values};
+use crate::harness::{Case, Runner};
+
+#[derive(Clone, Copy)]
+struct Size {
+    rows: usize,
+    width: usize,
+    picks: usize,
+}
+
+pub fn cases() -> Vec<Case> {
+    let usual = [(64, 512, 256), (4608, 512, 384), (32768, 1024, 1024)].map(|size| ("", size));
+    let odd = [
+        (20_000, 7, 7),
+        (20_000, 100, 100),
+        (500, 4099, 4099),
+        (1, 1 << 22, 1 << 22),
+        (1_000_000, 3, 2),
+    ]
+    .map(|size| ("odd ", size));
+    let both = |(prefix, (rows, width, picks))| {
+        let size = Size { rows, width, picks };
+        [
+            forward::<f32>(prefix, size),
+            forward::<f16>(prefix, size),
+            gradient::<f32>(prefix, size),
+            gradient::<f16>(prefix, size),
+        ]
+    };
+    usual.into_iter().chain(odd).flat_map(both).collect()
+}
+
+impl Size {
+    fn case<T: Real>(self, prefix: &str, op: &str) -> Case {
+        let Self { rows, width, picks } = self;
+        let bytes = rows * ((width + picks) * size_of::<T>() + picks * size_of::<i32>());
+        Case::new(format!("{prefix}{op} {}, {rows} x {width} x {picks}", T::NAME), bytes)
+    }
+
+    fn index(self) -> Vec<i32> {
+        uniform(self.rows * self.picks, self.width)
+    }
+
+    /// Runs `kernel(input, index, wide, out)` on each row, where `wide` is a row of work space.
+    fn peer<T: Real>(
+        self,
+        in_width: usize,
+        out_width: usize,
+        kernel: impl Fn(&[T], &[i32], &mut [f32], &mut [T]) + Send + Sync + 'static,
+    ) -> Runner {
+        let (input, index) = (values::<T>(self.rows * in_width), self.index());
+        Runner::peer(vec![T::zeroed(); self.rows * out_width], move |out| {
+            let rows = out
+                .par_chunks_mut(out_width)
+                .zip(input.par_chunks(in_width))
+                .zip(index.par_chunks(self.picks));
+            rows.for_each_init(
+                || vec![0.0; self.width],
+                |wide, ((out, input), index)| kernel(input, index, wide, out),
+            );
+        })
+    }
+}
+
+fn forward<T: Real>(prefix: &str, size @ Size { rows, width, picks }: Size) -> Case {
+    let ours = move || {
+        Runner::ours(|setup| {
+            let (data, index) = (
+                setup.input([rows, width], values::<T>(rows * width))?,
+                setup.input([rows, picks], size.index())?,
+            );
+            ops::gather_last_dim(
+                &mut setup.graph,
+                &mut setup.program,
+                &data,
+                &index,
+                OutOfRange::Error,
+            )
+        })
+    };
+    let safe = |data: &[T], index: &[i32], _: &mut [f32], out: &mut [T]| {
+        out.iter_mut().zip(index).for_each(|(out, &index)| *out = data[index as usize]);
+    };
+    let case = size
+        .case::<T>(prefix, "gather")
+        .with("ours", ours)
+        .with("rayon", move || size.peer(width, picks, safe));
+    #[cfg(target_arch = "x86_64")]
+    if crate::intrinsics::available() {
+        #[expect(unsafe_code)]
+        // SAFETY: the CPU has the features, and `Size::index` stays below the width.
+        let unchecked = |data: &[T], index: &[i32], _: &mut [f32], out: &mut [T]| unsafe {
+            crate::intrinsics::gather(data, index, out)
+        };
+        return case.with("intrinsics", move || size.peer(width, picks, unchecked)).with_copy();
+    }
+    case.with_copy()
+}
+
+fn gradient<T: Real>(prefix: &str, size @ Size { rows, width, picks }: Size) -> Case {
+    let ours = move || {
+        Runner::ours(|setup| {
+            let (grad, index) = (
+                setup.input([rows, picks], values::<T>(rows * picks))?,
+                setup.input([rows, picks], size.index())?,
+            );
+            ops::gather_last_dim_grad(
+                &mut setup.graph,
+                &mut setup.program,
+                &grad,
+                &index,
+                width,
+                OutOfRange::Error,
+            )
+        })
+    };
+    let safe = |grad: &[T], index: &[i32], wide: &mut [f32], out: &mut [T]| {
+        if size_of::<T>() == size_of::<f32>() {
+            out.fill(T::zeroed());
+            return grad.iter().zip(index).for_each(|(grad, &at)| {
+                out[at as usize] = T::of(out[at as usize].single() + grad.single())
+            });
+        }
+        wide.fill(0.0);
+        grad.iter().zip(index).for_each(|(grad, &at)| wide[at as usize] += grad.single());
+        out.iter_mut().zip(wide).for_each(|(out, sum)| *out = T::of(*sum));
+    };
+    let case = size
+        .case::<T>(prefix, "gradient")
+        .with("ours", ours)
+        .with("rayon", move || size.peer(picks, width, safe));
+    #[cfg(target_arch = "x86_64")]
+    if crate::intrinsics::available() {
+        #[expect(unsafe_code)]
+        // SAFETY: the CPU has the features, and `Size::index` stays below the width.
+        let unchecked = |grad: &[T], index: &[i32], wide: &mut [f32], out: &mut [T]| unsafe {
+            crate::intrinsics::scatter(grad, index, wide, out)
+        };
+        return case.with("intrinsics", move || size.peer(picks, width, unchecked)).with_copy();
+    }
+    case.with_copy()
+}

@@ -1,0 +1,29 @@
+//! Every op and every claim about the compiler, each beside its peers.
+//!
+//! `cargo bench --bench suite [FILTER]` runs them under criterion.
+//! `cargo bench --bench suite -- --ratios [FILTER..]` alternates between us and each peer, and
+//! prints medians as a table; on a noisy machine only those ratios mean much.
+
+mod compiler;
+mod data;
+mod gather;
+mod harness;
+mod indexing;
+#[cfg(target_arch = "x86_64")]
+mod intrinsics;
+mod scalar_multiply;
+
+fn main() {
+    let areas = [scalar_multiply::cases, gather::cases, indexing::cases, compiler::cases];
+    let cases = areas.into_iter().flat_map(|cases| cases());
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    if arguments.iter().any(|argument| argument == "--ratios") {
+        let filters: Vec<_> =
+            arguments.iter().filter(|argument| !argument.starts_with("--")).collect();
+        harness::print_ratios(cases.filter(|case| {
+            filters.is_empty() || filters.iter().any(|filter| case.name.contains(*filter))
+        }));
+    } else {
+        harness::run_criterion(cases);
+    }
+}
