@@ -1,7 +1,9 @@
 //! Gathers along rows, and the gradient that scatters back.
 
+use std::ops::Range;
+
 use tilewright_macros::vertex;
-use tilewright_runtime::simd::Simd;
+use tilewright_runtime::simd::{self, Simd};
 use tilewright_runtime::{Element, InOut, Input, Integer, Output, Rows, Scratch, State, f16};
 
 use crate::OutOfRange;
@@ -16,18 +18,21 @@ use crate::out_of_range::BadIndex;
 /// If an index is out of range, or a row disagrees with the shape.
 #[vertex(split(data_, idx_, result_), instances(<f32, i32>, <f32, i16>, <f16, i32>, <f16, i16>))]
 pub fn fast_gather_vertex<T: Element, I: Integer>(
+    simd: impl Simd,
     data_: Input<Rows<T>>,
     idx_: Input<Rows<I>>,
     result_: Output<Rows<T>>,
     dst_shape_: State<[i32]>,
 ) -> Result<(), String> {
-    let picks = row_length("dst_shape_", dst_shape_)?;
-    for ((data, index), out) in data_.iter().zip(idx_).zip(result_) {
-        check_row("idx_", index, "dst_shape_", picks)?;
-        check_row("result_", out, "dst_shape_", picks)?;
-        gather_row(data, index, out, OutOfRange::Error)?;
-    }
-    Ok(())
+    check_rows("idx_", idx_, "dst_shape_", dst_shape_)?;
+    check_rows("result_", result_, "dst_shape_", dst_shape_)?;
+    Ok(by_batches(
+        data_,
+        idx_,
+        result_,
+        #[inline(always)]
+        |batch| gather(simd, batch, OutOfRange::Error),
+    )?)
 }
 
 /// `grad_in_[r][idx_[r][j]] += grad_out_[r][j]`. The last entry of each shape is the length of
@@ -46,41 +51,45 @@ pub fn fast_gather_grad_vertex<T: Number, I: Integer>(
     grad_out_shape_: State<[i32]>,
     grad_in_shape_: State<[i32]>,
 ) -> Result<(), String> {
-    let (picks, width) = (
-        row_length("grad_out_shape_", grad_out_shape_)?,
-        row_length("grad_in_shape_", grad_in_shape_)?,
-    );
-    for ((grad, index), sums) in grad_out_.iter().zip(idx_).zip(grad_in_) {
-        check_row("grad_out_", grad, "grad_out_shape_", picks)?;
-        check_row("idx_", index, "grad_out_shape_", picks)?;
-        check_row("grad_in_", sums, "grad_in_shape_", width)?;
-        scatter_row(simd, scratch, grad, index, sums, OutOfRange::Error)?;
-    }
-    Ok(())
+    check_rows("grad_out_", grad_out_, "grad_out_shape_", grad_out_shape_)?;
+    check_rows("idx_", idx_, "grad_out_shape_", grad_out_shape_)?;
+    check_rows("grad_in_", grad_in_, "grad_in_shape_", grad_in_shape_)?;
+    Ok(by_batches(
+        grad_out_,
+        idx_,
+        grad_in_,
+        #[inline(always)]
+        |batch| scatter(simd, scratch, batch, OutOfRange::Error),
+    )?)
 }
 
 #[vertex(split(data, index, out))]
 pub(crate) fn gather_rows<T: Element, I: Integer>(
+    simd: impl Simd,
     data: Input<Rows<T>>,
     index: Input<Rows<I>>,
     out: Output<Rows<T>>,
     policy: OutOfRange,
 ) -> Result<(), BadIndex> {
-    for ((data, index), out) in data.iter().zip(index).zip(out) {
-        gather_row(data, index, out, policy)?;
-    }
-    Ok(())
+    by_batches(
+        data,
+        index,
+        out,
+        #[inline(always)]
+        |batch| gather(simd, batch, policy),
+    )
 }
 
 /// One row, cut along its picks so that several threads can share it.
 #[vertex(split(index, out))]
 pub(crate) fn gather_long_row<T: Element, I: Integer>(
+    simd: impl Simd,
     data: Input<[T]>,
     index: Input<[I]>,
     out: Output<[T]>,
     policy: OutOfRange,
 ) -> Result<(), BadIndex> {
-    gather_row(data, index, out, policy)
+    gather(simd, Batch { rows: 1, input: data, index, output: out }, policy)
 }
 
 #[vertex(split(grad, index, sums))]
@@ -92,70 +101,159 @@ pub(crate) fn gather_rows_grad<T: Number, I: Integer>(
     sums: InOut<Rows<T>>,
     policy: OutOfRange,
 ) -> Result<(), BadIndex> {
-    for ((grad, index), sums) in grad.iter().zip(index).zip(sums) {
-        scatter_row(simd, scratch, grad, index, sums, policy)?;
+    by_batches(
+        grad,
+        index,
+        sums,
+        #[inline(always)]
+        |batch| scatter(simd, scratch, batch, policy),
+    )
+}
+
+#[inline(always)]
+fn check_rows<T>(
+    field: &str,
+    rows: &Rows<T>,
+    shape_name: &str,
+    shape: &[i32],
+) -> Result<(), String> {
+    let length = shape.last().and_then(|&last| usize::try_from(last).ok());
+    let to_check = if rows.as_flat().is_some() { rows.len().min(1) } else { rows.len() };
+    for len in (0..to_check).map(|row| rows[row].len()) {
+        if Some(len) != length {
+            return Err(wrong_length(field, len, shape_name, shape));
+        }
+    }
+    Ok(())
+}
+
+#[cold]
+fn wrong_length(field: &str, len: usize, shape_name: &str, shape: &[i32]) -> String {
+    format!("a row of `{field}` has {len} elements, but `{shape_name}` is {shape:?}")
+}
+
+/// Indices that are checked together, and so should stay in the first-level cache.
+const BATCH: usize = 1024;
+
+/// One row of each field, or several end to end with under `2 * BATCH` picks in all.
+struct Batch<'a, T, I> {
+    rows: usize,
+    input: &'a [T],
+    index: &'a [I],
+    output: &'a mut [T],
+}
+
+/// Takes short rows many at a time where they lie end to end, so that a row costs almost nothing.
+#[inline(always)]
+fn by_batches<T, I>(
+    input: &Rows<T>,
+    index: &Rows<I>,
+    output: &mut Rows<T>,
+    mut run: impl FnMut(Batch<'_, T, I>) -> Result<(), BadIndex>,
+) -> Result<(), BadIndex> {
+    let count = index.len();
+    let mut first = 0;
+    while first < count {
+        let lens = [input[first].len(), index[first].len(), output[first].len()];
+        let batch = match (input.as_flat(), index.as_flat(), output.as_flat_mut()) {
+            (Some(input), Some(index), Some(output)) => {
+                let rows = (BATCH >> lens[0].max(lens[2]).max(1).ilog2()).clamp(1, count - first);
+                let part = |len: usize| first * len..(first + rows) * len;
+                Batch {
+                    rows,
+                    input: &input[part(lens[0])],
+                    index: &index[part(lens[1])],
+                    output: &mut output[part(lens[2])],
+                }
+            }
+            _ => Batch {
+                rows: 1,
+                input: &input[first],
+                index: &index[first],
+                output: &mut output[first],
+            },
+        };
+        first += batch.rows;
+        run(batch)?;
     }
     Ok(())
 }
 
 #[inline(always)]
-fn row_length(name: &str, shape: &[i32]) -> Result<usize, String> {
-    let last = shape.last().and_then(|&last| usize::try_from(last).ok());
-    last.ok_or_else(|| {
-        format!("`{name}` is {shape:?}, but its last entry must be the length of a row")
-    })
-}
-
-#[inline(always)]
-fn check_row<T>(field: &str, row: &[T], shape: &str, length: usize) -> Result<(), String> {
-    if row.len() == length {
-        return Ok(());
-    }
-    Err(format!("a row of `{field}` has {} elements, but `{shape}` says {length}", row.len()))
-}
-
-#[inline(always)]
-fn gather_row<T: Element, I: Integer>(
-    data: &[T],
-    index: &[I],
-    out: &mut [T],
+fn gather<T: Element, I: Integer>(
+    simd: impl Simd,
+    Batch { rows, input, index, output }: Batch<'_, T, I>,
     policy: OutOfRange,
 ) -> Result<(), BadIndex> {
-    for (out, &index) in out.iter_mut().zip(index) {
-        *out = policy.start(index, data.len(), 1)?.map_or(T::zeroed(), |at| data[at]);
+    for part in parts(index.len(), 8 * BATCH) {
+        let (index, out) = (&index[part.clone()], &mut output[part]);
+        if !simd::gather(simd, rows, input, index, out) {
+            resolve(rows, input.len(), index, policy, &mut |pick, place| {
+                out[pick] = place.map_or(T::zeroed(), |place| input[place])
+            })?;
+        }
     }
     Ok(())
 }
 
 #[inline(always)]
-fn scatter_row<T: Number, I: Integer>(
+fn scatter<T: Number, I: Integer>(
     simd: impl Simd,
     scratch: Scratch<'_>,
-    grad: &[T],
-    index: &[I],
-    sums: &mut [T],
+    Batch { rows, input, index, output }: Batch<'_, T, I>,
     policy: OutOfRange,
 ) -> Result<(), BadIndex> {
-    if let Some(sums) = T::as_wide_mut(sums) {
-        return add_at(T::widened(simd, grad, &mut []), index, sums, policy);
+    if let Some(sums) = T::as_wide_mut(output) {
+        return add_at::<T, I>(simd, rows, input, &mut [], index, sums, policy);
     }
-    let (wide_sums, wide_grad) = scratch.pair(sums.len(), grad.len());
-    T::widen(simd, sums, wide_sums);
-    add_at(T::widened(simd, grad, wide_grad), index, wide_sums, policy)?;
-    T::narrow(simd, wide_sums, sums);
+    let (sums, buffer) = scratch.pair(output.len(), input.len().min(2 * BATCH));
+    T::widen(simd, output, sums);
+    add_at::<T, I>(simd, rows, input, buffer, index, sums, policy)?;
+    T::narrow(simd, sums, output);
     Ok(())
 }
 
 #[inline(always)]
-fn add_at<W: Wide, I: Integer>(
-    grad: &[W],
+fn add_at<T: Number, I: Integer>(
+    simd: impl Simd,
+    rows: usize,
+    grad: &[T],
+    buffer: &mut [T::Wide],
     index: &[I],
-    sums: &mut [W],
+    sums: &mut [T::Wide],
     policy: OutOfRange,
 ) -> Result<(), BadIndex> {
-    for (&grad, &index) in grad.iter().zip(index) {
-        if let Some(at) = policy.start(index, sums.len(), 1)? {
-            sums[at] = sums[at].add(grad);
+    for part in parts(index.len(), 2 * BATCH) {
+        let (index, grad) = (&index[part.clone()], T::widened(simd, &grad[part], buffer));
+        if !simd::scatter(simd, rows, sums, index, grad, Wide::add) {
+            resolve(rows, sums.len(), index, policy, &mut |pick, place| {
+                place.into_iter().for_each(|place| sums[place] = sums[place].add(grad[pick]));
+            })?;
+        }
+    }
+    Ok(())
+}
+
+/// Only a single row is ever long enough to have several.
+#[inline(always)]
+fn parts(picks: usize, most: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..picks.div_ceil(most)).map(move |part| part * most..picks.min((part + 1) * most))
+}
+
+/// The slow way, for when some index is out of range: visits each pick with its place in the
+/// table, if it has one.
+#[inline]
+fn resolve<I: Integer>(
+    rows: usize,
+    table: usize,
+    index: &[I],
+    policy: OutOfRange,
+    visit: &mut impl FnMut(usize, Option<usize>),
+) -> Result<(), BadIndex> {
+    let (width, picks) = (table / rows, index.len() / rows);
+    for (row, index) in index.chunks(picks).enumerate() {
+        for (pick, &index) in index.iter().enumerate() {
+            visit(row * picks + pick, policy.start(index, width, 1)?.map(|at| row * width + at));
         }
     }
     Ok(())

@@ -54,8 +54,9 @@ impl Binder<'_> {
 
     fn call(&self, node: Arc<Node>, grains: usize, locals: &Locals) -> Call {
         let fallible = matches!(node.kernel, Kernel::Vertex(signature) if signature.fallible);
-        let by_tile =
-            node.tiles.len() > 1 && (fallible || !self.optimize || node.tiles.len() <= FEW_TILES);
+        // A failed call that updates in place cannot be repeated to find its tile.
+        let must_know_tile = node.updates_in_place() && (fallible || node.tiles.len() <= FEW_TILES);
+        let by_tile = node.tiles.len() > 1 && (must_know_tile || !self.optimize);
         let binding = |field: &NodeField| match field {
             NodeField::State(value) => Binding::State(value.clone()),
             NodeField::Data(port) => self.port(port, locals),

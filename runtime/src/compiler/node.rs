@@ -145,14 +145,22 @@ impl Node {
         split.saturating_add(whole).saturating_add(CALL)
     }
 
-    /// The compute set, the vertex, and the tiles of some units.
-    pub fn describe(&self, units: &Range<usize>) -> String {
+    pub fn updates_in_place(&self) -> bool {
+        self.ports().any(|port| port.direction == Direction::InOut)
+    }
+
+    /// The lowest and the highest tile of some of a vertex's units.
+    pub fn tile_bounds(&self, units: &Range<usize>) -> (usize, usize) {
         let run_of =
             |unit| self.tiles.partition_point(|run| run.0 <= unit).min(self.tiles.len() - 1);
         let runs =
             &self.tiles[run_of(units.start)..=run_of(units.end.saturating_sub(1).max(units.start))];
-        let (low, high) =
-            runs.iter().fold((usize::MAX, 0), |(low, high), run| (low.min(run.1), high.max(run.1)));
+        runs.iter().fold((usize::MAX, 0), |(low, high), run| (low.min(run.1), high.max(run.1)))
+    }
+
+    /// The compute set, the vertex, and the tiles of some units.
+    pub fn describe(&self, units: &Range<usize>) -> String {
+        let (low, high) = self.tile_bounds(units);
         let tile = if low == high {
             format!("tile {low}")
         } else {

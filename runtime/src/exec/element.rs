@@ -36,19 +36,29 @@ pub unsafe trait Element: Copy + Send + Sync + 'static {
 pub trait Integer: Element + Ord + Debug + Display + Into<i128> + sealed::Sealed {}
 
 mod sealed {
-    pub trait Sealed {}
+    pub trait Sealed: Sized {
+        /// Whether every index is in `0..bound`. The SIMD helpers rely on this for safety.
+        fn all_below(indices: &[Self], bound: usize) -> bool;
+    }
 }
 
 macro_rules! integers {
-    ($($integer:ty),*) => {$(
+    ($($integer:ty: $unsigned:ty),*) => {$(
         // SAFETY: a primitive integer has no padding and no invalid values.
         #[diagnostic::do_not_recommend]
         unsafe impl Element for $integer {}
-        impl sealed::Sealed for $integer {}
         impl Integer for $integer {}
+        impl sealed::Sealed for $integer {
+            #[inline(always)]
+            fn all_below(indices: &[Self], bound: usize) -> bool {
+                // Without its sign, a negative index is above the type's maximum.
+                let most = indices.iter().fold(0, |most, &index| most.max(index as $unsigned));
+                indices.is_empty() || (most <= Self::MAX as $unsigned && (most as u64) < bound as u64)
+            }
+        }
     )*};
 }
-integers!(i8, i16, i32, i64, u8, u16, u32, u64);
+integers!(i8: u8, i16: u16, i32: u32, i64: u64, u8: u8, u16: u16, u32: u32, u64: u64);
 
 macro_rules! floats {
     ($($float:ty),*) => {$(

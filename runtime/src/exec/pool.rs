@@ -32,9 +32,15 @@ use crate::{Error, Result};
 /// Runs a task, given the thread's number and the task's. It must not unwind.
 pub(super) type Job<'a> = &'a (dyn Fn(usize, usize) -> Result<()> + Sync);
 
+/// Under `loom`, polling would only multiply the interleavings.
+const MODELLED: bool = cfg!(all(test, loom));
+
 /// How long a waiting thread spins, and by when it has stopped yielding and gone to sleep.
 const SPIN: Duration = Duration::from_micros(20);
 const YIELD: Duration = Duration::from_micros(300);
+/// How long a thread waits before it steals. The threads of an even round end within moments of
+/// one another, and stealing then would only move data out of its core's cache.
+const PATIENCE: Duration = Duration::from_nanos(1500);
 
 /// Keeps a value off its neighbours' cache lines, and off those fetched along with them.
 #[repr(align(128))]
@@ -55,6 +61,8 @@ struct Shared {
     failure: Mutex<Option<(usize, Error)>>,
     next_round: Gate,
     round_over: Gate,
+    /// Whether threads outnumber cores, so that spinning may delay the thread that is waited for.
+    crowded: bool,
 }
 
 #[derive(Default)]
@@ -68,15 +76,14 @@ struct Round {
 
 impl Pool {
     pub fn new(threads: usize) -> Result<Self> {
-        // Spinning only delays the thread that is waited for, if that one has no core.
-        let spin = if threads <= crate::machine::cores() { SPIN } else { Duration::ZERO };
         let shared = Arc::new(Shared {
             queues: (0..threads).map(|_| Padded::default()).collect(),
             round: Padded::default(),
             remaining: Padded(AtomicUsize::new(threads - 1)),
             failure: Mutex::new(None),
-            next_round: Gate::new(spin),
-            round_over: Gate::new(spin),
+            next_round: Gate::default(),
+            round_over: Gate::default(),
+            crowded: threads > crate::machine::cores(),
         });
         let mut pool = Self { shared, workers: Vec::new() };
         for me in 1..threads {
@@ -117,7 +124,8 @@ impl Pool {
         if wake {
             self.shared.next_round.open();
         }
-        self.shared.work(0);
+        self.shared
+            .work(0, || wake && self.shared.spin(PATIENCE, || remaining.0.load(Relaxed) == 0));
         self.shared.await_tasks();
 
         if !round.failed.load(Relaxed) {
@@ -145,19 +153,27 @@ impl Shared {
         self.finish(1);
         let mut seen = 0;
         loop {
-            self.next_round.wait(|| round.number.load(Acquire) != seen);
+            self.wait(&self.next_round, || round.number.load(Acquire) != seen);
             seen = round.number.load(Acquire);
             if round.closing.load(Relaxed) {
                 return;
             }
-            self.work(me);
+            self.work(me, || self.spin(PATIENCE, || round.number.load(Relaxed) != seen));
         }
     }
 
-    fn work(&self, me: usize) {
+    /// Runs this thread's own tasks and then, unless the round `ends_soon`, the others'.
+    fn work(&self, me: usize, ends_soon: impl FnOnce() -> bool) {
+        self.take_from([me], me);
+        if !ends_soon() {
+            self.take_from((me + 1..self.queues.len()).chain(0..me), me);
+        }
+    }
+
+    fn take_from(&self, owners: impl IntoIterator<Item = usize>, me: usize) {
         let (round, mut owed) = (&self.round.0, 0);
         let abort_on_unwind = AbortOnDrop;
-        for owner in (me..self.queues.len()).chain(0..me) {
+        for owner in owners {
             while let Some(task) = self.claim(owner, owner == me) {
                 owed += 1;
                 if round.failed.load(Relaxed) {
@@ -202,7 +218,39 @@ impl Shared {
     }
 
     fn await_tasks(&self) {
-        self.round_over.wait(|| self.remaining.0.load(Acquire) == 0);
+        self.wait(&self.round_over, || self.remaining.0.load(Acquire) == 0);
+    }
+
+    /// Spins, then yields, then sleeps at `gate`, until `ready`.
+    fn wait(&self, gate: &Gate, ready: impl Fn() -> bool) {
+        if ready() || self.spin(SPIN, &ready) {
+            return;
+        }
+        let start = Instant::now();
+        while !MODELLED && start.elapsed() < YIELD {
+            thread::yield_now();
+            if ready() {
+                return;
+            }
+        }
+        gate.sleep_until(ready);
+    }
+
+    /// Whether `ready` came true within about `limit`.
+    fn spin(&self, limit: Duration, ready: impl Fn() -> bool) -> bool {
+        let mut start = None;
+        while !MODELLED && !self.crowded {
+            for _ in 0..16 {
+                if ready() {
+                    return true;
+                }
+                std::hint::spin_loop();
+            }
+            if start.get_or_insert_with(Instant::now).elapsed() > limit {
+                break;
+            }
+        }
+        ready()
     }
 }
 
@@ -211,33 +259,26 @@ struct AbortOnDrop;
 
 impl Drop for AbortOnDrop {
     fn drop(&mut self) {
-        if !cfg!(all(test, loom)) {
+        if !MODELLED {
             std::process::abort();
         }
     }
 }
 
-/// Where threads wait for a condition: spinning, then yielding, then asleep.
+/// Where threads sleep until a condition holds.
 ///
 /// A sleeper counts itself and then checks the condition; an opener makes the condition true and
 /// then checks the count. The fence in the middle of each means that one sees the other. A sleeper
 /// holds the lock from before it counts itself until it waits, so no notice falls in between.
+#[derive(Default)]
 struct Gate {
-    spin: Duration,
     sleepers: AtomicUsize,
     lock: Mutex<()>,
     opened: Condvar,
 }
 
 impl Gate {
-    fn new(spin: Duration) -> Self {
-        Self { spin, sleepers: AtomicUsize::new(0), lock: Mutex::new(()), opened: Condvar::new() }
-    }
-
-    fn wait(&self, ready: impl Fn() -> bool) {
-        if ready() || (!cfg!(all(test, loom)) && self.poll(&ready)) {
-            return;
-        }
+    fn sleep_until(&self, ready: impl Fn() -> bool) {
         let mut guard = lock(&self.lock);
         self.sleepers.fetch_add(1, Relaxed);
         fence(SeqCst);
@@ -245,25 +286,6 @@ impl Gate {
             guard = self.opened.wait(guard).unwrap_or_else(|poisoned| poisoned.into_inner());
         }
         self.sleepers.fetch_sub(1, Relaxed);
-    }
-
-    fn poll(&self, ready: impl Fn() -> bool) -> bool {
-        let start = Instant::now();
-        while start.elapsed() < self.spin {
-            for _ in 0..64 {
-                if ready() {
-                    return true;
-                }
-                std::hint::spin_loop();
-            }
-        }
-        while !ready() {
-            if start.elapsed() > YIELD {
-                return false;
-            }
-            thread::yield_now();
-        }
-        true
     }
 
     /// Call after making the condition true.

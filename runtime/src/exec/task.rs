@@ -15,7 +15,7 @@ use super::transfer::{Toward, transfer};
 use crate::arithmetic::chunks;
 use crate::compiler::{Kernel, Node};
 use crate::profile::Recorder;
-use crate::{Result, ScratchBuffer, checked, simd};
+use crate::{Error, Result, ScratchBuffer, checked, simd};
 
 /// What each thread has to itself.
 #[derive(Debug, Default)]
@@ -134,9 +134,13 @@ impl<'a> Invocation<'a> {
     /// Runs all the units.
     #[inline(always)]
     pub fn run(&mut self) -> Result<()> {
-        if !self.call.by_tile {
-            return self.call_on(self.units());
+        if self.call.by_tile {
+            return self.run_by_tile();
         }
+        self.call_on(self.units()).map_err(|error| self.narrow_to_tile(error))
+    }
+
+    fn run_by_tile(&mut self) -> Result<()> {
         let (tiles, Range { mut start, end }) = (&self.node().tiles, self.units());
         for &(tile_end, _) in &tiles[tiles.partition_point(|run| run.0 <= start)..] {
             self.call_on(start..tile_end.min(end))?;
@@ -146,6 +150,15 @@ impl<'a> Invocation<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A call that changed none of its inputs fails again in the same place, so repeating it one
+    /// tile at a time finds the tile.
+    #[cold]
+    fn narrow_to_tile(&mut self, error: Error) -> Error {
+        let (low, high) = self.node().tile_bounds(&self.units);
+        let can_repeat = low < high && !self.node().updates_in_place();
+        if can_repeat { self.run_by_tile().err().unwrap_or(error) } else { error }
     }
 
     #[inline(always)]

@@ -4,6 +4,10 @@ use fearless_simd::{Simd, SimdBase};
 
 use super::Float;
 use super::float::MOST_LANES;
+use super::memory::{AHEAD, LINE, prefetch_line};
+
+/// Vectors between one round of prefetches and the next.
+const UNROLL: usize = 4;
 
 /// `out[i] = f(x[i])`, a vector at a time. `f` must treat each lane on its own: it may see an
 /// element twice, and lanes of padding.
@@ -100,6 +104,10 @@ trait Source: Copy {
 
     /// The whole slice, which is shorter than a vector, padded with zeros.
     fn padded<S: Simd>(self, simd: S) -> S::f32s;
+
+    /// Fetches what lies well beyond `len` elements from `at`.
+    #[inline(always)]
+    fn prefetch(self, _at: usize, _len: usize) {}
 }
 
 impl Source for () {
@@ -126,6 +134,13 @@ impl<T: Float> Source for &[T] {
         let mut lanes = [T::zeroed(); MOST_LANES];
         copy_short(self, &mut lanes);
         T::load(simd, &lanes)
+    }
+
+    #[inline(always)]
+    fn prefetch(self, at: usize, len: usize) {
+        for line in 0..(len * size_of::<T>()).div_ceil(LINE) {
+            prefetch_line(self.as_ptr().wrapping_add(at).wrapping_byte_add(AHEAD + line * LINE));
+        }
     }
 }
 
@@ -158,12 +173,36 @@ fn lanewise<S: Simd, R: Float>(
     // The last vector may overlap the one before, so it is computed before anything is stored.
     // SAFETY: `last + lanes` is the length of every slice.
     let tail = unsafe { f(x.vector(simd, last), y.vector(simd, last), out.vector(simd, last)) };
-    for at in (0..last.div_ceil(lanes)).map(|vector| vector * lanes) {
-        // SAFETY: `at` is below `last`.
-        unsafe {
-            let result = f(x.vector(simd, at), y.vector(simd, at), out.vector(simd, at));
-            R::store(simd, result, out.get_unchecked_mut(at..at + lanes));
+    let vectors = last.div_ceil(lanes);
+    for first in (0..vectors / UNROLL).map(|round| round * UNROLL) {
+        x.prefetch(first * lanes, UNROLL * lanes);
+        y.prefetch(first * lanes, UNROLL * lanes);
+        for vector in 0..UNROLL {
+            // SAFETY: the vector is below `vectors`, so it begins below `last`.
+            unsafe { step(simd, (x, y), out, (first + vector) * lanes, &f) };
         }
     }
+    for vector in (vectors / UNROLL * UNROLL..vectors).take(UNROLL - 1) {
+        // SAFETY: as above.
+        unsafe { step(simd, (x, y), out, vector * lanes, &f) };
+    }
     R::store(simd, tail, &mut out[last..]);
+}
+
+/// # Safety
+///
+/// A whole vector from `at` is within every slice.
+#[inline(always)]
+unsafe fn step<S: Simd, R: Float>(
+    simd: S,
+    (x, y): (impl Source, impl Source),
+    out: &mut [R],
+    at: usize,
+    f: &impl Fn(S::f32s, S::f32s, S::f32s) -> S::f32s,
+) {
+    // SAFETY: as the caller promises.
+    unsafe {
+        let result = f(x.vector(simd, at), y.vector(simd, at), out.vector(simd, at));
+        R::store(simd, result, out.get_unchecked_mut(at..at + S::f32s::LEN));
+    }
 }

@@ -3,26 +3,32 @@
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
 
-const LINE: usize = 64;
+pub(super) const LINE: usize = 64;
+/// How far ahead of a sequential read to prefetch, in bytes: past the pause between two blocks.
+pub(super) const AHEAD: usize = 4096;
 
 /// Asks the CPU to start loading `values` into cache. It changes no result. It helps before reads
 /// that the hardware cannot foresee, such as the next row of a look-up.
 #[inline(always)]
 pub fn prefetch<T>(values: &[T]) {
-    for _line in (0..size_of_val(values).div_ceil(LINE))
-        .map(|line| values.as_ptr().cast::<i8>().wrapping_add(line * LINE))
-    {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch never faults, and every x86-64 CPU has the instruction.
-        unsafe {
-            _mm_prefetch::<_MM_HINT_T0>(_line)
-        };
-        #[cfg(target_arch = "aarch64")]
-        // SAFETY: a prefetch never faults, and every AArch64 CPU has the instruction.
-        unsafe {
-            std::arch::asm!("prfm pldl1keep, [{0}]", in(reg) _line, options(nostack, readonly, preserves_flags))
-        };
+    for line in 0..size_of_val(values).div_ceil(LINE) {
+        prefetch_line(values.as_ptr().wrapping_byte_add(line * LINE));
     }
+}
+
+/// The address may be anything, so a loop can fetch what the call after it will read.
+#[inline(always)]
+pub(crate) fn prefetch_line<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every x86-64 CPU has the instruction.
+    unsafe {
+        _mm_prefetch::<_MM_HINT_T0>(_address.cast())
+    };
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults, and every AArch64 CPU has the instruction.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{0}]", in(reg) _address, options(nostack, readonly, preserves_flags))
+    };
 }
 
 /// Copies bytes without bringing the destination into cache, where the CPU has a way to.

@@ -17,6 +17,7 @@
 mod convert;
 mod float;
 mod gemm;
+mod indexed;
 mod map;
 mod memory;
 
@@ -24,6 +25,7 @@ pub use fearless_simd;
 pub use fearless_simd::{Select, Simd, SimdBase, SimdFloat, SimdInt, SimdMask};
 pub use float::Float;
 pub use gemm::{Gemm, Matrix, gemm};
+pub use indexed::{gather, scatter};
 pub use level::baseline;
 pub(crate) mod level;
 pub use map::{map, map_in_place, zip_map, zip_map_in_place};
