@@ -4,6 +4,7 @@
 //! `cargo bench --bench suite -- --ratios [FILTER..]` alternates between us and each peer, and
 //! prints medians as a table; on a noisy machine only those ratios mean much.
 
+mod arithmetic;
 mod compiler;
 mod data;
 mod gather;
@@ -14,7 +15,13 @@ mod intrinsics;
 mod scalar_multiply;
 
 fn main() {
-    let areas = [scalar_multiply::cases, gather::cases, indexing::cases, compiler::cases];
+    let areas = [
+        scalar_multiply::cases,
+        gather::cases,
+        indexing::cases,
+        arithmetic::cases,
+        compiler::cases,
+    ];
     let cases = areas.into_iter().flat_map(|cases| cases());
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     if arguments.iter().any(|argument| argument == "--ratios") {
