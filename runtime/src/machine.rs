@@ -30,6 +30,11 @@ impl Machine {
         Ok(Self { threads, l1, l2, last_level })
     }
 
+    /// Whether this many bytes would be out of the cache before anything read them again.
+    pub fn is_huge(&self, bytes: usize) -> bool {
+        bytes >= 2 * self.last_level
+    }
+
     /// Whether touching this many bytes takes too little time to be worth sharing out.
     pub fn is_small(&self, cost: usize) -> bool {
         cost < 4 * self.l1

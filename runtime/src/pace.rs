@@ -8,12 +8,12 @@ use std::time::Duration;
 use crate::exec::plan::{Phase, Plan};
 use crate::machine::Machine;
 
-/// A small phase that takes this long twice running is shared from then on.
+/// A small phase that takes this long twice running is shared until it is next timed.
 const HEAVY: Duration = Duration::from_micros(20);
 /// One that has taken this long is shared at once.
 const VERY_HEAVY: Duration = Duration::from_micros(400);
-/// Runs of a quick phase between timings.
-const UNTIMED_RUNS: u8 = 31;
+/// Runs of a small phase between timings.
+const UNTIMED_RUNS: u8 = 63;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Mode {
@@ -21,7 +21,6 @@ pub(crate) enum Mode {
     /// Alone, one task at a time, with an eye on the clock.
     Probe,
     Shared,
-    SharedAndTimed,
 }
 
 #[derive(Clone, Copy)]
@@ -30,7 +29,7 @@ enum Pace {
     Large { cost: usize },
     Quick { untimed: u8 },
     SlowOnce,
-    Heavy,
+    Heavy { untimed: u8 },
 }
 
 pub(crate) struct Pacer {
@@ -59,8 +58,11 @@ impl Pacer {
         match &mut self.paces[phase] {
             Pace::OneTask => Mode::Alone,
             Pace::Large { .. } => Mode::Shared,
-            Pace::Heavy => Mode::SharedAndTimed,
-            Pace::SlowOnce | Pace::Quick { untimed: 0 } => Mode::Probe,
+            Pace::SlowOnce | Pace::Quick { untimed: 0 } | Pace::Heavy { untimed: 0 } => Mode::Probe,
+            Pace::Heavy { untimed } => {
+                *untimed -= 1;
+                Mode::Shared
+            }
             Pace::Quick { untimed } => {
                 *untimed -= 1;
                 Mode::Alone
@@ -70,7 +72,7 @@ impl Pacer {
 
     pub fn needs_help(&mut self, phase: usize, elapsed: Duration) -> bool {
         if elapsed > VERY_HEAVY {
-            self.paces[phase] = Pace::Heavy;
+            self.paces[phase] = Pace::Heavy { untimed: UNTIMED_RUNS };
         }
         elapsed > VERY_HEAVY
     }
@@ -78,15 +80,9 @@ impl Pacer {
     pub fn alone_took(&mut self, phase: usize, elapsed: Duration) {
         self.paces[phase] = match self.paces[phase] {
             _ if elapsed < HEAVY => Pace::Quick { untimed: UNTIMED_RUNS },
-            Pace::SlowOnce => Pace::Heavy,
+            Pace::SlowOnce | Pace::Heavy { .. } => Pace::Heavy { untimed: UNTIMED_RUNS },
             _ => Pace::SlowOnce,
         };
-    }
-
-    pub fn shared_took(&mut self, phase: usize, elapsed: Duration) {
-        if elapsed < HEAVY / 4 {
-            self.paces[phase] = Pace::Quick { untimed: 0 };
-        }
     }
 
     /// Workers are woken once the work done without them has cost as much as waking them would.

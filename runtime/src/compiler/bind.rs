@@ -47,8 +47,13 @@ impl Binder<'_> {
     fn group(&self, chain: Chain, locals: Locals, repeat: usize) -> Group {
         let reuses_cache = chain.nodes.len() > 1 || repeat > 1 || !locals.offsets.is_empty();
         let block = if reuses_cache { cut::block(&chain, self.machine) } else { chain.grains };
-        let calls =
+        let mut calls: Vec<Call> =
             chain.nodes.into_iter().map(|node| self.call(node, chain.grains, &locals)).collect();
+        // A transposition's blocks are too large to be built locally, so it streams for itself.
+        if let Some(last) = calls.last_mut().filter(|_| self.optimize && locals.streams.is_empty())
+        {
+            last.stream = self.machine.is_huge(last.node.bytes(true) / 2);
+        }
         Group { calls, grains: chain.grains, block, streams: locals.streams }
     }
 
@@ -65,6 +70,7 @@ impl Binder<'_> {
             bindings: node.fields.iter().map(binding).collect(),
             grain_units: node.units / grains,
             by_tile,
+            stream: false,
             node,
         }
     }

@@ -12,11 +12,15 @@ const TASKS_PER_THREAD: std::ops::RangeInclusive<usize> = 4..=64;
 /// The tasks of a stage, and where each thread's own run of them ends. Runs have equal costs and
 /// follow the data in order, so that a thread meets the same data from phase to phase.
 pub(super) fn tasks(stage: &Stage, machine: &Machine) -> (Vec<Task>, Vec<u32>) {
-    if machine.threads == 1 {
-        return (vec![Task::Whole { groups: 0..stage.chains.len() }], vec![1]);
+    let (total, repeated) = (stage.cost(), stage.cost().saturating_mul(stage.repeat));
+    // Unlike a vertex, a small copy cannot turn out to be slow.
+    let mut nodes = stage.chains.iter().flat_map(|chain| &chain.nodes);
+    let is_quick =
+        machine.is_small(repeated) && nodes.all(|node| matches!(node.kernel, Kernel::Copy(_)));
+    if machine.threads == 1 || is_quick {
+        return (vec![Task::Whole { groups: 0..stage.chains.len() }], vec![1; machine.threads]);
     }
-    let total = stage.cost();
-    let per_thread = total.saturating_mul(stage.repeat) / machine.threads / (4 * machine.l1);
+    let per_thread = repeated / machine.threads / (4 * machine.l1);
     let count =
         machine.threads * per_thread.clamp(*TASKS_PER_THREAD.start(), *TASKS_PER_THREAD.end());
     let target = total.div_ceil(count);
@@ -26,7 +30,10 @@ pub(super) fn tasks(stage: &Stage, machine: &Machine) -> (Vec<Task>, Vec<u32>) {
         let parts = (chain.cost.saturating_add(target / 2) / target).min(chain.grains);
         match tasks.last_mut() {
             _ if parts > 1 => {
-                let quantum = quantum(chain, machine).min(chain.grains / parts);
+                let quantum = quantum(chain, machine);
+                let parts = parts
+                    .min((chain.grains / quantum).max(machine.threads * TASKS_PER_THREAD.start()));
+                let quantum = quantum.min(chain.grains / parts);
                 let edge = |part| {
                     if part == parts {
                         chain.grains

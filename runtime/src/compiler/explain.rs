@@ -128,10 +128,9 @@ impl Explainer<'_> {
         {
             let variables: BTreeSet<usize> =
                 phase.groups.iter().flat_map(|group| locals(group, streamed)).collect();
-            let names: Vec<_> = variables
-                .into_iter()
-                .map(|variable| format!("`{}`", (self.name)(variable)))
-                .collect();
+            let mut seen = BTreeSet::new();
+            let names = variables.into_iter().map(self.name).filter(|name| seen.insert(*name));
+            let names: Vec<_> = names.map(|name| format!("`{name}`")).collect();
             if !names.is_empty() {
                 self.line(depth + 1, &format!("{heading}: {}", names.join(", ")));
             }

@@ -109,7 +109,7 @@ impl Port {
         let Some(RowShape::Uniform { width, .. }) = self.operand.rows else { return None };
         self.operand.layout.single()?;
         let [patch] = self.operand.layout.aligned([width]).ok()?.try_into().ok()?;
-        let between_rows = |axis: &&Axis| axis.step % width == 0;
+        let between_rows = |axis: &&Axis| axis.step.is_multiple_of(width);
         let loops =
             patch.axes.iter().filter(between_rows).map(|axis| (axis.len, axis.stride)).collect();
         Some(Geometry::Regular { variable: patch.variable, offset: patch.offset, loops })

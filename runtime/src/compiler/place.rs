@@ -90,7 +90,7 @@ pub(super) fn place(
     let lives = Liveness::of(flows, stages, variables.len());
     let confined =
         |variable: usize| variables[variable].is_temporary() && lives[variable].len() == 1;
-    let huge = |variable: usize| variables[variable].bytes() >= 2 * machine.last_level;
+    let huge = |variable: usize| machine.is_huge(variables[variable].bytes());
     let chain_slots = |chain| {
         slots(chain, machine, |variable| optimize && (confined(variable) || huge(variable)))
     };
@@ -120,7 +120,7 @@ pub(super) fn place(
                 slot.as_ref().map_or(0, |slot| slot.part.len());
         }
         let streams = |variable, slot: &Slot| {
-            written[&variable] >= 2 * machine.last_level && slot.block_bytes <= machine.l2 / 2
+            machine.is_huge(written[&variable]) && slot.block_bytes <= machine.l2 / 2
         };
         let mut locals = Vec::new();
         for (chain, slots) in stage.chains.iter().zip(chains) {
@@ -149,8 +149,7 @@ impl Storage {
             )
         };
         let (offsets, bytes) = allocate(&slots.iter().map(request).collect::<Vec<_>>())?;
-        // Whole pages, so that one thread's prefetching never takes another's lines.
-        self.local_bytes = self.local_bytes.max(bytes.next_multiple_of(4096));
+        self.local_bytes = self.local_bytes.max(bytes);
         let mut locals = Locals::default();
         for (&(variable, ref slot), local) in slots.iter().zip(offsets) {
             locals.offsets.insert(variable, local);

@@ -16,6 +16,7 @@ use crate::machine::Machine;
 use crate::pace::{Mode, Pacer};
 use crate::program::Selector;
 use crate::region::Lattice;
+use crate::simd::AHEAD;
 use crate::view::Layout;
 use crate::{Error, ErrorKind, Result};
 
@@ -33,8 +34,10 @@ struct Leader {
 
 impl Executor {
     pub fn new(plan: Plan, machine: &Machine, level: Level, check: bool) -> Result<Self> {
-        let bytes = plan.local_bytes.saturating_mul(plan.threads).saturating_add(plan.shared_bytes);
-        let arena = Arena::new(bytes)?;
+        let mut arena = Arena::new(plan.local_start(plan.threads))?;
+        for padding_end in (0..=plan.threads).map(|thread| plan.local_start(thread)) {
+            arena.bytes_mut()[padding_end - AHEAD..padding_end].fill(0);
+        }
         verify(&plan)?;
         let workers = (0..plan.threads).map(|_| Padded::default()).collect();
         let (pool, pacer) = (Pool::new(plan.threads)?, Pacer::new(&plan, machine));
@@ -73,13 +76,7 @@ impl Executor {
     }
 
     pub fn memory_mut(&mut self) -> &mut [u8] {
-        // SAFETY: as above, and `&mut self` is the only way to it.
-        unsafe {
-            std::slice::from_raw_parts_mut(
-                self.context.arena.base(),
-                self.context.plan.shared_bytes,
-            )
-        }
+        &mut self.context.arena.bytes_mut()[..self.context.plan.shared_bytes]
     }
 
     /// Copies a view's elements, of `size` bytes each, into `values`.
@@ -110,7 +107,7 @@ impl Executor {
         );
         let arena = (self.context.arena.base(), &homes[..]);
         // SAFETY: both sides were just found in bounds, and the caller vouches for access.
-        unsafe { transfer(layout, &(0..layout.len()), arena, size, values.cast(), toward) }
+        unsafe { transfer(layout, &(0..layout.len()), arena, size, values.cast(), toward, false) }
     }
 }
 
@@ -160,12 +157,6 @@ impl Leader {
         match self.pacer.mode(index) {
             Mode::Alone => run_alone(self, &Task::Whole { groups: 0..phase.groups.len() }),
             Mode::Shared => self.share(context, index, 0),
-            Mode::SharedAndTimed => {
-                let started = Instant::now();
-                self.share(context, index, 0)?;
-                self.pacer.shared_took(index, started.elapsed());
-                Ok(())
-            }
             Mode::Probe => {
                 let started = Instant::now();
                 for (done, task) in (1..).zip(&phase.tasks) {

@@ -38,6 +38,11 @@ impl Arena {
         self.len
     }
 
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: the mapping holds these bytes, and `&mut self` means that no task is running.
+        unsafe { std::slice::from_raw_parts_mut(self.base(), self.len) }
+    }
+
     /// The first of `len()` bytes. Whoever reads or writes through it must rule out races.
     pub fn base(&self) -> *mut u8 {
         self.map.as_mut_ptr().wrapping_add(self.skip)

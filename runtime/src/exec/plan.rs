@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use crate::compiler::{Barrier, Node};
 use crate::program::Selector;
+use crate::simd::AHEAD;
 use crate::vertex::SharedState;
 use crate::view::Layout;
 
@@ -86,6 +87,8 @@ pub(crate) struct Call {
     pub grain_units: usize,
     /// Whether no call of the vertex may span two tiles, so that a failure can name its tile.
     pub by_tile: bool,
+    /// Whether a transposing copy should write past the cache.
+    pub stream: bool,
     /// One for each field.
     pub bindings: Vec<Binding>,
 }
@@ -134,6 +137,15 @@ impl Spacing {
                 (loops.iter().rfold((0, row), digit).0, width)
             }
         }
+    }
+}
+
+impl Plan {
+    /// Where a thread's own memory starts, after padding for prefetches to run into. One past the
+    /// last thread, this is the size of the arena.
+    pub fn local_start(&self, thread: usize) -> usize {
+        let earlier = self.local_bytes.saturating_add(AHEAD).saturating_mul(thread);
+        self.shared_bytes.saturating_add(AHEAD).saturating_add(earlier)
     }
 }
 

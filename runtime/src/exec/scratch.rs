@@ -2,6 +2,7 @@
 
 use super::element::Element;
 use crate::limits::MAX_ALIGN;
+use crate::simd::AHEAD;
 
 /// What a [`Scratch`](crate::Scratch) parameter borrows. It grows on demand and is then kept, so
 /// that later runs allocate nothing. To call a vertex function directly, pass
@@ -29,7 +30,7 @@ impl ScratchBuffer {
         first: usize,
         second: usize,
     ) -> (&mut [A], &mut [B]) {
-        let bytes = room::<A>(first).saturating_add(room::<B>(second));
+        let bytes = room::<A>(first).saturating_add(room::<B>(second)).saturating_add(AHEAD);
         if self.bytes.len() < bytes {
             self.grow(bytes);
         }

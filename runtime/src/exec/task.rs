@@ -49,7 +49,7 @@ impl Context {
         worker: &mut Worker,
     ) -> Result<()> {
         let shared = self.arena.base();
-        let local = shared.wrapping_add(self.plan.shared_bytes + thread * self.plan.local_bytes);
+        let local = shared.wrapping_add(self.plan.local_start(thread));
         let started = worker.recorder.is_some().then(Instant::now);
         let (mut streamed, scratch_before) = (false, worker.scratch.len());
         let result = self.plan.phases[phase].parts(task).try_for_each(|(group, grains)| {
@@ -201,12 +201,24 @@ impl<'a> Invocation<'a> {
         // one side scattered. The units are ours.
         unsafe {
             match frame.bindings {
-                [Binding::Scattered(from), _] => {
-                    transfer(from, &frame.units, arena, size, dense(1), Toward::Dense)
-                }
-                [_, Binding::Scattered(to)] => {
-                    transfer(to, &frame.units, arena, size, dense(0), Toward::Scattered)
-                }
+                [Binding::Scattered(from), _] => transfer(
+                    from,
+                    &frame.units,
+                    arena,
+                    size,
+                    dense(1),
+                    Toward::Dense,
+                    self.call.stream,
+                ),
+                [_, Binding::Scattered(to)] => transfer(
+                    to,
+                    &frame.units,
+                    arena,
+                    size,
+                    dense(0),
+                    Toward::Scattered,
+                    self.call.stream,
+                ),
                 _ => std::ptr::copy_nonoverlapping(dense(0), dense(1), frame.units.len() * size),
             }
         }

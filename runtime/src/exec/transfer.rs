@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::arithmetic::chunks;
+use crate::simd;
 use crate::view::{Axis, Layout, Slab};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -12,6 +13,7 @@ pub(super) enum Toward {
 }
 
 /// Copies the positions in `range` of `layout` to or from the elements that start at `dense`.
+/// With `stream`, a transposition writes past the cache.
 ///
 /// # Safety
 ///
@@ -25,6 +27,7 @@ pub(super) unsafe fn transfer(
     size: usize,
     dense: *mut u8,
     toward: Toward,
+    stream: bool,
 ) {
     layout.clip(range, &mut |slab: Slab<'_>| {
         let scattered = arena.wrapping_add(homes[slab.variable] + slab.offset * size);
@@ -38,8 +41,11 @@ pub(super) unsafe fn transfer(
         let (from, to) =
             if toward == Toward::Dense { (scattered, dense) } else { (dense, scattered) };
         // SAFETY: the loops visit exactly the slab's elements, which the caller vouches for.
-        unsafe { copy_nest(slab.axes().map(as_loop), size, from, to) }
+        unsafe { copy_nest(slab.axes().map(as_loop), size, (from, to), stream) }
     });
+    if stream {
+        simd::stream_fence();
+    }
 }
 
 /// A count, and the bytes by which each side advances.
@@ -68,8 +74,8 @@ impl Loop {
 unsafe fn copy_nest(
     loops: impl Iterator<Item = Loop>,
     mut size: usize,
-    from: *mut u8,
-    to: *mut u8,
+    (from, to): (*mut u8, *mut u8),
+    stream: bool,
 ) {
     // Each loop is longer than one, so the element count leaves no room for more than these.
     let (mut nest, mut depth) = ([Loop::ONCE; usize::BITS as usize], 0);
@@ -104,7 +110,7 @@ unsafe fn copy_nest(
             |(at, index), next: &Loop| (next.advance(index % next.len, at), index / next.len);
         let (at, _) = nest[..depth].iter().rfold(((from, to), index), digit);
         // SAFETY: this is one iteration of the outer loops.
-        unsafe { plane(outer, inner, size, at) }
+        unsafe { plane(outer, inner, size, at, stream) }
     }
 }
 
@@ -118,6 +124,7 @@ unsafe fn copy_plane<const SIZE: usize>(
     inner: Loop,
     size: usize,
     at: (*mut u8, *mut u8),
+    stream: bool,
 ) {
     let size = if SIZE == 0 { size } else { SIZE };
     let copy = |rows: Range<usize>, columns: Range<usize>| {
@@ -144,17 +151,24 @@ unsafe fn copy_plane<const SIZE: usize>(
                 copy(rows, columns.clone());
                 continue;
             }
-            let (from, to) = inner.advance(columns.start, outer.advance(rows.start, at));
+            let corner = inner.advance(columns.start, outer.advance(rows.start, at));
             let mut tile = [[[0; SIZE]; TILE]; TILE];
             for (column, line) in tile.iter_mut().enumerate() {
+                simd::prefetch_line(inner.advance(column + TILE, corner).0);
+                let from = inner.advance(column, corner).0;
                 // SAFETY: a whole tile's column, which is contiguous in the source.
-                *line = unsafe {
-                    inner.advance(column, (from, to)).0.cast::<[[u8; SIZE]; TILE]>().read()
-                };
+                *line = unsafe { from.cast::<[[u8; SIZE]; TILE]>().read() };
             }
-            for (row, line) in crate::simd::transpose(&tile).into_iter().enumerate() {
-                // SAFETY: a whole tile's row, which is contiguous in the destination.
-                unsafe { outer.advance(row, (from, to)).1.cast::<[[u8; SIZE]; TILE]>().write(line) }
+            for (row, line) in simd::transpose(&tile).iter().enumerate() {
+                let (from, to) = (line.as_ptr().cast(), outer.advance(row, corner).1);
+                // SAFETY: a whole tile's row, which is contiguous in the destination. `transfer`
+                // fences at its end.
+                unsafe {
+                    match stream && SIZE * TILE >= 64 && to.addr().is_multiple_of(64) {
+                        true => simd::stream(from, to, SIZE * TILE),
+                        false => std::ptr::copy_nonoverlapping(from, to, SIZE * TILE),
+                    }
+                }
             }
         }
     }

@@ -5,7 +5,10 @@ use std::arch::x86_64::*;
 
 pub(super) const LINE: usize = 64;
 /// How far ahead of a sequential read to prefetch, in bytes: past the pause between two blocks.
-pub(super) const AHEAD: usize = 4096;
+///
+/// Prefetching from a page that was never touched is slow every time, and from another thread's
+/// memory slows that thread. So the engine keeps this much touched padding after its buffers.
+pub(crate) const AHEAD: usize = 4096;
 
 /// Asks the CPU to start loading `values` into cache. It changes no result. It helps before reads
 /// that the hardware cannot foresee, such as the next row of a look-up.
@@ -37,7 +40,7 @@ pub(crate) fn prefetch_line<T>(_address: *const T) {
 ///
 /// As for [`std::ptr::copy_nonoverlapping`]. The thread must also call [`stream_fence`] before
 /// anything else touches the destination.
-#[inline]
+#[inline(always)]
 pub(crate) unsafe fn stream(from: *const u8, to: *mut u8, len: usize) {
     let streamed = if cfg!(target_arch = "x86_64") { len } else { 0 };
     let head = (to.addr().wrapping_neg() % LINE).min(streamed);
