@@ -48,3 +48,26 @@ pub mod prelude {
         vertex,
     };
 }
+
+/// Makes every Rust block in the manual a doctest.
+#[cfg(doctest)]
+mod manual {
+    macro_rules! pages {
+        ($($name:ident: $path:literal,)*) => {$(
+            #[doc = include_str!($path)]
+            struct $name;
+        )*};
+    }
+    pages! {
+        Readme: "../README.md",
+        Architecture: "../docs/architecture.md",
+        Cli: "../docs/cli.md",
+        Graphs: "../docs/graphs.md",
+        Ops: "../docs/ops.md",
+        Performance: "../docs/performance.md",
+        Poplar: "../docs/poplar.md",
+        Profiling: "../docs/profiling.md",
+        Tutorial: "../docs/tutorial.md",
+        Vertices: "../docs/vertices.md",
+    }
+}
