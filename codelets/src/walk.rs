@@ -84,6 +84,14 @@ impl Walk {
         self.len
     }
 
+    /// The positions after which it starts over, because its outermost loop does not move.
+    pub fn period(&self) -> usize {
+        match self.outer.last() {
+            Some(axis) if axis.stride == 0 => self.len / axis.len,
+            _ => self.len,
+        }
+    }
+
     /// Whether it is one contiguous run.
     pub fn is_run(&self) -> bool {
         self.outer.is_empty() && self.line == Axis::new(self.len, 1)

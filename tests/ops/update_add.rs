@@ -43,6 +43,7 @@ fn repeated_indices_add_up_in_index_order() {
 fn large_updates_are_shared_by_rows_and_columns() -> Result<()> {
     let mut random = Random(4);
     compare(&mut random, &[11, 531], &[130], View::Dense, OutOfRange::Skip);
+    compare(&mut random, &[9], &[4200], View::Dense, OutOfRange::Clamp);
     compare(&mut random, &[3, 531], &[130], View::Transposed, OutOfRange::Wrap);
 
     let (mut graph, mut program) = start();

@@ -35,7 +35,13 @@ impl Broadcast {
         position: usize,
         buffer: &'a mut [T],
     ) -> &'a [T] {
-        self.walk.read(storage, self.origin, &[], position, buffer);
+        let mut filled = self.walk.period().min(buffer.len());
+        self.walk.read(storage, self.origin, &[], position, &mut buffer[..filled]);
+        while filled < buffer.len() {
+            let more = filled.min(buffer.len() - filled);
+            buffer.copy_within(..more, filled);
+            filled += more;
+        }
         buffer
     }
 }

@@ -4,6 +4,7 @@ use tilewright_macros::vertex;
 use tilewright_runtime::simd::{self, Simd};
 use tilewright_runtime::{InOut, Input, Rows, Scratch};
 
+use super::CHUNK;
 use super::windows::{SKIPPED, look_ahead};
 use crate::number::Number;
 
@@ -21,39 +22,66 @@ pub(crate) fn add_to_rows<T: Number>(
     class: usize,
     classes: usize,
 ) {
+    // Halves are grouped by row, which takes all the indices at once. Others need not leave the cache.
     let width = base[0].len();
-    let (own, sums) = scratch.pair(rows.len(), if T::IS_HALF { width } else { 0 });
-    let own = own_updates(rows, class, classes, own);
-    if T::IS_HALF {
-        own.sort_unstable();
+    let (at_once, wide) = if T::IS_HALF { (rows.len(), width) } else { (4 * CHUNK, 0) };
+    let (own, sums) = scratch.pair(at_once, wide);
+    for (first, rows) in (0..).step_by(at_once).zip(rows.chunks(at_once)) {
+        let own = own_updates(first, rows, class, classes, own);
+        if T::IS_HALF {
+            own.sort_unstable();
+        }
+        for segment in 0..segments {
+            let piece = |row: u64| row as usize * segments + segment;
+            add(simd, own, piece, updates, base, sums);
+        }
     }
-    let (ahead, head) = look_ahead::<T>(2 * width);
-    let head = head.min(width);
-    for segment in 0..segments {
-        let piece = |row: u64| row as usize * segments + segment;
-        for (at, &[row, update]) in own.iter().enumerate() {
-            if let Some(&[row, update]) = own.get(at + ahead) {
-                simd::prefetch(&base[piece(row)][..head]);
-                simd::prefetch(&updates[piece(update)][..head]);
+}
+
+/// Adds one piece of each of `own`. A half's row is summed in `sums` while its updates last.
+#[inline(always)]
+fn add<T: Number>(
+    simd: impl Simd,
+    own: &[[u64; 2]],
+    piece: impl Fn(u64) -> usize,
+    updates: &Rows<T>,
+    base: &mut Rows<T>,
+    sums: &mut [T::Wide],
+) {
+    let width = base[0].len();
+    if width == 1 && !T::IS_HALF {
+        // So short a loop keeps many loads in flight by itself.
+        for &[row, update] in own {
+            if let Some(target) = T::as_wide_mut(&mut base[piece(row)][..1]) {
+                T::accumulate(simd, &updates[piece(update)][..1], target);
             }
-            let (target, update) = (&mut base[piece(row)], &updates[piece(update)]);
-            if let Some(target) = T::as_wide_mut(target) {
-                T::accumulate(simd, update, target);
-                continue;
-            }
-            if at == 0 || own[at - 1][0] != row {
-                T::widen(simd, target, sums);
-            }
-            T::accumulate(simd, update, sums);
-            if own.get(at + 1).is_none_or(|next| next[0] != row) {
-                T::narrow(simd, sums, target);
-            }
+        }
+        return;
+    }
+    let (ahead, head) = look_ahead::<T>(width);
+    for (at, &[row, update]) in own.iter().enumerate() {
+        if let Some(&[row, update]) = own.get(at + ahead) {
+            simd::prefetch(&base[piece(row)][..head]);
+            simd::prefetch(&updates[piece(update)][..head]);
+        }
+        let (target, update) = (&mut base[piece(row)], &updates[piece(update)]);
+        if let Some(target) = T::as_wide_mut(target) {
+            T::accumulate(simd, update, target);
+            continue;
+        }
+        if at == 0 || own[at - 1][0] != row {
+            T::widen(simd, target, sums);
+        }
+        T::accumulate(simd, update, sums);
+        if own.get(at + 1).is_none_or(|next| next[0] != row) {
+            T::narrow(simd, sums, target);
         }
     }
 }
 
 /// For each update of one class, in order, its row within the class and its own number.
 fn own_updates<'a>(
+    first: u64,
     rows: &[u64],
     class: usize,
     classes: usize,
@@ -61,7 +89,7 @@ fn own_updates<'a>(
 ) -> &'a mut [[u64; 2]] {
     let (mask, mut count) = ((classes as u64 - 1) | SKIPPED, 0);
     // Whose turn it is cannot be predicted, so this does not branch on it.
-    for (update, &row) in (0..).zip(rows) {
+    for (update, &row) in (first..).zip(rows) {
         own[count] = [row >> classes.trailing_zeros(), update];
         count += usize::from(row & mask == class as u64);
     }

@@ -5,8 +5,9 @@ use crate::codelets::reduce::{ReduceColumns, ReduceRows, Reduction};
 use crate::ensure;
 use crate::number::Number;
 
-/// A dimension several times this long is reduced in blocks first, so that threads can share it.
-const BLOCK: usize = 1 << 10;
+/// Results that are enough to share between threads. For fewer, a long dimension is reduced in
+/// blocks first.
+const MANY_RESULTS: usize = 1 << 14;
 
 /// The sum over `dim`, without that dimension.
 ///
@@ -50,11 +51,12 @@ fn reduce<T: Number>(
     let (outer, width) = (before.iter().product(), after.iter().product());
     let mut x = x.reshape([outer, x.dim(dim)?, width])?;
 
-    while x.dim(1)? > 8 * BLOCK && !reduction.is_serial::<T>() {
-        let blocks = x.dim(1)? / BLOCK;
-        let whole = x.slice(1, ..blocks * BLOCK)?.reshape([outer * blocks, BLOCK, width])?;
+    let block = if width == 1 { 1024 } else { 128 };
+    while out.len() < MANY_RESULTS && x.dim(1)? > 8 * block && !reduction.is_serial::<T>() {
+        let blocks = x.dim(1)? / block;
+        let whole = x.slice(1, ..blocks * block)?.reshape([outer * blocks, block, width])?;
         let mut parts = Vec::new();
-        for (part, count) in [(whole, blocks), (x.slice(1, blocks * BLOCK..)?, 1)] {
+        for (part, count) in [(whole, blocks), (x.slice(1, blocks * block..)?, 1)] {
             let partial = graph.temporary(format!("{op} of blocks"), [outer, count, width])?;
             reduce_middle(graph, program, op, reduction, &part, &partial)?;
             parts.push(partial);
