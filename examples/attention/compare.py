@@ -1,7 +1,7 @@
 """Compare the attention example with PyTorch on the padded batch.
 
-    cargo run --release --example attention -- model.safetensors --save run.safetensors
-    python examples/attention/compare.py model.safetensors run.safetensors
+cargo run --release --example attention -- model.safetensors --save run.safetensors
+python examples/attention/compare.py model.safetensors run.safetensors
 """
 
 import argparse
@@ -20,7 +20,9 @@ def attention(
 ) -> torch.Tensor:
     def linear(name: str, x: torch.Tensor) -> torch.Tensor:
         prefix = f"encoder.layer.0.attention.{name}"
-        return functional.linear(x, weights[f"{prefix}.weight"], weights[f"{prefix}.bias"])
+        return functional.linear(
+            x, weights[f"{prefix}.weight"], weights[f"{prefix}.bias"]
+        )
 
     query, key, value = (
         linear(f"self.{name}", padded).unflatten(2, (HEADS, -1)).transpose(1, 2)
@@ -32,7 +34,9 @@ def attention(
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description="Compare the attention example with PyTorch.")
+    parser = argparse.ArgumentParser(
+        description="Compare the attention example with PyTorch."
+    )
     parser.add_argument("model", help="all-MiniLM-L6-v2's model.safetensors")
     parser.add_argument("run", help="the file that the example saved")
     arguments = parser.parse_args()
@@ -42,7 +46,9 @@ def main() -> int:
     is_real = torch.arange(padded.shape[1]) < run["lengths"][:, None]
     expected = attention(load_file(arguments.model), padded, is_real)[is_real]
     difference = (run["output"] - expected).abs().max().item()
-    print(f"largest difference {difference:.1e}, among values up to {expected.abs().max():.1f}")
+    print(
+        f"largest difference {difference:.1e}, among values up to {expected.abs().max():.1f}"
+    )
     return 0 if difference <= TOLERANCE else 1
 
 
