@@ -1,10 +1,34 @@
 //! `#[derive(Element)]`.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
-use syn::{Data, DeriveInput, Error};
+use syn::{Data, DeriveInput, Error, Ident, parse_quote};
 
-pub fn derive(input: DeriveInput) -> syn::Result<TokenStream> {
+use crate::names;
+use crate::types::near;
+
+pub fn derive(input: &DeriveInput) -> TokenStream {
+    implement(input).unwrap_or_else(|error| {
+        let (error, stub) = (error.into_compile_error(), stub(input));
+        quote!(#error #stub)
+    })
+}
+
+/// Keeps uses of a refused type from raising more errors. It only ever goes with an error.
+fn stub(input: &DeriveInput) -> TokenStream {
+    let (ident, runtime, mut generics) = (&input.ident, names::runtime(), input.generics.clone());
+    let supertraits = parse_quote! {
+        for<'any> Self: ::core::marker::Copy + ::core::marker::Send + ::core::marker::Sync + 'static
+    };
+    generics.make_where_clause().predicates.push(supertraits);
+    let (declared, given, where_clause) = generics.split_for_impl();
+    quote! {
+        #[diagnostic::do_not_recommend]
+        unsafe impl #declared #runtime::Element for #ident #given #where_clause {}
+    }
+}
+
+fn implement(input: &DeriveInput) -> syn::Result<TokenStream> {
     let ident = &input.ident;
     let Data::Struct(data) = &input.data else {
         let message = "only a struct can be an element, since every bit pattern must be valid; store an integer";
@@ -15,7 +39,7 @@ pub fn derive(input: DeriveInput) -> syn::Result<TokenStream> {
         return Err(Error::new_spanned(&input.generics, message));
     }
     if data.fields.is_empty() {
-        return Err(Error::new_spanned(ident, "an element needs at least one field"));
+        return Err(Error::new_spanned(ident, "an element must have a size; give it a field"));
     }
     let mut runtime = None;
     for attribute in input.attrs.iter().filter(|attribute| attribute.path().is_ident("element")) {
@@ -24,25 +48,36 @@ pub fn derive(input: DeriveInput) -> syn::Result<TokenStream> {
             false => Err(meta.error("the only key is `crate = path::to::tilewright`")),
         })?;
     }
-    let runtime = runtime.unwrap_or_else(crate::names::runtime);
+    let runtime = runtime.unwrap_or_else(names::runtime);
 
-    let (types, members) = (data.fields.iter().map(|field| &field.ty), data.fields.members());
+    // Fields are reached by patterns, so the checks are of the struct that is really compiled.
+    let members: Vec<_> = data.fields.members().collect();
+    let bindings = |side: &str| -> Vec<Ident> {
+        let name = |at| Ident::new(&format!("__{side}{at}"), Span::mixed_site());
+        (0..members.len()).map(name).collect()
+    };
+    let (ours, theirs) = (bindings("ours"), bindings("theirs"));
+    let types = data.fields.iter().map(|field| &field.ty);
     let padded = format!(
         "`{ident}` has padding, so it cannot be an element; add fields to fill it, or use fields of one size"
     );
-    let no_padding = quote_spanned! {ident.span()=>
-        ::core::assert!(::core::mem::size_of::<#ident>() == FIELD_BYTES, #padded)
+    let bytes = quote!(0 #(+ __size(|#ident { #members: #ours, .. }| #ours))*);
+    let no_padding = quote_spanned! {near(ident)=>
+        ::core::assert!(::core::mem::size_of::<#ident>() == #bytes, #padded)
     };
-    let field_types = types.clone();
     Ok(quote! {
         const _: () = {
-            const FIELD_BYTES: ::core::primitive::usize = 0 #(+ #runtime::__private::element_size::<#types>())*;
+            const fn __size<Whole, Field>(_: fn(Whole) -> Field) -> ::core::primitive::usize {
+                ::core::mem::size_of::<Field>()
+            }
             #no_padding
         };
         #[automatically_derived]
+        #[diagnostic::do_not_recommend]
         unsafe impl #runtime::Element for #ident {
-            fn agrees_with(self, other: Self) -> ::core::primitive::bool {
-                true #(&& <#field_types as #runtime::Element>::agrees_with(self.#members, other.#members))*
+            fn agrees_with(self, __other: Self) -> ::core::primitive::bool {
+                let (Self { #(#members: #ours),* }, Self { #(#members: #theirs),* }) = (self, __other);
+                true #(&& <#types as #runtime::Element>::agrees_with(#ours, #theirs))*
             }
         }
     })

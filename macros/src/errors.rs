@@ -13,6 +13,10 @@ impl Errors {
         self.0.push(syn::Error::new_spanned(tokens, message));
     }
 
+    pub fn extend(&mut self, error: Option<syn::Error>) {
+        self.0.extend(error);
+    }
+
     pub fn keep<T>(&mut self, result: syn::Result<T>) -> Option<T> {
         result.map_err(|error| self.0.push(error)).ok()
     }

@@ -1,11 +1,16 @@
 //! Tilewright's macros. Depend on the `tilewright` crate, which re-exports them.
 
 mod element;
+mod entry;
 mod errors;
 mod expand;
+mod kind;
 mod model;
 mod names;
 mod parse;
+mod settings;
+mod structure;
+mod types;
 mod validate;
 
 use proc_macro::TokenStream;
@@ -27,6 +32,7 @@ use proc_macro::TokenStream;
 /// | `impl Simd`, or `S` where `S: Simd` | the SIMD token | none |
 /// | `Piece` | where this call begins | none |
 ///
+/// Parameters are known by their spelling, so a type alias cannot stand for one of these.
 /// The function returns `()`, or `Result<(), E>` with `E: Display`.
 ///
 /// | argument | meaning |
@@ -57,5 +63,5 @@ pub fn vertex(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// directly.
 #[proc_macro_derive(Element, attributes(element))]
 pub fn derive_element(item: TokenStream) -> TokenStream {
-    syn::parse(item).and_then(element::derive).unwrap_or_else(syn::Error::into_compile_error).into()
+    element::derive(&syn::parse_macro_input!(item)).into()
 }

@@ -100,8 +100,10 @@ impl Vertex {
     /// The struct's generics: the function's, less the SIMD token's and any lifetimes.
     pub fn generics(&self) -> syn::Generics {
         let mut generics = self.function.sig.generics.clone();
-        let mentions_simd = |tokens: &dyn quote::ToTokens| {
-            self.simd_generic.as_ref().is_some_and(|simd| crate::names::mentions(tokens, simd))
+        let lifetimes = self.function.sig.generics.lifetimes().map(|one| &one.lifetime.ident);
+        let dropped: Vec<&Ident> = lifetimes.chain(&self.simd_generic).collect();
+        let survives = |tokens: &dyn quote::ToTokens| {
+            !dropped.iter().any(|name| crate::names::mentions(tokens, name))
         };
         let is_kept = |parameter: &syn::GenericParam| match parameter {
             syn::GenericParam::Type(parameter) => {
@@ -111,9 +113,13 @@ impl Vertex {
             syn::GenericParam::Const(_) => true,
         };
         generics.params = generics.params.into_iter().filter(is_kept).collect();
+        for generic in generics.type_params_mut() {
+            generic.bounds =
+                generic.bounds.iter().filter(|bound| survives(bound)).cloned().collect();
+        }
         if let Some(clause) = &mut generics.where_clause {
             clause.predicates =
-                clause.predicates.iter().filter(|bound| !mentions_simd(bound)).cloned().collect();
+                clause.predicates.iter().filter(|bound| survives(bound)).cloned().collect();
         }
         generics
     }

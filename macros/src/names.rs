@@ -26,6 +26,7 @@ pub fn camel_case(function: &Ident) -> Option<Ident> {
         }
     };
     let name: String = plain(function).split('_').map(capitalise).collect();
+    name.chars().next().filter(|first| first.is_alphabetic())?;
     let mut ident: Ident = syn::parse_str(&name).ok()?;
     ident.set_span(function.span());
     Some(ident)

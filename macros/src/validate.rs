@@ -33,9 +33,26 @@ fn signature(vertex: &Vertex, errors: &mut Errors) {
             "a vertex has no named lifetimes, since its fields last for one call; remove this",
         );
     }
-    let generics = vertex.generics();
-    if let (Some(generic), None) = (generics.type_params().next(), vertex.fields().next()) {
-        errors.add(&generic.ident, "a vertex with a type parameter needs at least one field");
+    for attribute in
+        vertex.function.attrs.iter().filter(|one| one.path().is_ident("target_feature"))
+    {
+        errors.add(attribute, "a vertex is compiled for every SIMD level already; remove this");
+    }
+    if let Some(generic) = vertex.generics().type_params().next()
+        && !vertex.parameters.iter().any(Parameter::is_field)
+    {
+        errors.add(
+            &generic.ident,
+            "a vertex with a type parameter needs a field; add one, or remove this",
+        );
+    }
+    if let Some(simd) = &vertex.simd_generic
+        && !vertex.parameters.iter().any(|parameter| names::mentions(&parameter.ty, simd))
+    {
+        errors.add(
+            simd,
+            format!("nothing says which level `{simd}` is; add the parameter `simd: {simd}`"),
+        );
     }
 }
 
@@ -86,11 +103,11 @@ fn split(vertex: &Vertex, errors: &mut Errors) {
             Some(Kind::Tensor { form: Form::Slice | Form::Rows, .. } | Kind::Invalid) => {}
             Some(_) => errors.add(
                 entry,
-                format!("`{entry}` cannot be cut; only slice and `Rows` fields can be in `split`"),
+                format!("`{entry}` cannot be cut, since it is not a slice or `Rows` of a tensor; remove it from `split`"),
             ),
             None => {
                 all_known = false;
-                errors.add(entry, format!("there is no parameter `{entry}`; `split` lists parameters by their Rust names"));
+                errors.add(entry, format!("there is no parameter `{entry}`; {}", choices(vertex)));
             }
         }
     }
@@ -107,6 +124,19 @@ fn split(vertex: &Vertex, errors: &mut Errors) {
             }
             _ => {}
         }
+    }
+}
+
+/// What `split` could have listed.
+fn choices(vertex: &Vertex) -> String {
+    let can_be_cut = |field: &Parameter| {
+        matches!(field.kind, Kind::Tensor { form: Form::Slice | Form::Rows, .. })
+    };
+    let fields = vertex.fields().filter(|(_, field)| can_be_cut(field));
+    let names: Vec<String> = fields.map(|(ident, _)| format!("`{ident}`")).collect();
+    match names.is_empty() {
+        true => "this vertex has no field to cut, so remove `split`".into(),
+        false => format!("the fields that can be cut are {}", names.join(", ")),
     }
 }
 

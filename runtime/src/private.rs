@@ -7,10 +7,11 @@ use std::marker::PhantomData;
 pub use fearless_simd::Level;
 pub use inventory;
 
-use crate::Element;
 use crate::exec::element::as_bytes;
 pub use crate::exec::frame::Frame;
+pub use crate::exec::rows::RawRows;
 pub use crate::vertex::{Argument, Direction, Field, FieldKind, Form, Instance, Signature};
+use crate::{Element, RowList, Rows, Tensor};
 
 /// Lets a field's type mention generic parameters that no field uses.
 pub trait Tie {
@@ -19,21 +20,6 @@ pub trait Tie {
 
 impl<Field, Unused> Tie for (Field, Unused) {
     type Field = Field;
-}
-
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not `Copy`, so a vertex cannot take it by value",
-    label = "not `Copy`",
-    note = "borrow it instead: `State<{Self}>`"
-)]
-pub trait ByValue: Copy {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Copy> ByValue for T {}
-
-#[inline(always)]
-pub fn by_value<T: ByValue>(value: &T) -> T {
-    *value
 }
 
 /// The signature of a vertex that did not compile.
@@ -46,6 +32,96 @@ pub const STUB: Signature = Signature {
     uses_piece: false,
 };
 
+// Each trait from here to `Outcome` is one rule about a parameter's type. Generated code asks for
+// it in one place, so that a breach is one error, on the user's type.
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a vertex's state, since all threads share it",
+    label = "not `Send + Sync`",
+    note = "keep what changes in an `InOut<..>` field or in `Scratch`; give a type parameter the bounds `Send + Sync`"
+)]
+pub trait Shared {
+    fn into_argument(self) -> crate::Result<Argument>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Send + Sync + 'static> Shared for T {
+    fn into_argument(self) -> crate::Result<Argument> {
+        Argument::state(self)
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is spelled like one of Tilewright's parameter types, but is another type",
+    label = "`#[vertex]` would pass `{Given}` here",
+    note = "`Input`, `Output`, `InOut`, `Rows`, `State`, `Scratch` and `Piece` are known by their spelling; import your type under another name"
+)]
+pub trait Spelled<Given> {
+    fn pass(given: Given) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T> Spelled<T> for T {
+    #[inline(always)]
+    fn pass(given: T) -> T {
+        given
+    }
+}
+
+/// The struct's field for a parameter `T` that is spelled like a value: `<fn(T) as Value>::Field`.
+///
+/// That is `T`, unless `T` is an alias of a field type. Its lifetime is then legal only in a function
+/// type, and it gets the field that was meant, so that [`ByValue`] alone reports the mistake.
+pub trait Value {
+    type Field;
+}
+
+impl<T> Value for fn(T) {
+    type Field = T;
+}
+
+macro_rules! aliases {
+    ($($target:ty => $field:ty),*) => {$(
+        #[allow(coherence_leak_check)]
+        impl<T> Value for fn(&$target) {
+            type Field = $field;
+        }
+
+        #[allow(coherence_leak_check)]
+        impl<T> Value for fn(&mut $target) {
+            type Field = $field;
+        }
+    )*};
+}
+aliases!(T => Tensor<T>, [T] => Tensor<T>, Rows<T> => RowList<T>);
+
+#[diagnostic::on_unimplemented(
+    message = "a type alias cannot stand for a field, since `#[vertex]` knows parameters by their spelling",
+    label = "an alias of `{T}`",
+    note = "write `Input<..>`, `Output<..>`, `InOut<..>` or `State<..>` here; an alias may name the element type"
+)]
+pub trait ByValue<T, Field> {
+    fn copy(field: &Field) -> T;
+}
+
+// Were this for `T`, the compiler would give the message above in place of `Copied`'s.
+impl<T: Copied> ByValue<T, T> for () {
+    #[inline(always)]
+    fn copy(field: &T) -> T {
+        *field
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not `Copy`, so a vertex cannot take it by value",
+    label = "not `Copy`",
+    note = "borrow it instead: `State<{Self}>`"
+)]
+pub trait Copied: Copy {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Copy> Copied for T {}
+
 #[diagnostic::on_unimplemented(
     message = "a vertex returns `()` or `Result<(), E>` with `E: Display`, not `{Self}`",
     label = "not a vertex's return type",
@@ -55,6 +131,7 @@ pub trait Outcome {
     fn into_result(self) -> Result<(), String>;
 }
 
+#[diagnostic::do_not_recommend]
 impl Outcome for () {
     #[inline(always)]
     fn into_result(self) -> Result<(), String> {
@@ -115,8 +192,3 @@ pub trait CompareNever {
 }
 
 impl<T> CompareNever for Compare<T> {}
-
-/// Only `Element` fields may be in a derived `Element`.
-pub const fn element_size<T: Element>() -> usize {
-    size_of::<T>()
-}

@@ -1,0 +1,164 @@
+//! The function that the engine calls: it takes each field from the frame and picks a level.
+//!
+//! What keeps it sound:
+//! - Each field borrows from the frame, so a function that would keep one does not compile.
+//! - An `unsafe` block holds no type or expression of the user's, and calls no method, which a
+//!   trait of theirs could supply.
+//! - Fields are counted in a local variable, which no item or generic parameter can stand in for.
+//! - The function itself is called from safe code, so it asks for nothing that its copies lack.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{GenericParam, Ident, ItemFn, Meta, ReturnType, Visibility, parse_quote};
+
+use crate::model::{Direction, Form, Kind, Parameter, Vertex};
+use crate::structure::field_type;
+use crate::types::near;
+
+/// The levels above the baseline: `fearless_simd`'s name for each, and features that it implies.
+const LEVELS: [(&str, &str); 2] = [
+    ("Avx2", "avx2,bmi1,bmi2,cmpxchg16b,f16c,fma,fxsr,lzcnt,movbe,popcnt,xsave"),
+    (
+        "Avx512",
+        "adx,aes,avx512bitalg,avx512bw,avx512cd,avx512dq,avx512f,avx512ifma,avx512vbmi,avx512vbmi2,\
+         avx512vl,avx512vnni,avx512vpopcntdq,bmi1,bmi2,cmpxchg16b,fma,fxsr,gfni,lzcnt,movbe,\
+         pclmulqdq,popcnt,rdrand,rdseed,sha,vaes,vpclmulqdq,xsave,xsavec,xsaveopt,xsaves",
+    ),
+];
+
+fn local(name: &str) -> Ident {
+    Ident::new(name, Span::mixed_site())
+}
+
+pub fn entry(vertex: &Vertex) -> TokenStream {
+    let Vertex { function, runtime, .. } = vertex;
+    let [frame, scratch, simd, slot] = ["__frame", "__scratch", "__simd", "__slot"].map(local);
+    let (mut setup, mut arguments) = (Vec::new(), Vec::new());
+    for (at, parameter) in vertex.parameters.iter().enumerate() {
+        let (cfgs, name) = (&parameter.cfgs, local(&format!("__parameter{at}")));
+        let mut statements = take(vertex, parameter, &name);
+        statements.extend(parameter.is_field().then(|| quote!(let #slot = #slot + 1;)));
+        setup.extend(statements.iter().map(|statement| quote!(#(#cfgs)* #statement)));
+        let argument = if matches!(parameter.kind, Kind::Simd) { &simd } else { &name };
+        arguments.push(quote!(#(#cfgs)* #argument));
+    }
+    let generics = function.sig.generics.params.iter().filter_map(|generic| match generic {
+        GenericParam::Type(generic) if Some(&generic.ident) == vertex.simd_generic.as_ref() => {
+            Some(quote!(_))
+        }
+        GenericParam::Type(syn::TypeParam { ident, .. })
+        | GenericParam::Const(syn::ConstParam { ident, .. }) => Some(quote!(#ident)),
+        GenericParam::Lifetime(_) => None,
+    });
+    let ident = &function.sig.ident;
+    let call = quote!(#ident::<#(#generics),*>(#(#arguments),*));
+    let output = match &function.sig.output {
+        ReturnType::Type(_, ty) => ty.span(),
+        ReturnType::Default => Span::call_site(),
+    };
+    let result = Ident::new("__result", Span::mixed_site().located_at(output));
+    let outcome = quote!(#runtime::__private::Outcome::into_result(#result));
+    let levels = LEVELS.iter().map(|&(level, features)| {
+        let (level, copy) = (format_ident!("{level}"), copy_for_level(function, features));
+        quote! {
+            #[cfg(target_arch = "x86_64")]
+            #runtime::__private::Level::#level(#simd) => {
+                #copy
+                let #result = unsafe { #call };
+                #outcome
+            }
+        }
+    });
+    quote! {
+        |#frame, #scratch| {
+            let #slot = 0_usize;
+            #(#setup)*
+            match #runtime::__private::Frame::level(#frame) {
+                #(#levels)*
+                _ => {
+                    let #simd = #runtime::simd::baseline();
+                    let #result = #call;
+                    #outcome
+                }
+            }
+        }
+    }
+}
+
+/// Statements that bind `name` to a parameter's argument, with the type that the user wrote.
+fn take(vertex: &Vertex, parameter: &Parameter, name: &Ident) -> Vec<TokenStream> {
+    let (runtime, declared) = (&vertex.runtime, &parameter.ty);
+    let private = quote!(#runtime::__private);
+    let [frame, scratch, slot, rows] = ["__frame", "__scratch", "__slot", "__rows"].map(local);
+    let from_frame =
+        |method: TokenStream| quote!(unsafe { #private::Frame::#method(#frame, #slot) });
+    let state = || {
+        let (ty, state) = (field_type(vertex, parameter), from_frame(quote!(state)));
+        quote!(let #name: &#ty = #state;)
+    };
+    let mut statements = Vec::new();
+    let (given, value) = match &parameter.kind {
+        Kind::Tensor { direction, form, element } => {
+            let (mutable, slice, as_rows) = match direction {
+                Direction::Input => (quote!(), from_frame(quote!(slice)), quote!(as_rows)),
+                _ => (quote!(mut), from_frame(quote!(slice_mut)), quote!(as_rows_mut)),
+            };
+            let (whole, taken) = if *form == Form::Rows {
+                statements.push(quote!(let #mutable #rows = #private::Frame::rows(#frame, #slot);));
+                let taken = quote!(unsafe { #private::RawRows::#as_rows(&#mutable #rows) });
+                (quote!(&#mutable #runtime::Rows<#element>), taken)
+            } else {
+                (quote!(&#mutable [#element]), slice)
+            };
+            statements.push(quote!(let #name: #whole = #taken;));
+            match form {
+                Form::Scalar => (quote!(&#mutable #element), quote!(&#mutable #name[0])),
+                Form::Slice | Form::Rows => (whole, name.to_token_stream()),
+            }
+        }
+        Kind::State(ty) => {
+            statements.push(state());
+            (quote!(&#ty), quote!(#name))
+        }
+        Kind::StateSlice(element) => {
+            statements.push(state());
+            (quote!(&[#element]), quote!(#name))
+        }
+        Kind::Scratch => (quote!(&mut #runtime::ScratchBuffer), quote!(#scratch)),
+        Kind::Piece => (quote!(#runtime::Piece), quote!(#private::Frame::piece(#frame))),
+        Kind::Value => {
+            let field = field_type(vertex, parameter);
+            let rule =
+                quote_spanned!(near(declared)=> <() as #private::ByValue<#declared, #field>>);
+            return vec![state(), quote!(let #name = #rule::copy(#name);)];
+        }
+        Kind::Simd | Kind::Invalid => return statements,
+    };
+    statements.push(quote!(let #name = <#declared as #private::Spelled<#given>>::pass(#value);));
+    statements
+}
+
+/// Target features reach only inlined code, and the closures written in the function that has them.
+/// So each level gets the body itself, not a call to it.
+fn copy_for_level(function: &ItemFn, features: &str) -> ItemFn {
+    let mut copy = ItemFn { vis: Visibility::Inherited, ..function.clone() };
+    let is_lint = |attribute: &syn::Attribute| {
+        ["allow", "expect", "warn", "deny", "forbid"]
+            .iter()
+            .any(|name| attribute.path().is_ident(name))
+    };
+    copy.attrs.retain(is_lint);
+    for attribute in &mut copy.attrs {
+        // A lint that fires on the public function need not fire on a private copy.
+        if let Meta::List(list) = &mut attribute.meta
+            && list.path.is_ident("expect")
+        {
+            let lints = &list.tokens;
+            *attribute = parse_quote!(#[allow(#lints)]);
+        }
+    }
+    copy.attrs.push(parse_quote!(#[target_feature(enable = #features)]));
+    copy.sig.constness = None;
+    copy
+}
