@@ -18,7 +18,7 @@ fn add(
 
 fn compare(width: usize, entries: &[[i32; 3]], view: View, zero_unused: bool) {
     let (src, dst) = (counting(&[20, width]), -counting(&[30, width]));
-    let mut expected = if zero_unused { &dst * 0 } else { dst.clone() };
+    let mut expected = if zero_unused { dst.mapv(|_| 0) } else { dst.clone() };
     for &[length, from, to] in entries {
         for (row, column) in (0..length).flat_map(|row| (0..width).map(move |at| (row, at))) {
             expected[[(to + row) as usize, column]] = src[[(from + row) as usize, column]];
