@@ -130,9 +130,30 @@ fn gradient<T: Real>(prefix: &str, size @ Size { rows, width, picks }: Size) -> 
         grad.iter().zip(index).for_each(|(grad, &at)| wide[at as usize] += grad.single());
         out.iter_mut().zip(wide).for_each(|(out, sum)| *out = T::of(*sum));
     };
+    let named_vertex = move || {
+        Runner::ours(|setup| {
+            let (grad, index) = (
+                setup.input([rows, picks], values::<T>(rows * picks))?,
+                setup.input([rows, picks], size.index())?,
+            );
+            let out = setup.graph.variable("out", [rows, width])?;
+            let [grad_out_shape_, grad_in_shape_] =
+                [picks, width].map(|len| vec![rows as i32, len as i32]);
+            ops::fill(&mut setup.graph, &mut setup.program, &out, T::zeroed())?;
+            setup.spread(codelets::FastGatherGradVertex {
+                grad_out_: grad.rows(),
+                idx_: index.rows(),
+                grad_in_: out.rows(),
+                grad_out_shape_,
+                grad_in_shape_,
+            })?;
+            Ok(out)
+        })
+    };
     let case = size
         .case::<T>(prefix, "gradient")
         .with("ours", ours)
+        .with("fill and FastGatherGradVertex", named_vertex)
         .with("rayon", move || size.peer(picks, width, safe));
     #[cfg(target_arch = "x86_64")]
     if crate::intrinsics::available() {

@@ -68,10 +68,9 @@ fn each_tile_with_rows_gets_one_vertex() -> Result<()> {
             }
         }
         expected.dedup();
-        for (op, name) in [
-            ("gather_last_dim", "FastGatherVertex"),
-            ("gather_last_dim_grad", "FastGatherGradVertex"),
-        ] {
+        for (op, name) in
+            [("gather_last_dim", "FastGatherVertex"), ("gather_last_dim_grad", "GatherRowsGrad")]
+        {
             let set = graph.compute_sets().find(|set| set.1 == op).unwrap().0;
             let vertices = graph.vertices(set)?;
             assert!(vertices.iter().all(|vertex| vertex.name.starts_with(name)), "{vertices:?}");

@@ -59,7 +59,7 @@ pub fn fast_gather_grad_vertex<T: Number, I: Integer>(
         idx_,
         grad_in_,
         #[inline(always)]
-        |batch| scatter(simd, scratch, batch, OutOfRange::Error),
+        |batch| scatter(simd, scratch, batch, false, OutOfRange::Error),
     )?)
 }
 
@@ -92,13 +92,14 @@ pub(crate) fn gather_long_row<T: Element, I: Integer>(
     gather(simd, Batch { rows: 1, input: data, index, output: out }, policy)
 }
 
+/// Starts from zeros, which spares filling the result first and converting those zeros.
 #[vertex(split(grad, index, sums))]
 pub(crate) fn gather_rows_grad<T: Number, I: Integer>(
     simd: impl Simd,
     scratch: Scratch,
     grad: Input<Rows<T>>,
     index: Input<Rows<I>>,
-    sums: InOut<Rows<T>>,
+    sums: Output<Rows<T>>,
     policy: OutOfRange,
 ) -> Result<(), BadIndex> {
     by_batches(
@@ -106,7 +107,7 @@ pub(crate) fn gather_rows_grad<T: Number, I: Integer>(
         index,
         sums,
         #[inline(always)]
-        |batch| scatter(simd, scratch, batch, policy),
+        |batch| scatter(simd, scratch, batch, true, policy),
     )
 }
 
@@ -201,13 +202,21 @@ fn scatter<T: Number, I: Integer>(
     simd: impl Simd,
     scratch: Scratch<'_>,
     Batch { rows, input, index, output }: Batch<'_, T, I>,
+    from_zeros: bool,
     policy: OutOfRange,
 ) -> Result<(), BadIndex> {
     if let Some(sums) = T::as_wide_mut(output) {
+        if from_zeros {
+            sums.fill(Element::zeroed());
+        }
         return add_at::<T, I>(simd, rows, input, &mut [], index, sums, policy);
     }
     let (sums, buffer) = scratch.pair(output.len(), input.len().min(2 * BATCH));
-    T::widen(simd, output, sums);
+    if from_zeros {
+        sums.fill(Element::zeroed())
+    } else {
+        T::widen(simd, output, sums)
+    }
     add_at::<T, I>(simd, rows, input, buffer, index, sums, policy)?;
     T::narrow(simd, sums, output);
     Ok(())

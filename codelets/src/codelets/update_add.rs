@@ -1,11 +1,11 @@
 //! Adds rows of updates to the rows of a table that they name.
 
 use tilewright_macros::vertex;
-use tilewright_runtime::simd::{self, Simd};
+use tilewright_runtime::simd::Simd;
 use tilewright_runtime::{InOut, Input, Rows, Scratch};
 
 use super::CHUNK;
-use super::windows::{SKIPPED, look_ahead};
+use super::windows::{SKIPPED, look_ahead, while_fetching};
 use crate::number::Number;
 
 /// `base` holds the table's rows whose numbers are `class` modulo `classes`, a power of two. Each
@@ -58,22 +58,25 @@ fn add<T: Number>(
         }
         return;
     }
-    let (ahead, head) = look_ahead::<T>(width);
+    let ahead = look_ahead::<T>(2 * width);
     for (at, &[row, update]) in own.iter().enumerate() {
-        if let Some(&[row, update]) = own.get(at + ahead) {
-            simd::prefetch(&base[piece(row)][..head]);
-            simd::prefetch(&updates[piece(update)][..head]);
-        }
-        let (target, update) = (&mut base[piece(row)], &updates[piece(update)]);
-        if let Some(target) = T::as_wide_mut(target) {
-            T::accumulate(simd, update, target);
-            continue;
-        }
-        if at == 0 || own[at - 1][0] != row {
+        let [coming_row, coming_update] = own.get(at + ahead).copied().unwrap_or([row, update]);
+        let (target, coming) = match base.pair_mut(piece(row), piece(coming_row)) {
+            Some((target, coming)) => (target, &*coming),
+            None => (&mut base[piece(row)], &[][..]),
+        };
+        let (update, coming) = (&updates[piece(update)], [coming, &updates[piece(coming_update)]]);
+        if T::IS_HALF && (at == 0 || own[at - 1][0] != row) {
             T::widen(simd, target, sums);
         }
-        T::accumulate(simd, update, sums);
-        if own.get(at + 1).is_none_or(|next| next[0] != row) {
+        let wide = T::as_wide_mut(target).unwrap_or(sums);
+        while_fetching(
+            width,
+            coming,
+            #[inline(always)]
+            |part| T::accumulate(simd, &update[part.clone()], &mut wide[part]),
+        );
+        if T::IS_HALF && own.get(at + 1).is_none_or(|next| next[0] != row) {
             T::narrow(simd, sums, target);
         }
     }

@@ -137,11 +137,39 @@ impl Windows {
     }
 }
 
-/// How many runs of `len` elements ahead to prefetch, and how much of each. The hardware follows
-/// a long run by itself.
+/// How many runs of `len` elements ahead to prefetch.
 #[inline(always)]
-pub(crate) fn look_ahead<T>(len: usize) -> (usize, usize) {
-    ((2048 / (len * size_of::<T>()).max(1)).clamp(1, 16), len.min(4096 / size_of::<T>()))
+pub(crate) fn look_ahead<T>(len: usize) -> usize {
+    (2048 / (len * size_of::<T>()).max(1)).clamp(1, 16)
+}
+
+/// Does `work` on `0..len` a few cache lines at a time, prefetching as much of each `coming` run
+/// between pieces. Prefetching a whole run at once would stall as long as reading it does.
+#[inline(always)]
+pub(crate) fn while_fetching<T, const N: usize>(
+    len: usize,
+    coming: [&[T]; N],
+    mut work: impl FnMut(Range<usize>),
+) {
+    let piece = (256 / size_of::<T>()).max(1);
+    for start in (0..len / piece).map(|index| index * piece) {
+        fetch(coming, start..start + piece);
+        work(start..start + piece);
+    }
+    let rest = len / piece * piece..len;
+    if !rest.is_empty() {
+        fetch(coming, rest.clone());
+        work(rest);
+    }
+}
+
+#[inline(always)]
+fn fetch<T, const N: usize>(runs: [&[T]; N], part: Range<usize>) {
+    for run in runs {
+        if let Some(part) = run.get(part.clone()) {
+            simd::prefetch(part);
+        }
+    }
 }
 
 /// `places` may go on past those that `out` has room for.
@@ -154,14 +182,16 @@ fn read_runs<T: Element>(table: &[T], shift: isize, places: &[u64], len: usize, 
         }
         return;
     }
-    let run = |place: u64, len: usize| table.get(start(place)..)?.get(..len);
-    let (ahead, head) = look_ahead::<T>(len);
+    let (run, ahead) = (|place: u64| table.get(start(place)..)?.get(..len), look_ahead::<T>(len));
     for (at, (out, &place)) in out.chunks_exact_mut(len).zip(places).enumerate() {
-        if let Some(next) = places.get(at + ahead).and_then(|&next| run(next, head)) {
-            simd::prefetch(next);
-        }
-        match run(place, len) {
-            Some(run) => out.copy_from_slice(run),
+        let coming = places.get(at + ahead).and_then(|&next| run(next)).unwrap_or_default();
+        match run(place) {
+            Some(run) => while_fetching(
+                len,
+                [coming],
+                #[inline(always)]
+                |part| out[part.clone()].copy_from_slice(&run[part]),
+            ),
             None => out.fill(T::zeroed()),
         }
     }

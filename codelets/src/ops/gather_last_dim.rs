@@ -2,9 +2,8 @@ use std::ops::Range;
 
 use tilewright_runtime::{Element, Graph, Integer, Program, Result, Tensor};
 
-use super::fill;
+use crate::codelets::FastGatherVertex;
 use crate::codelets::gather_last_dim::{GatherLongRow, GatherRows, GatherRowsGrad};
-use crate::codelets::{FastGatherGradVertex, FastGatherVertex};
 use crate::number::Number;
 use crate::{OutOfRange, ensure};
 
@@ -53,7 +52,7 @@ pub fn gather_last_dim<T: Element, I: Integer>(
     let out = graph.temporary("gather_last_dim", index.shape())?;
     let set = graph.compute_set("gather_last_dim");
     let shape = poplar_shape(index.shape(), policy);
-    for (tile, rows) in row_tiles(graph, index.shape()) {
+    for (tile, rows) in row_tiles(graph, index.shape(), index.dim(last)?) {
         let (data, index, out) =
             (some_rows(data, &rows)?, some_rows(index, &rows)?, some_rows(&out, &rows)?);
         graph.set_tile_mapping(&out, tile)?;
@@ -101,35 +100,21 @@ pub fn gather_last_dim_grad<T: Number, I: Integer>(
         grad.shape(),
         index.shape()
     );
-    let out = graph
-        .temporary("gather_last_dim_grad", [&grad.shape()[..grad.rank() - 1], &[width]].concat())?;
+    let last = grad.rank() - 1;
+    let out =
+        graph.temporary("gather_last_dim_grad", [&grad.shape()[..last], &[width]].concat())?;
     let set = graph.compute_set("gather_last_dim_grad");
-    let shapes = poplar_shape(grad.shape(), policy).zip(poplar_shape(out.shape(), policy));
-    for (tile, rows) in row_tiles(graph, index.shape()) {
+    for (tile, rows) in row_tiles(graph, grad.shape(), grad.dim(last)?.max(width)) {
         let sums = some_rows(&out, &rows)?;
         graph.set_tile_mapping(&sums, tile)?;
-        let (grad, index, sums) =
-            (some_rows(grad, &rows)?.rows(), some_rows(index, &rows)?.rows(), sums.rows());
-        match shapes.clone() {
-            Some((grad_out_shape_, grad_in_shape_)) => {
-                let vertex = FastGatherGradVertex {
-                    grad_out_: grad,
-                    idx_: index,
-                    grad_in_: sums,
-                    grad_out_shape_,
-                    grad_in_shape_,
-                };
-                graph.add_vertex(set, tile, vertex)
-            }
-            None => graph.add_vertex(set, tile, GatherRowsGrad { grad, index, sums, policy }),
-        }?;
+        let (grad, index) = (some_rows(grad, &rows)?.rows(), some_rows(index, &rows)?.rows());
+        graph.add_vertex(set, tile, GatherRowsGrad { grad, index, sums: sums.rows(), policy })?;
     }
-    fill(graph, program, &out, T::zeroed())?;
     program.push(Program::execute(set));
     Ok(out)
 }
 
-/// The shape as Poplar's vertices take it, if they can serve: they know only the default policy.
+/// The shape as Poplar's vertex takes it, if that can serve: it knows only the default policy.
 fn poplar_shape(shape: &[usize], policy: OutOfRange) -> Option<Vec<i32>> {
     let shape: Option<_> = shape.iter().map(|&dim| i32::try_from(dim).ok()).collect();
     shape.filter(|_| policy == OutOfRange::Error)
@@ -139,13 +124,14 @@ fn row_count(shape: &[usize]) -> usize {
     shape[..shape.len() - 1].iter().product()
 }
 
-/// Each tile that has rows, with its rows. Rows of no picks need no vertex.
+/// Each tile that has rows, with its rows. Rows whose `longest` field is empty need no vertex.
 fn row_tiles(
     graph: &Graph,
     shape: &[usize],
+    longest: usize,
 ) -> impl Iterator<Item = (usize, Range<usize>)> + use<> {
     let tiles = graph.target().tiles();
-    let rows = if shape.contains(&0) { 0 } else { row_count(shape) };
+    let rows = if longest == 0 { 0 } else { row_count(shape) };
     let first_row =
         move |tile: usize| (tile as u128 * rows as u128).div_ceil(tiles as u128) as usize;
     (0..tiles)

@@ -172,9 +172,9 @@ impl Leader {
     }
 
     fn share(&mut self, context: &Context, index: usize, first: u32) -> Result<()> {
-        let (phase, workers) = (&context.plan.phases[index], &self.workers);
+        let (phase, workers) = (&context.plan.phases[index], &self.workers[..]);
         let wake = !self.pool.has_sleepers() || self.pacer.worth_waking(index);
-        self.pool.run(first, &phase.ends, wake, &|thread, task| {
+        self.pool.run(first, &phase.ends, wake, move |thread, task| {
             // SAFETY: the pool runs each of this phase's tasks once, on the thread that it names,
             // and nothing else runs until it has returned.
             unsafe { context.run(index, &phase.tasks[task], thread, &mut lock(&workers[thread])) }

@@ -29,8 +29,16 @@ use sync::{Arc, Condvar, Mutex, MutexGuard};
 
 use crate::{Error, Result};
 
-/// Runs a task, given the thread's number and the task's. It must not unwind.
-pub(super) type Job<'a> = &'a (dyn Fn(usize, usize) -> Result<()> + Sync);
+/// A round's closure, behind the function that knows its type. It has cache lines of its own,
+/// since the leader keeps writing the rest of its stack.
+#[repr(C, align(128))]
+struct Job<F> {
+    call: Call,
+    closure: F,
+}
+
+/// Runs a task, given the job, the thread's number and the task's.
+type Call = unsafe fn(*const (), usize, usize) -> Result<()>;
 
 /// Under `loom`, polling would only multiply the interleavings.
 const MODELLED: bool = cfg!(all(test, loom));
@@ -108,7 +116,18 @@ impl Pool {
     /// Runs `job` on each task from `first` up to the last of `ends`, and returns when no thread is
     /// in it any more. Thread `k` starts with those below `ends[k]`. After a failure, tasks that
     /// have not begun are skipped. Sleeping workers join in only if `wake` is set.
-    pub fn run(&mut self, first: u32, ends: &[u32], wake: bool, job: Job<'_>) -> Result<()> {
+    /// `job` takes the thread's number and the task's, and must not unwind.
+    pub fn run<F: Fn(usize, usize) -> Result<()> + Sync>(
+        &mut self,
+        first: u32,
+        ends: &[u32],
+        wake: bool,
+        job: F,
+    ) -> Result<()> {
+        // SAFETY: `call` is only ever given the job that it was read from.
+        let call: Call =
+            |job, thread, task| unsafe { ((*job.cast::<Job<F>>()).closure)(thread, task) };
+        let job = Job { call, closure: job };
         let Shared { queues, round: Padded(round), remaining, .. } = &*self.shared;
         assert!(ends.len() == queues.len() && ends.is_sorted());
         round.job.store(std::ptr::from_ref(&job).cast_mut().cast(), Relaxed);
@@ -158,6 +177,7 @@ impl Shared {
             if round.closing.load(Relaxed) {
                 return;
             }
+            crate::simd::prefetch_line(round.job.load(Relaxed));
             self.work(me, || self.spin(PATIENCE, || round.number.load(Relaxed) != seen));
         }
     }
@@ -181,8 +201,11 @@ impl Shared {
                 }
                 // SAFETY: the claim acquired the leader's store to the queue, so this is the job
                 // of the task's round, and `run` keeps it alive until the task is subtracted.
-                let job = unsafe { *round.job.load(Relaxed).cast::<Job<'_>>() };
-                if let Err(error) = job(me, task) {
+                let result = unsafe {
+                    let job = round.job.load(Relaxed);
+                    job.cast::<Call>().read()(job, me, task)
+                };
+                if let Err(error) = result {
                     self.fail(task, error);
                 }
             }

@@ -46,7 +46,7 @@ fn run_adding(
         cells.add(cell_of(task), amount);
         Ok(())
     };
-    pool.run(0, ends, wake, &job).unwrap();
+    pool.run(0, ends, wake, job).unwrap();
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn a_sleeping_worker_is_woken() {
             }
             Ok(())
         };
-        pool.run(0, &[1, 2], true, &meet).unwrap();
+        pool.run(0, &[1, 2], true, meet).unwrap();
         assert_eq!(*arrived.lock().unwrap(), 2);
     });
 }
@@ -105,7 +105,7 @@ fn a_failure_reaches_the_leader_and_not_the_next_round() {
             cells.add(task, 0);
             if task == 1 { Err(Error::invalid("planted")) } else { Ok(()) }
         };
-        assert_eq!(pool.run(0, &[1, 2], true, &second_fails).unwrap_err().to_string(), "planted");
+        assert_eq!(pool.run(0, &[1, 2], true, second_fails).unwrap_err().to_string(), "planted");
         run_adding(&mut pool, &[1, 2], true, &cells, |task| 1 - task, 1);
         assert_eq!(cells.values(), [1, 1]);
     });
