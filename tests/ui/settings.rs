@@ -1,0 +1,59 @@
+//! Mistakes in the attribute's arguments.
+use tilewright::prelude::*;
+
+#[vertex(
+    splt(y),     // mistake
+    name = Blur, // mistake
+    "Blur",      // mistake
+    struct = Keys,
+    struct = Other, // mistake
+)]
+fn unknown_keys(y: Output<[f32]>) {}
+
+#[vertex(split)] // mistake
+fn bare(y: Output<[f32]>) {}
+
+#[vertex(split())] // mistake
+fn empty(y: Output<[f32]>) {}
+
+#[vertex(split(x, ouy))] // mistake
+fn misspelt(x: Input<[f32]>, out: Output<[f32]>) {}
+
+#[vertex(split(
+    y,
+    y,     // mistake
+    scale, // mistake
+    table, // mistake
+))]
+fn uncuttable(scale: Input<f32>, table: State<[f32]>, y: Output<[f32]>) {}
+
+#[vertex(split(x))]
+fn left_out(
+    x: Input<[f32]>,
+    y: InOut<[f32]>,    // mistake
+    total: Output<f32>, // mistake
+) {
+}
+
+#[vertex(instances(<f32>))] // mistake
+fn not_generic(y: Output<[f32]>) {}
+
+#[vertex(instances())] // mistake
+fn no_instances<T: Element>(y: Output<[T]>) {}
+
+#[vertex(instances(f32, f16))] // mistake
+fn no_brackets<T: Element>(y: Output<[T]>) {}
+
+#[vertex(instances(
+    <f32>, // mistake
+    <f32, 4>,
+    <f32, 4>, // mistake
+))]
+fn miscounted<S: Simd, T: Element, const N: usize>(simd: S, y: Output<[T]>) {}
+
+fn main() -> Result<()> {
+    let mut graph = Graph::new(Target::host());
+    let (set, y) = (graph.compute_set("set"), graph.variable::<f32>("y", [4])?);
+    graph.spread(set, Bare { y: y.clone() })?;
+    graph.spread(set, Miscounted::<f32, 4> { y })
+}
