@@ -10,7 +10,7 @@ use syn::{
 
 use crate::errors::Errors;
 use crate::kind::{self, Mistake};
-use crate::model::{Kind, Parameter, Vertex};
+use crate::model::{Direction, Kind, Parameter, Vertex};
 use crate::names;
 use crate::settings::Settings;
 use crate::types::{self, is_named, is_simd};
@@ -48,7 +48,25 @@ pub fn vertex(arguments: TokenStream, item: TokenStream, errors: &mut Errors) ->
     }
     let structure = structure_name(structure, &function, errors);
     let runtime = runtime.unwrap_or_else(names::runtime);
+    let inputs = std::mem::take(&mut function.sig.inputs).into_iter().zip(&parameters);
+    function.sig.inputs =
+        inputs.flat_map(|(input, one)| unsuggested(input, one, &runtime)).collect();
     Some(Vertex { function, parameters, structure, name, split, instances, simd_generic, runtime })
+}
+
+/// If the body writes a read-only field, the compiler offers to put `mut` after the type's first
+/// character, as in `Imut nput<T>`. It offers nothing for a type that another crate's macro wrote.
+fn unsuggested(input: FnArg, parameter: &Parameter, runtime: &syn::Path) -> Vec<FnArg> {
+    match (&input, &parameter.kind) {
+        (
+            FnArg::Typed(PatType { attrs, pat, ty, .. }),
+            Kind::Tensor { direction: Direction::Input, .. } | Kind::State(_) | Kind::StateSlice(_),
+        ) => vec![
+            parse_quote!(#[cfg(doc)] #input),
+            parse_quote!(#[cfg(not(doc))] #(#attrs)* #pat: #runtime::__private::read_only!(#ty)),
+        ],
+        _ => vec![input],
+    }
 }
 
 /// The body stays as tokens: its syntax, and its mistakes, are the compiler's business.

@@ -109,13 +109,19 @@ pub fn near(tokens: &impl Spanned) -> Span {
     Span::call_site().located_at(tokens.span())
 }
 
-/// `Input<T>` hides a lifetime on purpose. Lints pass over it once its name counts as the macro's.
+/// `Input<T>` hides a lifetime on purpose. Lints pass over it once its name and brackets count as the
+/// macro's.
 pub fn excuse_hidden_lifetime(ty: &mut Type) {
     match ty {
         Type::Group(inner) => excuse_hidden_lifetime(&mut inner.elem),
         Type::Path(path) => {
-            if let Some(PathSegment { ident, .. }) = path.path.segments.last_mut() {
-                ident.set_span(near(ident));
+            let Some(PathSegment { ident, arguments }) = path.path.segments.last_mut() else {
+                return;
+            };
+            ident.set_span(near(ident));
+            if let PathArguments::AngleBracketed(brackets) = arguments {
+                brackets.lt_token.span = near(&brackets.lt_token);
+                brackets.gt_token.span = near(&brackets.gt_token);
             }
         }
         _ => {}

@@ -22,6 +22,16 @@ impl<Field, Unused> Tie for (Field, Unused) {
     type Field = Field;
 }
 
+pub type Same<T> = T;
+
+/// The same type, written here, where the compiler suggests no edits.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __read_only {
+    ($type:ty) => { $crate::__private::Same<$type> };
+}
+pub use __read_only as read_only;
+
 /// The signature of a vertex that did not compile.
 pub const STUB: Signature = Signature {
     name: "",

@@ -37,6 +37,7 @@ pub fn host() -> Graph {
 }
 
 /// A compute set of one spread vertex.
+#[track_caller]
 pub fn spread(graph: &mut Graph, vertex: impl tilewright::SplitVertex) -> Program {
     let set = graph.compute_set("spread");
     graph.spread(set, vertex).unwrap();

@@ -52,7 +52,8 @@ pub(super) fn line<T>() -> usize {
     (64 / size_of::<T>()).max(1)
 }
 
-/// The dimensions from the largest stride to the smallest, after those of size one.
+/// The dimensions from the largest stride to the smallest, after those that do not move. In that
+/// order, a transposed view is worked on as it lies.
 pub(super) fn memory_order<T>(tensor: &Tensor<T>) -> Vec<usize> {
     let mut order: Vec<usize> = (0..tensor.rank()).collect();
     if let Some(strides) = tensor.strides() {

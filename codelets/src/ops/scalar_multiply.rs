@@ -1,8 +1,8 @@
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use tilewright_runtime::{Graph, Program, Result, RowList, Tensor, f16, split_regions};
 
+use super::place::memory_order;
 use crate::codelets::{
     ScalarMultiply1D, ScalarMultiply1DInplace, ScalarMultiply2D, ScalarMultiply2DInplace,
 };
@@ -89,16 +89,6 @@ fn check_scale(halves: &Tensor<f16>, scale: &Tensor<f32>) -> Result<()> {
         scale.shape()
     );
     Ok(())
-}
-
-/// The dimensions from the largest stride to the smallest, so that a transposed view is worked on
-/// in the order in which it lies. Dimensions that do not move go first.
-fn memory_order(tensor: &Tensor<f16>) -> Vec<usize> {
-    let mut order: Vec<usize> = (0..tensor.rank()).collect();
-    if let Some(strides) = tensor.strides() {
-        order.sort_by_key(|&dim| Reverse(strides[dim].unsigned_abs().wrapping_sub(1)));
-    }
-    order
 }
 
 /// What one vertex does.

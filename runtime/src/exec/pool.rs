@@ -261,8 +261,11 @@ impl Shared {
 
     /// Whether `ready` came true within about `limit`.
     fn spin(&self, limit: Duration, ready: impl Fn() -> bool) -> bool {
+        if MODELLED || self.crowded {
+            return ready();
+        }
         let mut start = None;
-        while !MODELLED && !self.crowded {
+        loop {
             for _ in 0..16 {
                 if ready() {
                     return true;
@@ -270,10 +273,9 @@ impl Shared {
                 std::hint::spin_loop();
             }
             if start.get_or_insert_with(Instant::now).elapsed() > limit {
-                break;
+                return ready();
             }
         }
-        ready()
     }
 }
 

@@ -68,7 +68,9 @@ impl CodeletField {
     }
 }
 
+#[track_caller]
 pub(crate) fn find_codelet(name: &str) -> Result<&'static Signature> {
+    let location = std::panic::Location::caller();
     let letters = |name| str::chars(name).filter(|c| !c.is_whitespace());
     let all = || inventory::iter::<Instance>();
     let found: Vec<_> = all().filter(|instance| letters(instance.name).eq(letters(name))).collect();
@@ -80,14 +82,16 @@ pub(crate) fn find_codelet(name: &str) -> Result<&'static Signature> {
                     "a generic vertex is registered only for the types in its `instances(..)`"
                         .into()
                 });
-            Err(Error::invalid(format!("no vertex is named `{name}`\nhelp: {help}")))
+            Err(Error::invalid(format!(
+                "no vertex is named `{name}`\n  asked for at {location}\nhelp: {help}"
+            )))
         }
         _ => {
             let mut places: Vec<_> =
                 found.iter().map(|one| format!("\n  in `{}`", one.module)).collect();
             places.sort();
             Err(Error::invalid(format!(
-                "{} vertices are named `{name}`{}\n\
+                "{} vertices are named `{name}`{}\n  asked for at {location}\n\
                  help: rename one with `#[vertex(name = \"..\")]`, or add it as a struct",
                 found.len(),
                 places.concat()
