@@ -4,7 +4,7 @@
 //! `cargo run --release --example attention -- [model.safetensors] [--save FILE] [--profile DIR]`
 //!
 //! Given all-MiniLM-L6-v2's `model.safetensors` it uses that model's first layer, and otherwise
-//! generated weights. `--save` writes the input and the output for `compare.py`.
+//! generated weights. `--save` writes the input and the output for `against_torch.py`.
 
 mod model;
 

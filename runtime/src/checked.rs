@@ -83,7 +83,8 @@ fn reset(call: &mut Invocation<'_>, fields: &[Written<'_>], poisoned: impl Fn(us
 pub(crate) fn run(call: &mut Invocation<'_>) -> Result<()> {
     let node = call.node();
     let Kernel::Vertex(signature) = node.kernel else { return call.run() };
-    let writable = node.numbered_ports().filter(|(_, port)| port.direction.writes());
+    let writable =
+        node.numbered_ports().filter(|(_, port)| port.direction.writes() && port.bytes() > 0);
     let snapshot = |(field, port)| Written {
         field,
         port,
@@ -158,9 +159,9 @@ fn check_split(
     })
 }
 
-/// Pieces of 1, 2, 3.. units: cuts at every alignment, in few calls.
+/// Pieces of 1, 2, 3.. units, which later grow faster: cuts at every alignment, in few calls.
 fn growing_pieces(mut rest: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-    (1..).map_while(move |len: usize| {
+    std::iter::successors(Some(1), |len| Some(len + 1 + len / 1024)).map_while(move |len: usize| {
         let piece = rest.start..rest.end.min(rest.start + len);
         rest.start = piece.end;
         (!piece.is_empty()).then_some(piece)

@@ -16,6 +16,7 @@ mod exec;
 mod field;
 mod graph;
 pub mod limits;
+mod lives;
 mod machine;
 mod options;
 mod pace;

@@ -12,6 +12,8 @@ pub const MAX_THREADS: usize = 1024;
 pub const MAX_NESTING: usize = 128;
 /// Separate pieces of one irregular view, and of one tensor's tile mapping.
 pub const MAX_PIECES: usize = 1 << 24;
+/// Size of an element type, in bytes. Elements are passed by value, so each must fit on a stack.
+pub const MAX_ELEMENT_BYTES: usize = 1 << 14;
 /// Alignment of an element type, in bytes.
 pub const MAX_ALIGN: usize = 64;
 

@@ -137,6 +137,8 @@ fn each_limit_is_met_and_then_refused() {
         &["`x`", "overflows"],
     );
     assert_mentions(graph.variable::<[u8; 0]>("x", [1]).unwrap_err(), &["must have a size"]);
+    assert!(graph.variable::<[u8; MAX_ELEMENT_BYTES]>("x", [1]).is_ok());
+    assert_mentions(graph.variable::<[u8; 1 << 24]>("x", [1]).unwrap_err(), &["1 to 16384 bytes"]);
     assert!(Target::new(MAX_TILES, MAX_WORKERS).is_ok());
     assert_mentions(Target::new(MAX_TILES + 1, 1).unwrap_err(), &["65536 tiles"]);
     assert_mentions(Target::new(1, 0).unwrap_err(), &["workers"]);

@@ -173,3 +173,31 @@ fn a_graph_swapped_inside_a_range_of_tiles_keeps_its_own_tiles() -> Result<()> {
     assert_eq!(graph.target().tiles(), 2);
     Ok(())
 }
+
+#[derive(Clone, Copy)]
+struct Incomparable(u8);
+
+#[expect(unsafe_code, reason = "a derived `agrees_with` cannot panic")]
+// SAFETY: it is one byte, of any value.
+unsafe impl Element for Incomparable {
+    fn agrees_with(self, _: Self) -> bool {
+        panic!("cannot compare {}", self.0)
+    }
+}
+
+#[vertex(split(rows))]
+fn clear_first<T: Element>(rows: Output<Rows<T>>) {
+    rows.get_mut(0).into_iter().for_each(|row| row.fill(T::zeroed()));
+}
+
+#[test]
+fn checked_mode_survives_a_panicking_comparison_and_countless_empty_rows() -> Result<()> {
+    let checked = |shape: [usize; 2]| {
+        let mut graph = host();
+        let rows = graph.variable::<Incomparable>("x", shape)?.rows();
+        let step = alone(&mut graph, ClearFirst { rows });
+        Engine::compile_with(&graph, &step, busy().check(true))?.run()
+    };
+    assert_mentions(checked([1, 1]).unwrap_err(), &["could not be checked: cannot compare 0"]);
+    checked([1 << 60, 0])
+}

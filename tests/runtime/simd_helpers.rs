@@ -89,3 +89,22 @@ fn maps_handle_every_length_of_tail() {
         x.iter().zip(y).map(|(x, y)| (x.to_f32() * 3.0 + y + 1.0) * 2.0 - x.to_f32()).collect();
     assert_eq!(result.unwrap(), expected);
 }
+
+#[test]
+fn gather_and_scatter_refuse_any_bad_index_before_writing() {
+    let (simd, table) = (simd::baseline(), [10_u16, 11, 12, 20, 21, 22]);
+    let index: Vec<i8> = (0..38).map(|at| at % 3).collect();
+    let (mut picks, mut sums) = ([0; 38], [0; 6]);
+    for (at, bad) in (0..38).flat_map(|at| [(at, -1), (at, 3), (at, i8::MIN)]) {
+        let mut index = index.clone();
+        index[at] = bad;
+        assert!(!simd::gather(simd, 2, &table, &index, &mut picks));
+        assert!(!simd::scatter(simd, 2, &mut sums, &index, &[1; 38], |a, b| a + b));
+    }
+    assert_eq!((picks, sums), ([0; 38], [0; 6]));
+    assert!(simd::gather(simd, 2, &table, &index, &mut picks));
+    assert_eq!(picks, std::array::from_fn(|at| table[at / 19 * 3 + at % 3]));
+    assert!(simd::scatter(simd, 2, &mut sums, &index, &[1; 38], |a, b| a + b));
+    assert_eq!(sums, [7, 6, 6, 6, 7, 6]);
+    assert!(simd::gather::<u8, u8>(simd, usize::MAX, &[], &[], &mut []));
+}

@@ -31,6 +31,24 @@ mod forever {
     }
 }
 
+mod shortened {
+    use std::sync::Mutex;
+
+    type Slot<F> = (Mutex<Option<Box<F>>>, u8);
+    pub trait Brief<'a> {
+        type Is;
+    }
+    impl<'a, T> Brief<'a> for T {
+        type Is = Slot<dyn Fn() -> u8 + Send + 'a>;
+    }
+    type State<'a, T> = &'a <T as Brief<'a>>::Is;
+
+    #[tilewright::vertex] // mistake
+    fn lends_its_state_to_itself(state: State<Slot<dyn Fn() -> u8 + Send>>) { // mistake
+        *state.0.lock().unwrap() = Some(Box::new(|| state.1));
+    }
+}
+
 mod writable {
     type Input<'a, T> = &'a mut T;
 

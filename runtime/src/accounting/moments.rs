@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::graph::SetRecord;
+use crate::lives::Lives;
 use crate::program::{Step, Transfer};
 use crate::view::Layout;
 use crate::{Graph, Program};
@@ -93,15 +94,13 @@ struct Walker<'a> {
     graph: &'a Graph,
     moments: Moments<'a>,
     known: HashMap<Key<'a>, (usize, BTreeSet<usize>)>,
-    lives: HashMap<usize, Range<usize>>,
-    /// The start of each loop around this moment, with the temporaries that must last to its end.
-    loops: Vec<(usize, BTreeSet<usize>)>,
+    lives: Lives,
 }
 
 impl<'a> Moments<'a> {
     pub fn of(graph: &'a Graph, programs: &'a [Program]) -> Self {
-        let (moments, known, lives, loops) = Default::default();
-        let mut walker = Walker { graph, moments, known, lives, loops };
+        let (moments, known, lives) = Default::default();
+        let mut walker = Walker { graph, moments, known, lives };
         for program in programs {
             walker.walk(&program.steps);
             walker.moments.lives.extend(walker.lives.drain());
@@ -138,23 +137,13 @@ impl<'a> Walker<'a> {
             works.push(work);
             (works.len() - 1, work.temporaries(self.graph))
         });
-        let now = order.len();
         order.push(*index);
-        for &variable in &*temporaries {
-            let life = self.lives.entry(variable).or_insert(now..now);
-            life.end = now + 1;
-            // What was written before a loop is needed on every turn.
-            if let Some(entered) = self.loops.iter_mut().find(|(start, _)| *start > life.start) {
-                entered.1.insert(variable);
-            }
-        }
+        self.lives.step(temporaries.iter().copied());
     }
 
     fn in_loop(&mut self, body: impl FnOnce(&mut Self)) {
-        self.loops.push((self.moments.order.len(), BTreeSet::new()));
+        self.lives.enter_loop();
         body(self);
-        for variable in self.loops.pop().into_iter().flat_map(|(_, outlasting)| outlasting) {
-            self.lives.entry(variable).and_modify(|life| life.end = self.moments.order.len());
-        }
+        self.lives.leave_loop();
     }
 }

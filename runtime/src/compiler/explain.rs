@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::fuse::{Barrier, MOST_STEPS};
 use super::node::Label;
-use crate::exec::plan::{Binding, Call, Flow, Group, Phase, Plan};
+use crate::exec::plan::{Binding, Flow, Group, Phase, Plan};
 use crate::machine::Machine;
 use crate::program::Selector;
 use crate::text::{count, size};
@@ -103,7 +103,7 @@ impl Explainer<'_> {
 
         let mut labels: Vec<(&Label, usize, usize)> = Vec::new();
         let mut places = BTreeMap::new();
-        for call in in_order(phase) {
+        for call in phase.calls() {
             let label = &*call.node.label;
             let place = *places.entry(label.index).or_insert(labels.len());
             if place == labels.len() {
@@ -136,13 +136,6 @@ impl Explainer<'_> {
             }
         }
     }
-}
-
-/// The calls of a phase, with those of its longest chain first, since they show the order.
-fn in_order(phase: &Phase) -> impl Iterator<Item = &Call> {
-    let mut groups: Vec<&Group> = phase.groups.iter().collect();
-    groups.sort_by_key(|group| std::cmp::Reverse(group.calls.len()));
-    groups.into_iter().flat_map(|group| &group.calls)
 }
 
 /// The variables that a group keeps in local memory, and does or does not stream home.

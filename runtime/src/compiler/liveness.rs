@@ -1,71 +1,53 @@
-//! When each variable is in use.
+//! The phases during which each variable is in use.
 
 use std::ops::Range;
 
 use super::fuse::Stage;
 use crate::exec::plan::Flow;
+use crate::lives::Lives;
 use crate::view::Layout;
 
 /// For each variable, from the first phase or predicate that uses it to just past the last.
-pub(super) struct Liveness<'a> {
-    stages: &'a [Stage],
-    lives: Vec<Range<usize>>,
-    now: usize,
-    /// The start of each loop around `now`, with the variables that must last to its end.
-    loops: Vec<(usize, Vec<usize>)>,
+pub(super) fn lives(
+    programs: &[Vec<Flow>],
+    stages: &[Stage],
+    variables: usize,
+) -> Vec<Range<usize>> {
+    let (mut lives, mut all) = (Lives::default(), vec![0..0; variables]);
+    programs.iter().for_each(|flows| walk(flows, stages, &mut lives));
+    lives.drain().for_each(|(variable, life)| all[variable] = life);
+    all
 }
 
-impl<'a> Liveness<'a> {
-    pub fn of(programs: &[Vec<Flow>], stages: &'a [Stage], variables: usize) -> Vec<Range<usize>> {
-        let mut liveness = Self { stages, lives: vec![0..0; variables], now: 0, loops: Vec::new() };
-        programs.iter().for_each(|flows| liveness.walk(flows));
-        liveness.lives
-    }
-
-    fn step<'b>(&mut self, layouts: impl IntoIterator<Item = &'b Layout>) {
-        for patch in layouts.into_iter().flat_map(Layout::patches) {
-            let life = &mut self.lives[patch.variable];
-            if life.end > self.now {
-                continue;
+fn walk(flows: &[Flow], stages: &[Stage], lives: &mut Lives) {
+    for flow in flows {
+        match flow {
+            Flow::Phase(stage) => {
+                let nodes = stages[*stage].chains.iter().flat_map(|chain| &chain.nodes);
+                let ports = nodes.flat_map(|node| node.ports());
+                lives.step(ports.flat_map(|port| variables(&port.operand.layout)));
             }
-            *life = if life.end == 0 { self.now } else { life.start }..self.now + 1;
-            // What was written before a loop is needed on every turn. What is first written inside
-            // is written again on each turn before it is read, or the check would have refused it.
-            if let Some((_, outlasting)) =
-                self.loops.iter_mut().find(|(start, _)| *start > life.start)
-            {
-                outlasting.push(patch.variable);
+            Flow::Repeat(_, body) => {
+                lives.enter_loop();
+                walk(body, stages, lives);
+                lives.leave_loop();
             }
-        }
-        self.now += 1;
-    }
-
-    fn in_loop(&mut self, body: impl FnOnce(&mut Self)) {
-        self.loops.push((self.now, Vec::new()));
-        body(self);
-        for variable in self.loops.pop().into_iter().flat_map(|(_, outlasting)| outlasting) {
-            self.lives[variable].end = self.now;
-        }
-    }
-
-    fn walk(&mut self, flows: &[Flow]) {
-        for flow in flows {
-            match flow {
-                Flow::Phase(stage) => {
-                    let nodes = self.stages[*stage].chains.iter().flat_map(|chain| &chain.nodes);
-                    self.step(nodes.flat_map(|node| node.ports()).map(|port| &port.operand.layout));
-                }
-                Flow::Repeat(_, body) => self.in_loop(|this| this.walk(body)),
-                Flow::While { condition, predicate, body } => self.in_loop(|this| {
-                    this.walk(condition);
-                    this.step([&predicate.operand.layout]);
-                    this.walk(body);
-                }),
-                Flow::Switch { selector, cases, default } => {
-                    self.step([&selector.operand.layout]);
-                    cases.iter().map(|case| &case.1).chain(default).for_each(|arm| self.walk(arm));
-                }
+            Flow::While { condition, predicate, body } => {
+                lives.enter_loop();
+                walk(condition, stages, lives);
+                lives.step(variables(&predicate.operand.layout));
+                walk(body, stages, lives);
+                lives.leave_loop();
+            }
+            Flow::Switch { selector, cases, default } => {
+                lives.step(variables(&selector.operand.layout));
+                let arms = cases.iter().map(|case| &case.1).chain(default);
+                arms.for_each(|arm| walk(arm, stages, lives));
             }
         }
     }
+}
+
+fn variables(layout: &Layout) -> impl Iterator<Item = usize> {
+    layout.patches().map(|patch| patch.variable)
 }

@@ -8,9 +8,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::ops::Range;
 
-use super::cut;
 use super::fuse::{Chain, Stage};
-use super::liveness::Liveness;
+use super::{cut, liveness};
 use crate::exec::plan::{Flow, Stream};
 use crate::graph::Variable;
 use crate::limits::MAX_ALIGN;
@@ -87,7 +86,7 @@ pub(super) fn place(
     optimize: bool,
     machine: &Machine,
 ) -> Result<Storage> {
-    let lives = Liveness::of(flows, stages, variables.len());
+    let lives = liveness::lives(flows, stages, variables.len());
     let confined =
         |variable: usize| variables[variable].is_temporary() && lives[variable].len() == 1;
     let huge = |variable: usize| machine.is_huge(variables[variable].bytes());

@@ -131,7 +131,8 @@ impl Frame<'_> {
     ///
     /// The signature declares `field` as state of type `T`.
     #[inline(always)]
-    pub unsafe fn state<T>(&self, field: usize) -> &T {
+    pub unsafe fn state<T: 'static>(&self, field: usize) -> &T {
+        // Without that bound, a `dyn Trait` within `T` could be inferred to have a shorter life.
         let Binding::State(state) = &self.bindings[field] else { unreachable!() };
         // SAFETY: the verifier compared the value's type with the signature's.
         unsafe { &*std::sync::Arc::as_ptr(state).cast() }

@@ -159,6 +159,13 @@ impl Task {
 }
 
 impl Phase {
+    /// All the calls, with those of the longest group first, since they show the order of steps.
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        let mut groups: Vec<&Group> = self.groups.iter().collect();
+        groups.sort_by_key(|group| std::cmp::Reverse(group.calls.len()));
+        groups.into_iter().flat_map(|group| &group.calls)
+    }
+
     /// The groups of a task, each with the grains that the task runs.
     pub fn parts(&self, task: &Task) -> impl Iterator<Item = (&Group, Range<usize>)> {
         self.groups[task.groups()].iter().map(move |group| match task {

@@ -93,7 +93,7 @@ impl Context {
                 let mut invocation =
                     Invocation { context: self, call, bases, units: units.clone(), scratch };
                 if self.check {
-                    checked::run(&mut invocation)?
+                    invocation.run_checked()?
                 } else {
                     invocation.run()?
                 }
@@ -138,6 +138,14 @@ impl<'a> Invocation<'a> {
             return self.run_by_tile();
         }
         self.call_on(self.units()).map_err(|error| self.narrow_to_tile(error))
+    }
+
+    /// Comparing elements is the user's code too, and may panic.
+    #[cold]
+    fn run_checked(&mut self) -> Result<()> {
+        catch_unwind(AssertUnwindSafe(|| checked::run(self))).unwrap_or_else(|payload| {
+            Err(self.node().failure(&self.units, "could not be checked", &panic_message(payload)))
+        })
     }
 
     fn run_by_tile(&mut self) -> Result<()> {

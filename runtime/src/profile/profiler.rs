@@ -79,13 +79,10 @@ impl Profiler {
     }
 }
 
-/// Each label of a phase once, beginning with its longest chain, which shows their order.
+/// Each label of a phase, once.
 fn labels_in(phase: &Phase) -> Vec<&Label> {
-    let mut groups: Vec<_> = phase.groups.iter().collect();
-    groups.sort_by_key(|group| Reverse(group.calls.len()));
     let mut seen = HashSet::new();
-    let labels = groups.into_iter().flat_map(|group| &group.calls).map(|call| &*call.node.label);
-    labels.filter(|label| seen.insert(label.index)).collect()
+    phase.calls().map(|call| &*call.node.label).filter(|label| seen.insert(label.index)).collect()
 }
 
 fn phase(number: usize, labels: &[&Label], recorders: &[&Recorder]) -> PhaseProfile {

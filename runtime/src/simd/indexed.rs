@@ -38,7 +38,7 @@ pub fn gather<T: Element, I: Integer>(
         .checked_div(picks)
         .filter(|&step| step <= 256 && row_bytes <= 1 << 16)
         .unwrap_or(0);
-    for row in 0..rows {
+    for row in 0..rows.min(index.len()) {
         let (table, index, out) = (
             table.as_ptr().wrapping_add(row * width),
             index.as_ptr().wrapping_add(row * picks),
@@ -79,7 +79,7 @@ pub fn scatter<T: Element, I: Integer>(
     combine: impl Fn(T, T) -> T,
 ) -> bool {
     let Some((width, picks)) = check(rows, table.len(), index, values.len()) else { return false };
-    for row in 0..rows {
+    for row in 0..rows.min(index.len()) {
         let (table, index, values) = (
             table.as_mut_ptr().wrapping_add(row * width),
             index.as_ptr().wrapping_add(row * picks),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::{Axis, Layout, RowList, RowShape};
 use crate::error::ensure;
 use crate::graph::GraphId;
-use crate::limits::{MAX_ALIGN, MAX_RANK};
+use crate::limits::{MAX_ALIGN, MAX_ELEMENT_BYTES, MAX_RANK};
 use crate::vertex::{ElementType, Operand};
 use crate::{Element, Error, Result};
 
@@ -35,8 +35,8 @@ pub struct Tensor<T> {
 pub(crate) fn element_count<T>(shape: &[usize]) -> Result<usize> {
     ensure!(shape.len() <= MAX_RANK, "a tensor's rank is at most {MAX_RANK}, not {}", shape.len());
     ensure!(
-        size_of::<T>() > 0 && align_of::<T>() <= MAX_ALIGN,
-        "`{}` cannot be an element: it must have a size, and an alignment of at most {MAX_ALIGN}",
+        (1..=MAX_ELEMENT_BYTES).contains(&size_of::<T>()) && align_of::<T>() <= MAX_ALIGN,
+        "`{}` cannot be an element: it must have a size of 1 to {MAX_ELEMENT_BYTES} bytes, and an alignment of at most {MAX_ALIGN}",
         ElementType::short_name::<T>()
     );
     // Zero dimensions are left out so that every product of some of the dimensions fits too.

@@ -1,7 +1,7 @@
 """Compare the attention example with PyTorch on the padded batch.
 
 cargo run --release --example attention -- model.safetensors --save run.safetensors
-python examples/attention/compare.py model.safetensors run.safetensors
+python examples/attention/against_torch.py model.safetensors run.safetensors
 """
 
 import argparse
