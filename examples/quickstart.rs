@@ -28,9 +28,8 @@ fn run(rows: usize) -> Result<String> {
     let scaled =
         ops::scalar_multiply(&mut graph, &mut program, &picked, &scale, ops::DEFAULT_TOLERANCE)?;
     let clipped = graph.temporary_like::<f16>("clipped", &scaled)?;
-    let set = graph.compute_set("clip");
-    graph.spread(set, Clip { limit: LIMIT, x: scaled, out: clipped.clone() })?;
-    program.push(Program::execute(set));
+    let clip = Clip { limit: LIMIT, x: scaled, out: clipped.clone() };
+    ops::spread(&mut graph, &mut program, "clip", clip)?;
     let sums = ops::gather_last_dim_grad(
         &mut graph,
         &mut program,

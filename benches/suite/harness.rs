@@ -158,9 +158,7 @@ impl Setup {
     }
 
     pub fn spread(&mut self, vertex: impl tilewright::SplitVertex) -> Result<()> {
-        let set = self.graph.compute_set("step");
-        self.program.push(Program::execute(set));
-        self.graph.spread(set, vertex)
+        ops::spread(&mut self.graph, &mut self.program, "step", vertex)
     }
 }
 

@@ -123,10 +123,9 @@ fn attend(
     let scores =
         ops::matmul(graph, program, &by_head(query)?, &by_head(key)?.permute([0, 1, 3, 2])?)?;
 
-    let set = graph.compute_set("softmax");
     let (lengths, scale) = (lengths.clone(), ((width / heads) as f32).sqrt().recip());
-    graph.spread(set, MaskedSoftmax { scores: scores.rows(), lengths, heads, scale })?;
-    program.push(Program::execute(set));
+    let softmax = MaskedSoftmax { scores: scores.rows(), lengths, heads, scale };
+    ops::spread(graph, program, "softmax", softmax)?;
 
     let context = ops::matmul(graph, program, &scores, &by_head(value)?)?;
     context.permute([0, 2, 1, 3])?.reshape([batch, longest, width])

@@ -44,6 +44,7 @@ use proc_macro::TokenStream;
 /// | `crate = path` | where `tilewright` is, if this crate does not depend on it directly |
 ///
 /// `#[field(name = "..")]` on a parameter gives its name in messages and for look-up.
+/// A `#[derive(..)]` below this attribute goes to the struct.
 #[proc_macro_attribute]
 pub fn vertex(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let mut errors = errors::Errors::default();

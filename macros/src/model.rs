@@ -7,6 +7,8 @@ pub struct Vertex {
     pub function: ItemFn,
     pub parameters: Vec<Parameter>,
     pub structure: Ident,
+    /// The function's `#[derive(..)]`s, which go to the struct.
+    pub derives: Vec<Attribute>,
     pub name: Option<LitStr>,
     pub split: Option<List<Ident>>,
     pub instances: Option<List<Instance>>,

@@ -51,7 +51,18 @@ pub fn vertex(arguments: TokenStream, item: TokenStream, errors: &mut Errors) ->
     let inputs = std::mem::take(&mut function.sig.inputs).into_iter().zip(&parameters);
     function.sig.inputs =
         inputs.flat_map(|(input, one)| unsuggested(input, one, &runtime)).collect();
-    Some(Vertex { function, parameters, structure, name, split, instances, simd_generic, runtime })
+    let derives = function.attrs.extract_if(.., |one| one.path().is_ident("derive")).collect();
+    Some(Vertex {
+        function,
+        parameters,
+        structure,
+        derives,
+        name,
+        split,
+        instances,
+        simd_generic,
+        runtime,
+    })
 }
 
 /// If the body writes a read-only field, the compiler offers to put `mut` after the type's first

@@ -45,7 +45,7 @@ pub fn stand_in(field: &Ident) -> Ident {
 }
 
 pub fn structure(vertex: &Vertex, generics: &Generics) -> TokenStream {
-    let Vertex { function, structure, runtime, .. } = vertex;
+    let Vertex { function, structure, derives, runtime, .. } = vertex;
     let certain = || vertex.fields().filter(|(_, field)| field.cfgs.is_empty());
     let is_unused = |generic: &&Ident| {
         !certain().any(|(_, field)| names::mentions(&shown_type(vertex, field), generic))
@@ -75,6 +75,7 @@ pub fn structure(vertex: &Vertex, generics: &Generics) -> TokenStream {
     quote! {
         #[doc = #doc]
         #(#docs)*
+        #(#derives)*
         #visibility struct #structure #generics #where_clause { #(#fields),* }
     }
 }

@@ -90,8 +90,16 @@ impl Sweep {
         let first = Setting { level, tiles, threads: 1, mode: Mode::Plain };
         let expected = first.run(&mut build)?;
         for setting in self.variations(first) {
+            let help = match setting.level == first.level {
+                true => "",
+                false => {
+                    "\nhelp: results must be equal to the bit; if they may round differently at \
+                          each level, as a vector's `mul_add` does, give one to `Sweep::levels`"
+                }
+            };
             let differs = |what: String| {
-                Error::new(ErrorKind::Check, format!("{what}\n  with {setting}\n  against {first}"))
+                let message = format!("{what}\n  with {setting}\n  against {first}{help}");
+                Error::new(ErrorKind::Check, message)
             };
             let values = setting.run(&mut build).map_err(|error| {
                 Error::new(error.kind(), format!("{error}\nnote: with {setting}"))
@@ -139,7 +147,13 @@ impl Setting {
     ) -> Result<Vec<T>> {
         let mut graph = Graph::new(Target::new(self.tiles, Target::host().workers())?);
         let mut program = Program::default();
-        let result = build(&mut graph, &mut program)?;
+        let mut result = build(&mut graph, &mut program)?;
+        if matches!(self.mode, Mode::Plain) {
+            // Reading it in the program refuses a temporary that nothing wrote.
+            let copy = graph.variable("the sweep's result", result.shape())?;
+            program.push(Program::copy(&result, &copy)?);
+            result = copy;
+        }
         graph.keep(&result)?;
         let options = Options::default().simd(self.level).threads(self.threads);
         let options = match self.mode {

@@ -152,6 +152,7 @@ struct Pixel {
 }
 
 #[vertex(split(out))]
+#[derive(Clone)]
 fn paint(pixel: Pixel, out: Output<[Pixel]>) {
     out.fill(pixel);
 }
@@ -159,7 +160,7 @@ fn paint(pixel: Pixel, out: Output<[Pixel]>) {
 #[test]
 fn a_struct_can_be_an_element() {
     let pixel = Pixel { colour: [1, 2, 3, 4], depth: 0.5 };
-    assert_eq!(swept(9, |_, out| Ok(Paint { pixel, out })), [pixel; 9]);
+    assert_eq!(swept(9, |_, out| Ok(Clone::clone(&Paint { pixel, out }))), [pixel; 9]);
 }
 
 #[vertex]
@@ -171,6 +172,11 @@ fn swap_ends(rows: InOut<Rows<u32>>) {
 
 #[test]
 fn two_rows_can_be_held_at_once() -> Result<()> {
+    let before = RowsBuf::from_iter([[1], [2]]);
+    let mut rows = before.clone();
+    swap_ends(&mut rows);
+    assert!(rows == RowsBuf::from_iter([[2], [1]]) && rows != before);
+
     let mut graph = host();
     let x = graph.variable("x", [3, 2])?;
     let step = alone(&mut graph, SwapEnds { rows: x.rows() });

@@ -86,9 +86,10 @@ fn fields_of_the_wrong_size_and_a_tile_that_is_not_there() -> Result<()> {
     let line = line!() + 1;
     let unequal = graph.spread(set, Times { factor: 1, x: x.clone(), out });
     let expected = format!(
-        "compute set `step`: vertex `Times`: its split fields differ in length: `x` has 8, `out` has 7\n  \
+        "compute set `step`: vertex `Times`: its split fields differ in length: `x` has 8 elements, `out` has 7 elements\n  \
          added at HERE:{line}\n\
-         help: split fields are cut alike, so each needs as many elements, or rows, as the others"
+         help: split fields are cut alike; `reshape` a longer one and pass its `rows()`, so that each \
+         row holds all that goes with one element or row of the others"
     );
     assert_says(unequal, ErrorKind::Invalid, &expected);
     let error = graph.add_vertex(set, 0, Total { x: x.clone(), sum }).unwrap_err();

@@ -19,7 +19,10 @@ fn a_result_that_depends_on_the_level() {
     assert_eq!(Sweep::default().levels([SimdLevel::Baseline]).run(build).unwrap(), [4]);
     if SimdLevel::available().contains(&SimdLevel::Avx2) {
         let error = Sweep::default().run(build).unwrap_err();
-        assert_mentions(error, &["element 0 is 8 instead of 4\n  with 64 tiles, simd(Avx2)"]);
+        assert_mentions(
+            error,
+            &["element 0 is 8 instead of 4\n  with 64 tiles, simd(Avx2)", "`Sweep::levels`"],
+        );
     }
 }
 
@@ -47,4 +50,15 @@ fn a_result_that_depends_on_the_cuts() {
         Ok(out)
     });
     assert_mentions(result.unwrap_err(), &["the `split` promise is false", "check(true)"]);
+}
+
+#[test]
+fn a_step_that_was_left_out_of_the_program() {
+    let result = Sweep::default().run(|graph, _| {
+        let out = graph.temporary("out", [10])?;
+        drop(spread(graph, SetTo { value: 0, out: out.clone() }));
+        Ok(out)
+    });
+    let help = "help: compute set `spread` writes them, but is not in this program";
+    assert_mentions(result.unwrap_err(), &["elements 0..10 of `out`", help]);
 }

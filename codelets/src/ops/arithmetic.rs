@@ -1,7 +1,7 @@
 use tilewright_runtime::{Error, Graph, Program, Result, Tensor};
 
 use super::broadcast::{common_shape, stretch, stretch_strides};
-use super::place::spread;
+use super::spread;
 use crate::codelets::arithmetic::{
     Arithmetic, ArithmeticInPlace, Broadcast, BroadcastArithmetic, BroadcastArithmeticInPlace,
     CheckDivisors, Operator,
@@ -139,7 +139,7 @@ fn check_divisors<T: Number>(
 ) -> Result<bool> {
     let needed = T::Wide::IS_INTEGER && matches!(operator, Operator::Div | Operator::Rem);
     if needed {
-        spread(graph, program, &format!("{op} divisors"), CheckDivisors { divisors: b.clone() })?;
+        spread(graph, program, format!("{op} divisors"), CheckDivisors { divisors: b.clone() })?;
     }
     Ok(needed)
 }

@@ -1,6 +1,6 @@
 use tilewright_runtime::{Element, Graph, Program, Result, Tensor};
 
-use super::place::spread;
+use super::spread;
 use crate::codelets::fill::Fill;
 
 /// Sets every element of `tensor` to `value`.

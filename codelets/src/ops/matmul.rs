@@ -3,7 +3,8 @@ use tilewright_runtime::{Error, Graph, Program, Result, RowList, Tensor};
 
 use super::broadcast::{common_shape, stretch_strides};
 use super::fill;
-use super::place::{bands, spread};
+use super::place::bands;
+use super::spread;
 use crate::codelets::matmul::{Matmul, Matrices, Product};
 use crate::walk::{Table, Walk};
 

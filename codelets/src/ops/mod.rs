@@ -19,6 +19,7 @@ mod print;
 mod reduce;
 mod scalar_multiply;
 mod sequence_slice;
+mod spread;
 mod stash;
 mod update_add;
 mod windows;
@@ -38,6 +39,7 @@ pub use print::print;
 pub use reduce::{max, sum};
 pub use scalar_multiply::{DEFAULT_TOLERANCE, scalar_multiply, scalar_multiply_in_place};
 pub use sequence_slice::sequence_slice;
+pub use spread::spread;
 pub use stash::{StashForm, restore, restore_in_place, stash};
 pub use update_add::update_add;
 

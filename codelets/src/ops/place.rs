@@ -3,21 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use tilewright_runtime::{Graph, Program, Result, SplitVertex, Tensor, Vertex};
-
-/// Appends a step that spreads one vertex.
-#[track_caller]
-pub(super) fn spread(
-    graph: &mut Graph,
-    program: &mut Program,
-    name: &str,
-    vertex: impl SplitVertex,
-) -> Result<()> {
-    let set = graph.compute_set(name);
-    graph.spread(set, vertex)?;
-    program.push(Program::execute(set));
-    Ok(())
-}
+use tilewright_runtime::{Graph, Program, Result, Tensor, Vertex};
 
 /// Appends a step whose vertices are dealt evenly over the tiles, from the first.
 #[track_caller]

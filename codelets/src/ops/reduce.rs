@@ -1,6 +1,6 @@
 use tilewright_runtime::{Graph, Program, Result, Tensor};
 
-use super::place::spread;
+use super::spread;
 use crate::codelets::reduce::{ReduceColumns, ReduceRows, Reduction};
 use crate::ensure;
 use crate::number::Number;

@@ -1,6 +1,7 @@
 use tilewright_runtime::{Element, Graph, Integer, Program, Result, Tensor};
 
-use super::place::{deal, spread};
+use super::place::deal;
+use super::spread;
 use crate::codelets::sequence_slice::{CopyRuns, PadRuns, PlanRuns, Run};
 use crate::ensure;
 

@@ -2,7 +2,7 @@
 
 use tilewright_runtime::{Element, Graph, Integer, Program, Result, Tensor};
 
-use super::place::spread;
+use super::spread;
 use crate::codelets::windows::{Coordinate, FindWindows, ReadSmallWindows, ReadWindows, Windows};
 use crate::walk::{Axis, Table, Walk};
 use crate::{OutOfRange, ensure};
@@ -63,7 +63,7 @@ pub(super) fn find<I: Integer>(
     let places = graph.temporary(format!("{op} places"), [index.dim(0)?, 1 + rooms])?;
     let vertex =
         FindWindows { index: index.rows(), places: places.rows(), coordinates, origin, policy };
-    spread(graph, program, &format!("{op} indices"), vertex)?;
+    spread(graph, program, format!("{op} indices"), vertex)?;
     Ok(places)
 }
 

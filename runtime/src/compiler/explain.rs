@@ -110,7 +110,7 @@ impl Explainer<'_> {
                 labels.push((label, 0, 0));
             }
             labels[place].1 += 1;
-            labels[place].2 = labels[place].2.saturating_add(call.node.bytes(true));
+            labels[place].2 = labels[place].2.saturating_add(call.node.bytes(true) / 2);
         }
         for (label, nodes, bytes) in labels {
             let Label { step, kernel, stages, .. } = label;
@@ -159,7 +159,7 @@ fn reason(barrier: &Barrier) -> Option<String> {
         Barrier::Unoptimised => "optimisation is off".into(),
         Barrier::TooLong => format!("a phase holds at most {MOST_STEPS} steps"),
         Barrier::Conflict(name) => {
-            format!("the two sides divide `{name}` differently, and one writes it")
+            format!("the two sides divide the tensor `{name}` differently, and one writes it")
         }
         Barrier::TooCoarse => "the two sides can be cut alike only into too few parts".into(),
     })

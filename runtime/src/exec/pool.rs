@@ -91,7 +91,7 @@ impl Pool {
             failure: Mutex::new(None),
             next_round: Gate::default(),
             round_over: Gate::default(),
-            crowded: threads > crate::machine::cores(),
+            crowded: MODELLED || threads > crate::machine::cores(),
         });
         let mut pool = Self { shared, workers: Vec::new() };
         for me in 1..threads {
@@ -261,7 +261,7 @@ impl Shared {
 
     /// Whether `ready` came true within about `limit`.
     fn spin(&self, limit: Duration, ready: impl Fn() -> bool) -> bool {
-        if MODELLED || self.crowded {
+        if self.crowded {
             return ready();
         }
         let mut start = None;

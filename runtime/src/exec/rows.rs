@@ -305,6 +305,18 @@ impl<T> DerefMut for RowsBuf<T> {
     }
 }
 
+impl<T: crate::Element> Clone for RowsBuf<T> {
+    fn clone(&self) -> Self {
+        self.iter().collect()
+    }
+}
+
+impl<T: PartialEq> PartialEq for RowsBuf<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
 impl<T: fmt::Debug> fmt::Debug for RowsBuf<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         Rows::fmt(self, f)

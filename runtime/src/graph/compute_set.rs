@@ -111,11 +111,13 @@ impl VertexRecord {
         }
         let split = || self.operands().filter(|(field, _)| field.split);
         if split().any(|(_, operand)| operand.units() != self.units()) {
-            let lengths: Vec<_> = split()
-                .map(|(field, operand)| format!("`{}` has {}", field.name, operand.units()))
-                .collect();
+            let length = |(field, operand): (&Field, &Operand)| {
+                let unit = if operand.rows.is_some() { "row" } else { "element" };
+                format!("`{}` has {}", field.name, crate::text::count(operand.units(), unit))
+            };
+            let lengths: Vec<_> = split().map(length).collect();
             let problem = format!("its split fields differ in length: {}", lengths.join(", "));
-            let help = "split fields are cut alike, so each needs as many elements, or rows, as the others";
+            let help = "split fields are cut alike; `reshape` a longer one and pass its `rows()`, so that each row holds all that goes with one element or row of the others";
             return Err(self.error(set, &problem, help));
         }
         Ok(())

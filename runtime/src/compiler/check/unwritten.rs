@@ -150,14 +150,30 @@ impl Walker<'_> {
             _ => "branch".into(),
         };
         let variables = &self.graph.variables;
+        let help = match self.forgotten_writer(gap) {
+            Some(set) => format!("compute set `{set}` writes them, but is not in this program"),
+            None => "write them first on every path (a `repeat_while` body may not run), or call \
+                     `graph.keep` on the tensor so that it starts as zeros and lasts between runs"
+                .into(),
+        };
         let message = format!(
-            "{step}: elements {}, a temporary, may be read before they are written\n  {}\n\
-             help: write them first on every path (a `repeat_while` body may not run), or call \
-             `graph.keep` on the tensor so that it starts as zeros and lasts between runs",
+            "{step}: elements {}, a temporary, may be read before they are written\n  {}\nhelp: {help}",
             elements(variables, gap),
             touch.describe(variables)
         );
         Error::new(ErrorKind::Unwritten, message)
+    }
+
+    fn forgotten_writer(&self, gap: &Range<usize>) -> Option<&str> {
+        let writes = |touch: &Touch<'_>| {
+            touch.direction == Direction::Output && touch.lattice.bounds().contains(&gap.start)
+        };
+        let mut absent =
+            self.graph.compute_sets().filter(|(set, _)| !self.runs.contains_key(&Key::Set(*set)));
+        let writer = absent.find(|(set, _)| {
+            temporaries_touched(self.graph, &Step::Execute(*set)).iter().any(writes)
+        });
+        writer.map(|(_, name)| name)
     }
 }
 
