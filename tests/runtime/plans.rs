@@ -100,7 +100,7 @@ fn each_barrier_is_explained() -> Result<()> {
     let shift = spread(&mut graph, Times { factor: 1, x: x.slice(0, 1..)?, out: y });
     assert_mentions(
         compile(&graph, [bump.clone(), shift]).explain(),
-        &["2 phases", "divide `x` differently"],
+        &["2 phases", "divide the tensor `x` differently"],
     );
     assert_mentions(
         compile(&graph, [bump.clone(), Program::sync(), bump.clone()]).explain(),
