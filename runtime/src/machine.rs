@@ -11,28 +11,39 @@ use crate::{Options, Result};
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Machine {
     pub threads: usize,
+    /// How many of the threads can run at once.
+    pub cores: usize,
     pub l1: usize,
     pub l2: usize,
+    /// Of all the caches that those cores have between them.
     pub last_level: usize,
 }
 
 impl Machine {
     pub fn new(options: &Options) -> Result<Self> {
-        static CACHES: LazyLock<Option<[usize; 3]>> = LazyLock::new(cache_sizes);
+        static CACHES: LazyLock<Option<Caches>> = LazyLock::new(Caches::read);
         let threads = options.threads.unwrap_or_else(|| cores().min(MAX_THREADS));
         ensure!(
             (1..=MAX_THREADS).contains(&threads),
             "an engine has 1 to {MAX_THREADS} threads, not {threads}"
         );
-        let in_proportion = |l1: usize| [1, 16, 256].map(|ratio| l1.clamp(1, 1 << 22) * ratio);
-        let [l1, l2, last_level] =
-            options.cache_bytes.map(in_proportion).or(*CACHES).unwrap_or(in_proportion(32 << 10));
-        Ok(Self { threads, l1, l2, last_level })
+        let Caches { sizes: [l1, l2, last_level], sharers } = (options.cache_bytes)
+            .map(Caches::in_proportion)
+            .or(*CACHES)
+            .unwrap_or(Caches::in_proportion(32 << 10));
+        let cores = cores().min(threads);
+        Ok(Self { threads, cores, l1, l2, last_level: last_level * cores.div_ceil(sharers) })
     }
 
     /// Whether this many bytes would be out of the cache before anything read them again.
     pub fn is_huge(&self, bytes: usize) -> bool {
         bytes >= 2 * self.last_level
+    }
+
+    /// Whether a phase that touches `touched` bytes pushes much of the `written` ones out of the
+    /// cache, so that keeping them there only pushes out its inputs too.
+    pub fn overflows(&self, written: usize, touched: usize) -> bool {
+        written >= self.last_level / 4 && touched >= self.last_level / 4 * 5
     }
 
     /// Whether touching this many bytes takes too little time to be worth sharing out.
@@ -42,19 +53,38 @@ impl Machine {
 }
 
 /// The cores that this process may use.
-pub(crate) fn cores() -> usize {
+fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, NonZero::get)
 }
 
-/// The first, second and last level of data cache, where the system publishes them as Linux does.
-fn cache_sizes() -> Option<[usize; 3]> {
-    let read = |index: usize, file: &str| {
-        std::fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index{index}/{file}"))
-    };
-    let sizes: Vec<usize> = (0..8)
-        .filter(|&index| read(index, "type").is_ok_and(|kind| kind.trim() != "Instruction"))
-        .filter_map(|index| read(index, "size").ok()?.trim().strip_suffix('K')?.parse().ok())
-        .filter(|&kib| kib > 0)
-        .collect();
-    Some([sizes.first()?, sizes.get(1)?, sizes.last()?].map(|kib| kib << 10))
+#[derive(Clone, Copy)]
+struct Caches {
+    /// Of the first, second and last level of data cache.
+    sizes: [usize; 3],
+    /// The cores that share one cache of the last level.
+    sharers: usize,
+}
+
+impl Caches {
+    fn in_proportion(l1: usize) -> Self {
+        Self { sizes: [1, 16, 256].map(|ratio| l1.clamp(1, 1 << 22) * ratio), sharers: usize::MAX }
+    }
+
+    /// Where the system publishes them as Linux does.
+    fn read() -> Option<Self> {
+        let read = |index: usize, file: &str| {
+            let path = format!("/sys/devices/system/cpu/cpu0/cache/index{index}/{file}");
+            std::fs::read_to_string(path).ok()
+        };
+        let size = |index| {
+            let kib: NonZero<usize> =
+                read(index, "size")?.trim().strip_suffix('K')?.parse().ok()?;
+            (read(index, "type")?.trim() != "Instruction").then_some((index, kib.get() << 10))
+        };
+        let levels: Vec<_> = (0..8).filter_map(size).collect();
+        let (first, second, last) = (levels.first()?, levels.get(1)?, levels.last()?);
+        let mask = read(last.0, "shared_cpu_map")?;
+        let sharers: u32 = mask.chars().filter_map(|c| c.to_digit(16)).map(u32::count_ones).sum();
+        Some(Self { sizes: [first.1, second.1, last.1], sharers: sharers.max(1) as usize })
+    }
 }

@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use crate::exec::plan::{Phase, Plan};
+use crate::exec::pool::Wake;
 use crate::machine::Machine;
 
 /// A small phase that takes this long twice running is shared until it is next timed.
@@ -38,6 +39,8 @@ pub(crate) struct Pacer {
     unhelped: usize,
     /// The cost that takes about as long as waking them.
     waking_cost: usize,
+    /// If threads outnumber cores: whether each phase is over too soon to wake them all for.
+    brief: Option<Vec<bool>>,
 }
 
 impl Pacer {
@@ -51,6 +54,7 @@ impl Pacer {
             paces: plan.phases.iter().map(pace).collect(),
             unhelped: 0,
             waking_cost: 32 * machine.l1,
+            brief: (machine.threads > machine.cores).then(|| vec![false; plan.phases.len()]),
         }
     }
 
@@ -85,8 +89,28 @@ impl Pacer {
         };
     }
 
+    pub fn has_reserves(&self) -> bool {
+        self.brief.is_some()
+    }
+
+    pub fn shared_took(&mut self, phase: usize, elapsed: Duration) {
+        let is_light =
+            !matches!(self.paces[phase], Pace::Large { cost } if cost / 4 > self.waking_cost);
+        self.brief.iter_mut().for_each(|brief| brief[phase] = is_light && elapsed < VERY_HEAVY);
+    }
+
+    pub fn wake(&mut self, phase: usize, has_sleepers: bool) -> Wake {
+        if self.brief.as_ref().is_some_and(|brief| !brief[phase]) {
+            Wake::Everyone
+        } else if !has_sleepers || self.worth_waking(phase) {
+            Wake::Cores
+        } else {
+            Wake::Nobody
+        }
+    }
+
     /// Workers are woken once the work done without them has cost as much as waking them would.
-    pub fn worth_waking(&mut self, phase: usize) -> bool {
+    fn worth_waking(&mut self, phase: usize) -> bool {
         let Pace::Large { cost } = self.paces[phase] else { return true };
         self.unhelped = self.unhelped.saturating_add(cost);
         let wake = self.unhelped >= self.waking_cost;

@@ -1,11 +1,11 @@
 //! Adds rows of updates to the rows of a table that they name.
 
 use tilewright_macros::vertex;
-use tilewright_runtime::simd::Simd;
+use tilewright_runtime::simd::{self, Simd};
 use tilewright_runtime::{InOut, Input, Rows, Scratch};
 
 use super::CHUNK;
-use super::windows::{SKIPPED, look_ahead, while_fetching};
+use super::windows::{SHORT, SKIPPED, look_ahead, while_fetching};
 use crate::number::Number;
 
 /// `base` holds the table's rows whose numbers are `class` modulo `classes`, a power of two. Each
@@ -30,6 +30,13 @@ pub(crate) fn add_to_rows<T: Number>(
         let own = own_updates(first, rows, class, classes, own);
         if T::IS_HALF {
             own.sort_unstable();
+        } else if segments == 1
+            && width * size_of::<T>() <= SHORT
+            && let Some(updates) = updates.as_flat()
+            && let Some(base) = base.as_flat_mut().and_then(T::as_wide_mut)
+        {
+            add_short(own, width, updates, base);
+            continue;
         }
         for segment in 0..segments {
             let piece = |row: u64| row as usize * segments + segment;
@@ -49,16 +56,7 @@ fn add<T: Number>(
     sums: &mut [T::Wide],
 ) {
     let width = base[0].len();
-    if width == 1 && !T::IS_HALF {
-        // So short a loop keeps many loads in flight by itself.
-        for &[row, update] in own {
-            if let Some(target) = T::as_wide_mut(&mut base[piece(row)][..1]) {
-                T::accumulate(simd, &updates[piece(update)][..1], target);
-            }
-        }
-        return;
-    }
-    let ahead = look_ahead::<T>(2 * width);
+    let ahead = look_ahead::<T>(width);
     for (at, &[row, update]) in own.iter().enumerate() {
         let [coming_row, coming_update] = own.get(at + ahead).copied().unwrap_or([row, update]);
         let (target, coming) = match base.pair_mut(piece(row), piece(coming_row)) {
@@ -80,6 +78,30 @@ fn add<T: Number>(
             T::narrow(simd, sums, target);
         }
     }
+}
+
+/// Adds in pieces of constant length, since a vectorised loop costs more to set up than to run.
+/// Out of line, the compiler knows that the slices are apart.
+#[inline(never)]
+fn add_short<T: Number>(own: &[[u64; 2]], width: usize, updates: &[T], base: &mut [T::Wide]) {
+    let row = |row: u64| row as usize * width..(row as usize + 1) * width;
+    for (at, &[target, update]) in own.iter().enumerate() {
+        if let Some(coming) = own.get(at + 16).and_then(|coming| base.get(row(coming[0]))) {
+            simd::prefetch(&coming[..1]);
+        }
+        let rest = add_pieces::<T, 4>((&updates[row(update)], &mut base[row(target)]));
+        add_pieces::<T, 1>(add_pieces::<T, 2>(rest));
+    }
+}
+
+/// Returns what is left over.
+#[inline(always)]
+fn add_pieces<'a, T: Number, const N: usize>(
+    (update, target): (&'a [T], &'a mut [T::Wide]),
+) -> (&'a [T], &'a mut [T::Wide]) {
+    let ((from, update), (to, target)) = (update.as_chunks::<N>(), target.as_chunks_mut::<N>());
+    from.iter().zip(to).for_each(|(from, to)| T::accumulate(simd::baseline(), from, to));
+    (update, target)
 }
 
 /// For each update of one class, in order, its row within the class and its own number.

@@ -137,10 +137,13 @@ impl Windows {
     }
 }
 
+/// The bytes of a run so short that it is not worth taking in pieces.
+pub(crate) const SHORT: usize = 64;
+
 /// How many runs of `len` elements ahead to prefetch.
 #[inline(always)]
 pub(crate) fn look_ahead<T>(len: usize) -> usize {
-    (2048 / (len * size_of::<T>()).max(1)).clamp(1, 16)
+    4096_usize.div_ceil((len * size_of::<T>()).max(1)).min(16)
 }
 
 /// Does `work` on `0..len` a few cache lines at a time, prefetching as much of each `coming` run
@@ -176,11 +179,13 @@ fn fetch<T, const N: usize>(runs: [&[T]; N], part: Range<usize>) {
 #[inline(always)]
 fn read_runs<T: Element>(table: &[T], shift: isize, places: &[u64], len: usize, out: &mut [T]) {
     let start = |place: u64| (place as usize).wrapping_add_signed(shift);
-    if len == 1 {
-        for (out, &place) in out.iter_mut().zip(places) {
-            *out = table.get(start(place)).copied().unwrap_or(T::zeroed());
-        }
-        return;
+    match len {
+        _ if len * size_of::<T>() > SHORT => {}
+        1 => return read_short_runs::<T, 1>(table, start, places, 1, out),
+        2..4 => return read_short_runs::<T, 2>(table, start, places, len, out),
+        4..8 => return read_short_runs::<T, 4>(table, start, places, len, out),
+        8..=16 => return read_short_runs::<T, 8>(table, start, places, len, out),
+        _ => {}
     }
     let (run, ahead) = (|place: u64| table.get(start(place)..)?.get(..len), look_ahead::<T>(len));
     for (at, (out, &place)) in out.chunks_exact_mut(len).zip(places).enumerate() {
@@ -192,6 +197,26 @@ fn read_runs<T: Element>(table: &[T], shift: isize, places: &[u64], len: usize, 
                 #[inline(always)]
                 |part| out[part.clone()].copy_from_slice(&run[part]),
             ),
+            None => out.fill(T::zeroed()),
+        }
+    }
+}
+
+/// A run of `N` to `2 * N` elements is its first `N` and its last `N`, which need no call to `memcpy`.
+#[inline(always)]
+fn read_short_runs<T: Element, const N: usize>(
+    table: &[T],
+    start: impl Fn(u64) -> usize,
+    places: &[u64],
+    len: usize,
+    out: &mut [T],
+) {
+    for (out, &place) in out.chunks_exact_mut(len).zip(places) {
+        match table.get(start(place)..).and_then(|rest| rest.get(..len)) {
+            Some(run) => {
+                out[..N].copy_from_slice(&run[..N]);
+                out[len - N..].copy_from_slice(&run[len - N..]);
+            }
             None => out.fill(T::zeroed()),
         }
     }

@@ -64,8 +64,9 @@ impl<'a> Work<'a> {
     fn temporaries(&self, graph: &Graph) -> BTreeSet<usize> {
         let mut found = BTreeSet::new();
         let mut add = |layout: &Layout| {
-            let variables = layout.patches().map(|patch| patch.variable);
-            found.extend(variables.filter(|&variable| graph.variables[variable].is_temporary()));
+            found.extend(
+                layout.variables().filter(|&variable| graph.variables[variable].is_temporary()),
+            );
         };
         match self {
             Self::Set(set) => {

@@ -2,7 +2,7 @@
 
 use super::fuse::{Chain, Stage};
 use super::node::{Geometry, Kernel, Node};
-use crate::arithmetic::share;
+use crate::arithmetic::{gcd, share};
 use crate::exec::plan::Task;
 use crate::machine::Machine;
 
@@ -89,7 +89,9 @@ fn least_units(node: &Node, machine: &Machine) -> usize {
     let line = 64.min(machine.l1);
     let split = node.ports().filter(|port| port.split);
     let per_port = split.map(|port| {
-        let whole_lines = line.div_ceil((port.bytes() / node.units.max(1)).max(1));
+        let unit = (port.bytes() / node.units.max(1)).max(1);
+        // Lining long rows up with cache lines would outgrow a block, and gain little.
+        let whole_lines = if unit <= machine.l1 / 128 { line / gcd(line, unit) } else { 1 };
         let is_copy = matches!(node.kernel, Kernel::Copy(_));
         if !is_copy || !matches!(port.geometry(), Geometry::Scattered) {
             return whole_lines;

@@ -116,6 +116,17 @@ impl Stage {
         self.chains.iter().map(|chain| chain.cost).fold(0, usize::saturating_add)
     }
 
+    /// Roughly the distinct bytes that it touches. A chain's nodes mostly touch the same ones.
+    pub fn touched(&self) -> usize {
+        let most = |chain: &Chain| chain.nodes.iter().map(|node| node.cost()).max();
+        self.chains.iter().filter_map(most).fold(0, usize::saturating_add)
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = usize> {
+        let ports = self.chains.iter().flat_map(|chain| &chain.nodes).flat_map(|node| node.ports());
+        ports.flat_map(|port| port.operand.layout.variables())
+    }
+
     /// Appends `next` to this stage, or says why not and changes nothing.
     pub fn fuse(
         &mut self,

@@ -5,7 +5,6 @@ use std::ops::Range;
 use super::fuse::Stage;
 use crate::exec::plan::Flow;
 use crate::lives::Lives;
-use crate::view::Layout;
 
 /// For each variable, from the first phase or predicate that uses it to just past the last.
 pub(super) fn lives(
@@ -22,11 +21,7 @@ pub(super) fn lives(
 fn walk(flows: &[Flow], stages: &[Stage], lives: &mut Lives) {
     for flow in flows {
         match flow {
-            Flow::Phase(stage) => {
-                let nodes = stages[*stage].chains.iter().flat_map(|chain| &chain.nodes);
-                let ports = nodes.flat_map(|node| node.ports());
-                lives.step(ports.flat_map(|port| variables(&port.operand.layout)));
-            }
+            Flow::Phase(stage) => lives.step(stages[*stage].variables()),
             Flow::Repeat(_, body) => {
                 lives.enter_loop();
                 walk(body, stages, lives);
@@ -35,19 +30,15 @@ fn walk(flows: &[Flow], stages: &[Stage], lives: &mut Lives) {
             Flow::While { condition, predicate, body } => {
                 lives.enter_loop();
                 walk(condition, stages, lives);
-                lives.step(variables(&predicate.operand.layout));
+                lives.step(predicate.operand.layout.variables());
                 walk(body, stages, lives);
                 lives.leave_loop();
             }
             Flow::Switch { selector, cases, default } => {
-                lives.step(variables(&selector.operand.layout));
+                lives.step(selector.operand.layout.variables());
                 let arms = cases.iter().map(|case| &case.1).chain(default);
                 arms.for_each(|arm| walk(arm, stages, lives));
             }
         }
     }
-}
-
-fn variables(layout: &Layout) -> impl Iterator<Item = usize> {
-    layout.patches().map(|patch| patch.variable)
 }

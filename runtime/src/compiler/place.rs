@@ -1,8 +1,8 @@
 //! Place: where each variable's bytes are.
 //!
 //! A temporary that lives and dies within the blocks of one phase shrinks to one block for each
-//! thread. Other temporaries share memory when their lives do not overlap. An output far larger
-//! than the cache is also built block by block, and then streamed to its home.
+//! thread. Other temporaries share memory when their lives do not overlap. An output that would
+//! leave the cache unread is also built block by block, and then streamed to its home.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
@@ -53,9 +53,7 @@ fn slots(
     for (call, node) in chain.nodes.iter().enumerate() {
         for port in node.ports() {
             let layout = &port.operand.layout;
-            for variable in
-                layout.patches().map(|patch| patch.variable).filter(|&variable| wanted(variable))
-            {
+            for variable in layout.variables().filter(|&variable| wanted(variable)) {
                 let follows_blocks =
                     (port.split || chain.grains == 1) && port.operand.unit_width().is_some();
                 let dense = layout.single().filter(|patch| patch.is_dense() && follows_blocks);
@@ -89,9 +87,9 @@ pub(super) fn place(
     let lives = liveness::lives(flows, stages, variables.len());
     let confined =
         |variable: usize| variables[variable].is_temporary() && lives[variable].len() == 1;
-    let huge = |variable: usize| machine.is_huge(variables[variable].bytes());
+    let large = |variable: usize| machine.overflows(variables[variable].bytes(), usize::MAX);
     let chain_slots = |chain| {
-        slots(chain, machine, |variable| optimize && (confined(variable) || huge(variable)))
+        slots(chain, machine, |variable| optimize && (confined(variable) || large(variable)))
     };
     let all_slots: Vec<Vec<_>> =
         stages.iter().map(|stage| stage.chains.iter().map(chain_slots).collect()).collect();
@@ -112,14 +110,21 @@ pub(super) fn place(
         allocate(&variables.iter().enumerate().map(request).collect::<Vec<_>>())?;
 
     let mut storage = Storage { homes, shared_bytes, local_bytes: 0, locals: Vec::new() };
-    for (stage, chains) in stages.iter().zip(all_slots) {
+    for (at, (stage, chains)) in stages.iter().zip(all_slots).enumerate() {
         let mut written: BTreeMap<usize, usize> = BTreeMap::new();
         for (&variable, slot) in chains.iter().flatten() {
             *written.entry(variable).or_default() +=
                 slot.as_ref().map_or(0, |slot| slot.part.len());
         }
+        let touched = stage.touched();
+        written.retain(|&variable, &mut bytes| {
+            let used_next = || {
+                stages.get(at + 1).is_some_and(|next| next.variables().any(|used| used == variable))
+            };
+            machine.is_huge(bytes) || (machine.overflows(bytes, touched) && !used_next())
+        });
         let streams = |variable, slot: &Slot| {
-            machine.is_huge(written[&variable]) && slot.block_bytes <= machine.l2 / 2
+            written.contains_key(&variable) && slot.block_bytes <= machine.l2 / 2
         };
         let mut locals = Vec::new();
         for (chain, slots) in stage.chains.iter().zip(chains) {

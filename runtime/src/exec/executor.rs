@@ -40,7 +40,7 @@ impl Executor {
         }
         verify(&plan)?;
         let workers = (0..plan.threads).map(|_| Padded::default()).collect();
-        let (pool, pacer) = (Pool::new(plan.threads)?, Pacer::new(&plan, machine));
+        let (pool, pacer) = (Pool::new(plan.threads, machine.cores)?, Pacer::new(&plan, machine));
         let (failed, scratch_grew) = (AtomicBool::new(false), AtomicBool::new(false));
         let context = Context { plan, arena, level, check, failed, scratch_grew };
         Ok(Self { leader: Leader { pool, workers, pacer }, context })
@@ -173,12 +173,15 @@ impl Leader {
 
     fn share(&mut self, context: &Context, index: usize, first: u32) -> Result<()> {
         let (phase, workers) = (&context.plan.phases[index], &self.workers[..]);
-        let wake = !self.pool.has_sleepers() || self.pacer.worth_waking(index);
+        let wake = self.pacer.wake(index, self.pool.has_sleepers());
+        let started = self.pacer.has_reserves().then(Instant::now);
         self.pool.run(first, &phase.ends, wake, move |thread, task| {
             // SAFETY: the pool runs each of this phase's tasks once, on the thread that it names,
             // and nothing else runs until it has returned.
             unsafe { context.run(index, &phase.tasks[task], thread, &mut lock(&workers[thread])) }
-        })
+        })?;
+        started.into_iter().for_each(|started| self.pacer.shared_took(index, started.elapsed()));
+        Ok(())
     }
 
     /// Any thread may steal any task, so each gets room for the most that one has needed.

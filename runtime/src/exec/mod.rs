@@ -11,7 +11,7 @@ pub(crate) mod executor;
 pub(crate) mod frame;
 mod memory;
 pub(crate) mod plan;
-mod pool;
+pub(crate) mod pool;
 pub(crate) mod rows;
 pub(crate) mod scratch;
 pub(crate) mod task;

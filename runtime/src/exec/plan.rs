@@ -124,22 +124,6 @@ pub(crate) enum Spacing {
     Table(Vec<(usize, usize)>),
 }
 
-impl Spacing {
-    /// A row's offset in bytes, and its length.
-    #[inline]
-    pub fn locate(&self, row: usize, width: usize) -> (isize, usize) {
-        match self {
-            Self::Table(rows) => (rows[row].0 as isize, rows[row].1),
-            Self::Nested(loops) => {
-                let digit = |(offset, row): (isize, usize), &(count, stride): &(usize, isize)| {
-                    (offset + (row % count) as isize * stride, row / count)
-                };
-                (loops.iter().rfold((0, row), digit).0, width)
-            }
-        }
-    }
-}
-
 impl Plan {
     /// Where a thread's own memory starts, after padding for prefetches to run into. One past the
     /// last thread, this is the size of the arena.

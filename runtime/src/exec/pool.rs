@@ -17,16 +17,22 @@
 //! A worker may look at the job only while it owes tasks, that is, between claiming one and
 //! subtracting it from `remaining`. The round cannot end in between, so the job is alive and is
 //! the one that the task belongs to, however late the worker came.
+//!
+//! Workers beyond the number of cores are *reserves*. They would only take turns on a core, so they
+//! never poll, and they sleep through every round that does not ask for [`Wake::Everyone`].
 
-use std::time::{Duration, Instant};
+mod gate;
+
+use std::time::Duration;
 
 #[cfg(all(test, loom))]
 use loom::{sync, thread};
 #[cfg(not(all(test, loom)))]
 use std::{sync, thread};
-use sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering::*, fence};
-use sync::{Arc, Condvar, Mutex, MutexGuard};
+use sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering::*};
+use sync::{Arc, Mutex};
 
+use self::gate::{Gate, lock, spin};
 use crate::{Error, Result};
 
 /// A round's closure, behind the function that knows its type. It has cache lines of its own,
@@ -43,9 +49,6 @@ type Call = unsafe fn(*const (), usize, usize) -> Result<()>;
 /// Under `loom`, polling would only multiply the interleavings.
 const MODELLED: bool = cfg!(all(test, loom));
 
-/// How long a waiting thread spins, and by when it has stopped yielding and gone to sleep.
-const SPIN: Duration = Duration::from_micros(20);
-const YIELD: Duration = Duration::from_micros(300);
 /// How long a thread waits before it steals. The threads of an even round end within moments of
 /// one another, and stealing then would only move data out of its core's cache.
 const PATIENCE: Duration = Duration::from_nanos(1500);
@@ -54,6 +57,15 @@ const PATIENCE: Duration = Duration::from_nanos(1500);
 #[repr(align(128))]
 #[derive(Debug, Default)]
 pub(super) struct Padded<T>(pub T);
+
+/// Which sleeping workers a round wakes.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Wake {
+    Nobody,
+    /// All but the reserves.
+    Cores,
+    Everyone,
+}
 
 pub(super) struct Pool {
     shared: Arc<Shared>,
@@ -68,14 +80,17 @@ struct Shared {
     /// The failed task with the lowest number.
     failure: Mutex<Option<(usize, Error)>>,
     next_round: Gate,
+    reserves: Gate,
     round_over: Gate,
-    /// Whether threads outnumber cores, so that spinning may delay the thread that is waited for.
-    crowded: bool,
+    /// The threads that are not reserves.
+    cores: usize,
 }
 
 #[derive(Default)]
 struct Round {
     number: AtomicUsize,
+    /// The number of the last round that woke everyone.
+    full_number: AtomicUsize,
     /// Points to a [`Job`].
     job: AtomicPtr<()>,
     failed: AtomicBool,
@@ -83,7 +98,7 @@ struct Round {
 }
 
 impl Pool {
-    pub fn new(threads: usize) -> Result<Self> {
+    pub fn new(threads: usize, cores: usize) -> Result<Self> {
         let shared = Arc::new(Shared {
             queues: (0..threads).map(|_| Padded::default()).collect(),
             round: Padded::default(),
@@ -91,7 +106,8 @@ impl Pool {
             failure: Mutex::new(None),
             next_round: Gate::default(),
             round_over: Gate::default(),
-            crowded: MODELLED || threads > crate::machine::cores(),
+            reserves: Gate::default(),
+            cores,
         });
         let mut pool = Self { shared, workers: Vec::new() };
         for me in 1..threads {
@@ -110,41 +126,40 @@ impl Pool {
     }
 
     pub fn has_sleepers(&self) -> bool {
-        self.shared.next_round.sleepers.load(Relaxed) > 0
+        self.shared.next_round.has_sleepers()
     }
 
     /// Runs `job` on each task from `first` up to the last of `ends`, and returns when no thread is
     /// in it any more. Thread `k` starts with those below `ends[k]`. After a failure, tasks that
-    /// have not begun are skipped. Sleeping workers join in only if `wake` is set.
+    /// have not begun are skipped. Reserves that are not woken leave theirs to the others.
     /// `job` takes the thread's number and the task's, and must not unwind.
     pub fn run<F: Fn(usize, usize) -> Result<()> + Sync>(
         &mut self,
         first: u32,
         ends: &[u32],
-        wake: bool,
+        wake: Wake,
         job: F,
     ) -> Result<()> {
         // SAFETY: `call` is only ever given the job that it was read from.
         let call: Call =
             |job, thread, task| unsafe { ((*job.cast::<Job<F>>()).closure)(thread, task) };
         let job = Job { call, closure: job };
-        let Shared { queues, round: Padded(round), remaining, .. } = &*self.shared;
+        let Shared { queues, round: Padded(round), remaining, cores, .. } = &*self.shared;
         assert!(ends.len() == queues.len() && ends.is_sorted());
         round.job.store(std::ptr::from_ref(&job).cast_mut().cast(), Relaxed);
         remaining.0.store(ends[ends.len() - 1].saturating_sub(first) as usize, Relaxed);
+        let dealt = if wake == Wake::Everyone { ends.len() } else { *cores };
         let mut next = first;
-        for (queue, &end) in queues.iter().zip(ends) {
+        for (hands, queue) in (1..=dealt).zip(queues) {
+            let end = ends[hands * ends.len() / dealt - 1];
             if next < end {
                 queue.0.store(u64::from(end) << 32 | u64::from(next), Release);
                 next = end;
             }
         }
-        round.number.store(round.number.load(Relaxed).wrapping_add(1), Release);
-        if wake {
-            self.shared.next_round.open();
-        }
-        self.shared
-            .work(0, || wake && self.shared.spin(PATIENCE, || remaining.0.load(Relaxed) == 0));
+        self.shared.announce(wake);
+        let ends_soon = || spin(PATIENCE, || remaining.0.load(Relaxed) == 0);
+        self.shared.work(0, || wake != Wake::Nobody && ends_soon());
         self.shared.await_tasks();
 
         if !round.failed.load(Relaxed) {
@@ -158,8 +173,7 @@ impl Pool {
 impl Drop for Pool {
     fn drop(&mut self) {
         self.shared.round.0.closing.store(true, Relaxed);
-        self.shared.round.0.number.fetch_add(1, Release);
-        self.shared.next_round.open();
+        self.shared.announce(Wake::Everyone);
         for worker in self.workers.drain(..) {
             let _ = worker.join();
         }
@@ -167,18 +181,37 @@ impl Drop for Pool {
 }
 
 impl Shared {
-    fn serve(&self, me: usize) {
+    /// Only the leader calls this.
+    fn announce(&self, wake: Wake) {
         let round = &self.round.0;
+        let number = round.number.load(Relaxed).wrapping_add(1);
+        round.number.store(number, Release);
+        if wake != Wake::Nobody {
+            self.next_round.open();
+        }
+        if wake == Wake::Everyone && self.cores < self.queues.len() {
+            round.full_number.store(number, Release);
+            self.reserves.open();
+        }
+    }
+
+    fn serve(&self, me: usize) {
+        let (round, is_reserve) = (&self.round.0, me >= self.cores);
+        let number = if is_reserve { &round.full_number } else { &round.number };
         self.finish(1);
         let mut seen = 0;
         loop {
-            self.wait(&self.next_round, || round.number.load(Acquire) != seen);
-            seen = round.number.load(Acquire);
+            let has_begun = || number.load(Acquire) != seen;
+            match is_reserve {
+                true => self.reserves.sleep_until(has_begun),
+                false => self.next_round.wait_until(has_begun),
+            }
+            seen = number.load(Acquire);
             if round.closing.load(Relaxed) {
                 return;
             }
             crate::simd::prefetch_line(round.job.load(Relaxed));
-            self.work(me, || self.spin(PATIENCE, || round.number.load(Relaxed) != seen));
+            self.work(me, || spin(PATIENCE, || round.number.load(Relaxed) != seen));
         }
     }
 
@@ -241,41 +274,7 @@ impl Shared {
     }
 
     fn await_tasks(&self) {
-        self.wait(&self.round_over, || self.remaining.0.load(Acquire) == 0);
-    }
-
-    /// Spins, then yields, then sleeps at `gate`, until `ready`.
-    fn wait(&self, gate: &Gate, ready: impl Fn() -> bool) {
-        if ready() || self.spin(SPIN, &ready) {
-            return;
-        }
-        let start = Instant::now();
-        while !MODELLED && start.elapsed() < YIELD {
-            thread::yield_now();
-            if ready() {
-                return;
-            }
-        }
-        gate.sleep_until(ready);
-    }
-
-    /// Whether `ready` came true within about `limit`.
-    fn spin(&self, limit: Duration, ready: impl Fn() -> bool) -> bool {
-        if self.crowded {
-            return ready();
-        }
-        let mut start = None;
-        loop {
-            for _ in 0..16 {
-                if ready() {
-                    return true;
-                }
-                std::hint::spin_loop();
-            }
-            if start.get_or_insert_with(Instant::now).elapsed() > limit {
-                return ready();
-            }
-        }
+        self.round_over.wait_until(|| self.remaining.0.load(Acquire) == 0);
     }
 }
 
@@ -288,43 +287,6 @@ impl Drop for AbortOnDrop {
             std::process::abort();
         }
     }
-}
-
-/// Where threads sleep until a condition holds.
-///
-/// A sleeper counts itself and then checks the condition; an opener makes the condition true and
-/// then checks the count. The fence in the middle of each means that one sees the other. A sleeper
-/// holds the lock from before it counts itself until it waits, so no notice falls in between.
-#[derive(Default)]
-struct Gate {
-    sleepers: AtomicUsize,
-    lock: Mutex<()>,
-    opened: Condvar,
-}
-
-impl Gate {
-    fn sleep_until(&self, ready: impl Fn() -> bool) {
-        let mut guard = lock(&self.lock);
-        self.sleepers.fetch_add(1, Relaxed);
-        fence(SeqCst);
-        while !ready() {
-            guard = self.opened.wait(guard).unwrap_or_else(|poisoned| poisoned.into_inner());
-        }
-        self.sleepers.fetch_sub(1, Relaxed);
-    }
-
-    /// Call after making the condition true.
-    fn open(&self) {
-        fence(SeqCst);
-        if self.sleepers.load(Relaxed) > 0 {
-            drop(lock(&self.lock));
-            self.opened.notify_all();
-        }
-    }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
 }
 
 #[cfg(all(test, loom))]

@@ -4,6 +4,7 @@ use std::fmt;
 use std::iter::FusedIterator;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Index, IndexMut, Range};
+use std::ptr::NonNull;
 
 use super::plan::Spacing;
 
@@ -28,12 +29,22 @@ impl RawRows {
     /// `index` is below `len`, and `spacing` is null or alive.
     #[inline(always)]
     pub(super) unsafe fn row<T>(&self, index: usize) -> *mut [T] {
-        // SAFETY: the caller promises that a spacing is alive.
-        let (offset, len) = match unsafe { self.spacing.as_ref() } {
-            None => (index as isize * self.stride, self.width),
-            Some(spacing) => spacing.locate(self.first + index, self.width),
-        };
-        std::ptr::slice_from_raw_parts_mut(self.base.wrapping_offset(offset).cast(), len)
+        // SAFETY: a spacing is alive and has an entry for each row, as the verifier or `RowsBuf`
+        // saw to. No row is at address zero.
+        unsafe {
+            let (offset, len) = match self.spacing.as_ref() {
+                None => (index as isize * self.stride, self.width),
+                Some(Spacing::Nested(loops)) => {
+                    (nested_offset(loops, self.first + index), self.width)
+                }
+                Some(Spacing::Table(rows)) => {
+                    let &(offset, len) = rows.get_unchecked(self.first + index);
+                    (offset as isize, len)
+                }
+            };
+            let start = NonNull::new_unchecked(self.base.wrapping_offset(offset));
+            std::ptr::slice_from_raw_parts_mut(start.as_ptr().cast(), len)
+        }
     }
 
     /// # Safety
@@ -57,6 +68,15 @@ impl RawRows {
         // SAFETY: as in `as_rows`.
         unsafe { &mut *(unsized_self as *mut Rows<T>) }
     }
+}
+
+/// Out of line, so that an iterator over rows stays small enough for `zip` to be inlined.
+#[inline(never)]
+fn nested_offset(loops: &[(usize, isize)], row: usize) -> isize {
+    let digit = |(offset, row): (isize, usize), &(count, stride): &(usize, isize)| {
+        (offset + (row % count) as isize * stride, row / count)
+    };
+    loops.iter().rfold((0, row), digit).0
 }
 
 /// A list of slices, which may differ in length. A vertex sees it through `Input<Rows<T>>`,

@@ -27,7 +27,7 @@ pub fn map<S: Simd, A: Float, R: Float>(
     lanewise(
         simd,
         x,
-        x,
+        (),
         out,
         #[inline(always)]
         |x, _, _| f(x),
@@ -102,7 +102,7 @@ trait Source: Copy {
     /// A whole vector from `at` is within the slice.
     unsafe fn vector<S: Simd>(self, simd: S, at: usize) -> S::f32s;
 
-    /// The whole slice, which is shorter than a vector, padded with zeros.
+    /// The whole slice, which is shorter than a vector, as its two [`ends`] and then zeros.
     fn padded<S: Simd>(self, simd: S) -> S::f32s;
 
     /// Fetches what lies well beyond `len` elements from `at`.
@@ -131,9 +131,18 @@ impl<T: Float> Source for &[T] {
 
     #[inline(always)]
     fn padded<S: Simd>(self, simd: S) -> S::f32s {
-        let mut lanes = [T::zeroed(); MOST_LANES];
-        copy_short(self, &mut lanes);
-        T::load(simd, &lanes)
+        let mut vector = S::f32s::splat(simd, 0.0);
+        ends::<S>(
+            self.len(),
+            #[inline(always)]
+            |part, last| {
+                let mut lanes = [T::zeroed(); MOST_LANES];
+                lanes[..part].copy_from_slice(&self[..part]);
+                lanes[part..2 * part].copy_from_slice(&self[last..][..part]);
+                vector = T::load(simd, &lanes);
+            },
+        );
+        vector
     }
 
     #[inline(always)]
@@ -144,14 +153,17 @@ impl<T: Float> Source for &[T] {
     }
 }
 
-/// Copies the shorter of two slices, one of which is shorter than a vector, without `memcpy`.
+/// Covers a slice that is shorter than a vector with its first and its last `part` elements, and
+/// calls `visit(part, where the last begin)`. Each `part` is a constant, so that copying one stays
+/// in registers.
 #[inline(always)]
-fn copy_short<T: Copy>(from: &[T], to: &mut [T]) {
-    for lane in 0..MOST_LANES - 1 {
-        match (from.get(lane), to.get_mut(lane)) {
-            (Some(from), Some(to)) => *to = *from,
-            _ => break,
-        }
+fn ends<S: Simd>(len: usize, mut visit: impl FnMut(usize, usize)) {
+    match len {
+        8.. if S::f32s::LEN > 8 => visit(8, len - 8),
+        4.. if S::f32s::LEN > 4 => visit(4, len - 4),
+        2.. => visit(2, len - 2),
+        1 => visit(1, 0),
+        0 => {}
     }
 }
 
@@ -168,7 +180,14 @@ fn lanewise<S: Simd, R: Float>(
     let Some(last) = out.len().checked_sub(lanes) else {
         let mut result = [R::zeroed(); MOST_LANES];
         R::store(simd, f(x.padded(simd), y.padded(simd), out.padded(simd)), &mut result);
-        return copy_short(&result, out);
+        return ends::<S>(
+            out.len(),
+            #[inline(always)]
+            |part, last| {
+                out[..part].copy_from_slice(&result[..part]);
+                out[last..][..part].copy_from_slice(&result[part..2 * part]);
+            },
+        );
     };
     // The last vector may overlap the one before, so it is computed before anything is stored.
     // SAFETY: `last + lanes` is the length of every slice.

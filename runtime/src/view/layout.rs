@@ -67,6 +67,11 @@ impl Layout {
         self.patches().map(lines).sum()
     }
 
+    /// Each patch's variable.
+    pub fn variables(&self) -> impl Iterator<Item = usize> {
+        self.patches().map(|patch| patch.variable)
+    }
+
     pub fn single(&self) -> Option<&Patch> {
         (self.patches.len() == 1).then(|| &self.patches[0].0)
     }

@@ -3,7 +3,7 @@
 
 use loom::cell::UnsafeCell;
 
-use super::Pool;
+use super::{Pool, Wake};
 use crate::Error;
 
 /// Plain memory: `loom` fails the test if two threads touch a cell without an order between them.
@@ -37,7 +37,7 @@ fn model(preemptions: usize, test: impl Fn() + Send + Sync + 'static) {
 fn run_adding(
     pool: &mut Pool,
     ends: &[u32],
-    wake: bool,
+    wake: Wake,
     cells: &Cells,
     cell_of: fn(usize) -> usize,
     amount: usize,
@@ -52,9 +52,9 @@ fn run_adding(
 #[test]
 fn a_round_sees_all_of_the_one_before_and_none_of_its_job() {
     model(3, || {
-        let (mut pool, cells) = (Pool::new(2).unwrap(), Cells::new(2));
-        run_adding(&mut pool, &[1, 2], true, &cells, |task| task, 1);
-        run_adding(&mut pool, &[1, 2], true, &cells, |task| 1 - task, 10);
+        let (mut pool, cells) = (Pool::new(2, 2).unwrap(), Cells::new(2));
+        run_adding(&mut pool, &[1, 2], Wake::Cores, &cells, |task| task, 1);
+        run_adding(&mut pool, &[1, 2], Wake::Cores, &cells, |task| 1 - task, 10);
         assert_eq!(cells.values(), [11, 11]);
     });
 }
@@ -62,8 +62,8 @@ fn a_round_sees_all_of_the_one_before_and_none_of_its_job() {
 #[test]
 fn thieves_and_the_owner_take_each_task_once() {
     model(2, || {
-        let (mut pool, cells) = (Pool::new(3).unwrap(), Cells::new(3));
-        run_adding(&mut pool, &[0, 3, 3], true, &cells, |task| task, 1);
+        let (mut pool, cells) = (Pool::new(3, 3).unwrap(), Cells::new(3));
+        run_adding(&mut pool, &[0, 3, 3], Wake::Cores, &cells, |task| task, 1);
         assert_eq!(cells.values(), [1, 1, 1]);
     });
 }
@@ -71,16 +71,31 @@ fn thieves_and_the_owner_take_each_task_once() {
 #[test]
 fn a_round_ends_though_nobody_is_woken() {
     model(3, || {
-        let (mut pool, cells) = (Pool::new(2).unwrap(), Cells::new(2));
-        run_adding(&mut pool, &[1, 2], false, &cells, |task| task, 1);
+        let (mut pool, cells) = (Pool::new(2, 2).unwrap(), Cells::new(2));
+        run_adding(&mut pool, &[1, 2], Wake::Nobody, &cells, |task| task, 1);
         assert_eq!(cells.values(), [1, 1]);
     });
 }
 
 #[test]
-fn a_sleeping_worker_is_woken() {
+fn a_sleeping_worker_and_a_reserve_are_woken() {
+    is_woken(2, Wake::Cores);
+    is_woken(1, Wake::Everyone);
+}
+
+#[test]
+fn a_late_reserve_may_join_a_round_that_did_not_ask_for_it() {
     model(3, || {
-        let mut pool = Pool::new(2).unwrap();
+        let (mut pool, cells) = (Pool::new(2, 1).unwrap(), Cells::new(2));
+        run_adding(&mut pool, &[1, 2], Wake::Everyone, &cells, |task| task, 1);
+        run_adding(&mut pool, &[1, 2], Wake::Cores, &cells, |task| 1 - task, 10);
+        assert_eq!(cells.values(), [11, 11]);
+    });
+}
+
+fn is_woken(cores: usize, wake: Wake) {
+    model(3, move || {
+        let mut pool = Pool::new(2, cores).unwrap();
         let (arrived, changed) = (loom::sync::Mutex::new(0), loom::sync::Condvar::new());
         // Neither task ends until both have begun, so a lost wake-up is a deadlock.
         let meet = |_, _| {
@@ -92,7 +107,7 @@ fn a_sleeping_worker_is_woken() {
             }
             Ok(())
         };
-        pool.run(0, &[1, 2], true, meet).unwrap();
+        pool.run(0, &[1, 2], wake, meet).unwrap();
         assert_eq!(*arrived.lock().unwrap(), 2);
     });
 }
@@ -100,13 +115,16 @@ fn a_sleeping_worker_is_woken() {
 #[test]
 fn a_failure_reaches_the_leader_and_not_the_next_round() {
     model(3, || {
-        let (mut pool, cells) = (Pool::new(2).unwrap(), Cells::new(2));
+        let (mut pool, cells) = (Pool::new(2, 2).unwrap(), Cells::new(2));
         let second_fails = |_, task| {
             cells.add(task, 0);
             if task == 1 { Err(Error::invalid("planted")) } else { Ok(()) }
         };
-        assert_eq!(pool.run(0, &[1, 2], true, second_fails).unwrap_err().to_string(), "planted");
-        run_adding(&mut pool, &[1, 2], true, &cells, |task| 1 - task, 1);
+        assert_eq!(
+            pool.run(0, &[1, 2], Wake::Cores, second_fails).unwrap_err().to_string(),
+            "planted"
+        );
+        run_adding(&mut pool, &[1, 2], Wake::Cores, &cells, |task| 1 - task, 1);
         assert_eq!(cells.values(), [1, 1]);
     });
 }
