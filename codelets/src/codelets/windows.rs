@@ -125,6 +125,10 @@ impl Windows {
                 let place = &places[pick * self.place..][..self.place];
                 let origin = (place[0] as usize).wrapping_add_signed(shift);
                 match place[0] {
+                    _ if are_runs => {
+                        let shift = shift.wrapping_add_unsigned(within);
+                        read_run(table, shift, &places[pick..], look_ahead::<T>(len), window)
+                    }
                     SKIPPED => window.fill(T::zeroed()),
                     _ => self.window.read(table, origin, &place[1..], within, window),
                 }
@@ -154,7 +158,7 @@ pub(crate) fn while_fetching<T, const N: usize>(
     coming: [&[T]; N],
     mut work: impl FnMut(Range<usize>),
 ) {
-    let piece = (256 / size_of::<T>()).max(1);
+    let piece = (512 / size_of::<T>()).max(1);
     for start in (0..len / piece).map(|index| index * piece) {
         fetch(coming, start..start + piece);
         work(start..start + piece);
@@ -178,41 +182,51 @@ fn fetch<T, const N: usize>(runs: [&[T]; N], part: Range<usize>) {
 /// `places` may go on past those that `out` has room for.
 #[inline(always)]
 fn read_runs<T: Element>(table: &[T], shift: isize, places: &[u64], len: usize, out: &mut [T]) {
-    let start = |place: u64| (place as usize).wrapping_add_signed(shift);
     match len {
         _ if len * size_of::<T>() > SHORT => {}
-        1 => return read_short_runs::<T, 1>(table, start, places, 1, out),
-        2..4 => return read_short_runs::<T, 2>(table, start, places, len, out),
-        4..8 => return read_short_runs::<T, 4>(table, start, places, len, out),
-        8..=16 => return read_short_runs::<T, 8>(table, start, places, len, out),
+        1 => return read_short_runs::<T, 1>(table, shift, places, 1, out),
+        2..4 => return read_short_runs::<T, 2>(table, shift, places, len, out),
+        4..8 => return read_short_runs::<T, 4>(table, shift, places, len, out),
+        8..=16 => return read_short_runs::<T, 8>(table, shift, places, len, out),
         _ => {}
     }
-    let (run, ahead) = (|place: u64| table.get(start(place)..)?.get(..len), look_ahead::<T>(len));
-    for (at, (out, &place)) in out.chunks_exact_mut(len).zip(places).enumerate() {
-        let coming = places.get(at + ahead).and_then(|&next| run(next)).unwrap_or_default();
-        match run(place) {
-            Some(run) => while_fetching(
-                len,
-                [coming],
-                #[inline(always)]
-                |part| out[part.clone()].copy_from_slice(&run[part]),
-            ),
-            None => out.fill(T::zeroed()),
-        }
+    let ahead = look_ahead::<T>(len);
+    for (at, out) in out.chunks_exact_mut(len).enumerate() {
+        read_run(table, shift, &places[at..], ahead, out);
     }
+}
+
+/// Reads from the first of `places`, and prefetches as much from the one that is `ahead`.
+#[inline(always)]
+fn read_run<T: Element>(table: &[T], shift: isize, places: &[u64], ahead: usize, out: &mut [T]) {
+    let len = out.len();
+    let run = |at: usize| run(table, *places.get(at)?, shift, len);
+    let Some(now) = run(0) else { return out.fill(T::zeroed()) };
+    while_fetching(
+        len,
+        [run(ahead).unwrap_or_default()],
+        #[inline(always)]
+        |part| out[part.clone()].copy_from_slice(&now[part]),
+    );
+}
+
+/// There is none if the window is skipped.
+#[inline(always)]
+fn run<T>(table: &[T], place: u64, shift: isize, len: usize) -> Option<&[T]> {
+    table.get((place as usize).wrapping_add_signed(shift)..)?.get(..len)
 }
 
 /// A run of `N` to `2 * N` elements is its first `N` and its last `N`, which need no call to `memcpy`.
 #[inline(always)]
 fn read_short_runs<T: Element, const N: usize>(
     table: &[T],
-    start: impl Fn(u64) -> usize,
+    shift: isize,
     places: &[u64],
     len: usize,
     out: &mut [T],
 ) {
     for (out, &place) in out.chunks_exact_mut(len).zip(places) {
-        match table.get(start(place)..).and_then(|rest| rest.get(..len)) {
+        match run(table, place, shift, len) {
             Some(run) => {
                 out[..N].copy_from_slice(&run[..N]);
                 out[len - N..].copy_from_slice(&run[len - N..]);

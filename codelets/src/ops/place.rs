@@ -24,7 +24,7 @@ pub(super) fn deal<V: Vertex>(
 
 /// How many vertices should share the writing of `bytes`.
 pub(super) fn parts_for(bytes: usize) -> usize {
-    (bytes / (64 << 10)).clamp(1, 32)
+    (bytes / (32 << 10)).clamp(1, 32)
 }
 
 /// `0..len` in at most `count` equal bands, cut at multiples of `grain`.
