@@ -109,11 +109,34 @@ fn in_place_case(name: &str, len: usize, steps: usize, sync: bool) -> Case {
 fn through_temporaries() -> Runner {
     Runner::ours(|setup| {
         let x = setup.input([LARGE], values(LARGE))?;
-        (0..8).try_fold(x, |x, step| {
-            let out = setup.graph.temporary("t", [LARGE])?;
-            setup.spread(Decayed { a: step as f32, x, out: out.clone() }).map(|()| out)
-        })
+        chain(&mut setup.graph, &mut setup.program, x)
     })
+}
+
+fn chain(graph: &mut Graph, program: &mut Program, x: Tensor<f32>) -> Result<Tensor<f32>> {
+    (0..8).try_fold(x, |x, step| {
+        let out = graph.temporary("t", [LARGE])?;
+        ops::spread(graph, program, "step", Decayed { a: step as f32, x, out: out.clone() })?;
+        Ok(out)
+    })
+}
+
+/// The process's peak memory after running the chain, over its input plus output. Nothing large may
+/// have run before. There is no figure where the system has no `/proc`.
+pub fn peak_memory() -> Option<f64> {
+    let run = || {
+        let (mut graph, mut program) = (Graph::new(Target::host()), Program::default());
+        let x = graph.variable("x", [LARGE])?;
+        let out = chain(&mut graph, &mut program, x.clone())?;
+        graph.keep(&out)?;
+        let mut engine = Engine::compile(&graph, &program)?;
+        engine.slice_mut(&x)?.fill(1.0);
+        engine.run()
+    };
+    run().unwrap();
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kib: f64 = status.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse().ok()?;
+    Some(kib * 1024.0 / (8 * LARGE) as f64)
 }
 
 /// The same chain, back and forth between the output and one spare buffer.

@@ -27,6 +27,11 @@ fn main() {
     if arguments.iter().any(|argument| argument == "--ratios") {
         let filters: Vec<_> =
             arguments.iter().filter(|argument| !argument.starts_with("--")).collect();
+        if let Some(ratio) = filters.is_empty().then(compiler::peak_memory).flatten() {
+            println!(
+                "Peak memory of 8 vertices through temporaries: {ratio:.2}x input plus output.\n"
+            );
+        }
         harness::print_ratios(cases.filter(|case| {
             filters.is_empty() || filters.iter().any(|filter| case.name.contains(*filter))
         }));

@@ -48,6 +48,22 @@ fn gather_takes_along_every_axis_of_every_view() {
 }
 
 #[test]
+fn rows_of_every_width_are_looked_up_whole_and_cut() {
+    let index = array(&[9], |at| at as i32 * 4 % 7 - 1);
+    for width in (1..=17).chain([64, 129, 300]) {
+        let table = array(&[5, width], |at| at as i32 + 1);
+        let expected = array(&[9, width], |at| {
+            position(OutOfRange::Skip, index[at / width], 5, 1, 0)
+                .map_or(0, |row| table[[row, at % width]])
+        });
+        check(width, &expected, |graph, program| {
+            let (table, index) = (constant(graph, &table)?, constant(graph, &index)?);
+            ops::gather(graph, program, &table, &index, 0, OutOfRange::Skip)
+        });
+    }
+}
+
+#[test]
 fn multi_slice_reads_random_windows() {
     let mut random = Random(2);
     for turn in 0..108 {

@@ -40,6 +40,13 @@ fn repeated_indices_add_up_in_index_order() {
 }
 
 #[test]
+fn short_rows_of_every_width() {
+    let mut random = Random(5);
+    (1..=17)
+        .for_each(|width| compare(&mut random, &[6, width], &[40], View::Dense, OutOfRange::Skip));
+}
+
+#[test]
 fn large_updates_are_shared_by_rows_and_columns() -> Result<()> {
     let mut random = Random(4);
     compare(&mut random, &[11, 531], &[130], View::Dense, OutOfRange::Skip);
@@ -51,7 +58,7 @@ fn large_updates_are_shared_by_rows_and_columns() -> Result<()> {
     let (index, updates) = (graph.variable::<i32>("i", [130])?, graph.variable("u", [130, 531])?);
     ops::update_add(&mut graph, &mut program, &base, &index, &updates, OutOfRange::Error)?;
     let set = graph.compute_sets().next_back().unwrap().0;
-    assert_eq!(graph.vertices(set)?.len(), 4);
+    assert_eq!(graph.vertices(set)?.len(), 8);
     Ok(())
 }
 

@@ -141,3 +141,17 @@ fn temporaries_share_memory_and_only_huge_outputs_are_streamed() -> Result<()> {
     assert_mentions(compile(&graph, [fill]).explain(), &["streamed past the cache: `huge`"]);
     Ok(())
 }
+
+#[test]
+fn an_output_that_overflows_the_cache_is_streamed_unless_the_next_phase_uses_it() -> Result<()> {
+    let mut graph = host();
+    // The last level of cache holds 8 MiB.
+    let (x, out) = (graph.variable("x", [3 * LEN / 2])?, graph.variable("out", [3 * LEN / 2])?);
+    let times = spread(&mut graph, Times { factor: 3, x, out: out.clone() });
+    let fill = spread(&mut graph, SetTo { value: 1, out: out.clone() });
+    let reader = spread(&mut graph, AddOne { x: out });
+    let streams = |steps: Vec<Program>| compile(&graph, steps).explain().contains("streamed");
+    assert!(streams(vec![times.clone()]));
+    assert!(!streams(vec![times, Program::sync(), reader]) && !streams(vec![fill]));
+    Ok(())
+}

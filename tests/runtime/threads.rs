@@ -97,3 +97,16 @@ fn a_failure_stops_an_endless_repeat_on_every_thread() -> Result<()> {
     assert_mentions(engine.run().unwrap_err(), &["first piece"]);
     Ok(())
 }
+
+#[test]
+fn short_steps_stay_right_while_surplus_threads_sleep() -> Result<()> {
+    let mut graph = host();
+    let x = graph.variable::<u32>("x", [1 << 10])?;
+    let step = Program::sequence([spread(&mut graph, AddOne { x: x.clone() }), Program::sync()]);
+    let threads = 3 * std::thread::available_parallelism().map_or(1, usize::from).min(64) + 1;
+    let options = Options::default().threads(threads).cache_bytes(256);
+    let mut engine = Engine::compile_with(&graph, &Program::repeat(500, step), options)?;
+    engine.run()?;
+    assert_eq!(engine.read(&x)?, [500; 1 << 10]);
+    Ok(())
+}
