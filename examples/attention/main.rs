@@ -20,7 +20,7 @@ use tilewright::prelude::{Options, Result};
 
 const USAGE: &str = "usage: attention [model.safetensors] [--save FILE] [--profile DIR]";
 const SIZES: Sizes = Sizes::MINI_LM;
-const SENTENCES: u32 = 62;
+const SENTENCES: u32 = 256;
 
 fn first_layer(path: &Path) -> Result<Weights, Box<dyn Error>> {
     let bytes = std::fs::read(path)?;

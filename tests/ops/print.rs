@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::process::Command;
 
 use tilewright::prelude::*;
@@ -11,7 +12,12 @@ fn tensors_are_printed_in_program_order() -> Result<()> {
     if std::env::var_os(CHILD).is_some() {
         return print_some();
     }
-    let output = Command::new(std::env::current_exe().unwrap())
+    // Under emulation, the child needs the emulator too.
+    let runner = std::env::var("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER").unwrap_or_default();
+    let runner = runner.split_whitespace().filter(|_| cfg!(target_arch = "aarch64"));
+    let mut words = runner.map(PathBuf::from).chain(std::env::current_exe());
+    let output = Command::new(words.next().unwrap())
+        .args(words)
         .args(["--exact", "print::tensors_are_printed_in_program_order", "--nocapture"])
         .env(CHILD, "1")
         .output()

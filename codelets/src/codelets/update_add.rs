@@ -31,7 +31,7 @@ pub(crate) fn add_to_rows<T: Number>(
         if T::IS_HALF {
             own.sort_unstable();
         } else if segments == 1
-            && width * size_of::<T>() <= SHORT
+            && size_of_val(&base[0]) <= SHORT
             && let Some(updates) = updates.as_flat()
             && let Some(base) = base.as_flat_mut().and_then(T::as_wide_mut)
         {
