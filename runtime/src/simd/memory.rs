@@ -51,13 +51,35 @@ pub(crate) unsafe fn stream(from: *const u8, to: *mut u8, len: usize) {
             std::ptr::copy_nonoverlapping(from, to, head);
         }
         #[cfg(target_arch = "x86_64")]
-        for line in (head..tail).step_by(LINE) {
-            for at in [line, line + 16, line + 32, line + 48] {
-                _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
+        if tail - head > LINE && is_x86_feature_detected!("avx") {
+            stream_wide(from.add(head), to.add(head), tail - head);
+        } else {
+            for line in (head..tail).step_by(LINE) {
+                for at in [line, line + 16, line + 32, line + 48] {
+                    _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
+                }
             }
         }
         if tail < len {
             std::ptr::copy_nonoverlapping(from.add(tail), to.add(tail), len - tail);
+        }
+    }
+}
+
+/// Two stores a line drain faster than four.
+///
+/// # Safety
+///
+/// As for [`stream`], on whole, aligned lines of `to`.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx")]
+unsafe fn stream_wide(from: *const u8, to: *mut u8, len: usize) {
+    for line in (0..len).step_by(LINE) {
+        for at in [line, line + 32] {
+            // SAFETY: half of one of the lines.
+            unsafe {
+                _mm256_stream_si256(to.add(at).cast(), _mm256_loadu_si256(from.add(at).cast()))
+            }
         }
     }
 }
