@@ -61,6 +61,7 @@ mod manual {
     pages! {
         Readme: "../README.md",
         Architecture: "../docs/architecture.md",
+        Benchmarks: "../docs/benchmarks.md",
         Cli: "../docs/cli.md",
         Graphs: "../docs/graphs.md",
         Ops: "../docs/ops.md",
