@@ -22,7 +22,8 @@ pub(crate) struct Machine {
 impl Machine {
     pub fn new(options: &Options) -> Result<Self> {
         static CACHES: LazyLock<Option<Caches>> = LazyLock::new(Caches::read);
-        let threads = options.threads.unwrap_or_else(|| cores().min(MAX_THREADS));
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        let threads = options.threads.unwrap_or(cores.min(MAX_THREADS));
         ensure!(
             (1..=MAX_THREADS).contains(&threads),
             "an engine has 1 to {MAX_THREADS} threads, not {threads}"
@@ -31,7 +32,7 @@ impl Machine {
             .map(Caches::in_proportion)
             .or(*CACHES)
             .unwrap_or(Caches::in_proportion(32 << 10));
-        let cores = cores().min(threads);
+        let cores = cores.min(threads);
         Ok(Self { threads, cores, l1, l2, last_level: last_level * cores.div_ceil(sharers) })
     }
 
@@ -40,21 +41,20 @@ impl Machine {
         bytes >= 2 * self.last_level
     }
 
-    /// Whether a phase that touches `touched` bytes pushes much of the `written` ones out of the
-    /// cache, so that keeping them there only pushes out its inputs too.
-    pub fn overflows(&self, written: usize, touched: usize) -> bool {
-        written >= self.last_level / 4 && touched >= self.last_level / 4 * 5
+    /// Whether this many bytes take enough of the cache to push other data out.
+    pub fn is_large(&self, bytes: usize) -> bool {
+        bytes >= self.last_level / 4
+    }
+
+    /// Whether a phase that touches this many bytes loses its first ones from the cache.
+    pub fn overflows(&self, touched: usize) -> bool {
+        touched >= self.last_level / 4 * 5
     }
 
     /// Whether touching this many bytes takes too little time to be worth sharing out.
     pub fn is_small(&self, cost: usize) -> bool {
         cost < 4 * self.l1
     }
-}
-
-/// The cores that this process may use.
-fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZero::get)
 }
 
 #[derive(Clone, Copy)]

@@ -141,7 +141,7 @@ impl Windows {
     }
 }
 
-/// The bytes of a run so short that it is not worth taking in pieces.
+/// Up to this many bytes, a run is moved in pieces of constant length.
 pub(crate) const SHORT: usize = 64;
 
 /// How many runs of `len` elements ahead to prefetch.

@@ -87,7 +87,7 @@ pub(super) fn place(
     let lives = liveness::lives(flows, stages, variables.len());
     let confined =
         |variable: usize| variables[variable].is_temporary() && lives[variable].len() == 1;
-    let large = |variable: usize| machine.overflows(variables[variable].bytes(), usize::MAX);
+    let large = |variable: usize| machine.is_large(variables[variable].bytes());
     let chain_slots = |chain| {
         slots(chain, machine, |variable| optimize && (confined(variable) || large(variable)))
     };
@@ -116,12 +116,12 @@ pub(super) fn place(
             *written.entry(variable).or_default() +=
                 slot.as_ref().map_or(0, |slot| slot.part.len());
         }
-        let touched = stage.touched();
+        let overflows = machine.overflows(stage.touched());
         written.retain(|&variable, &mut bytes| {
             let used_next = || {
                 stages.get(at + 1).is_some_and(|next| next.variables().any(|used| used == variable))
             };
-            machine.is_huge(bytes) || (machine.overflows(bytes, touched) && !used_next())
+            machine.is_huge(bytes) || (overflows && machine.is_large(bytes) && !used_next())
         });
         let streams = |variable, slot: &Slot| {
             written.contains_key(&variable) && slot.block_bytes <= machine.l2 / 2

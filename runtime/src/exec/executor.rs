@@ -180,7 +180,9 @@ impl Leader {
             // and nothing else runs until it has returned.
             unsafe { context.run(index, &phase.tasks[task], thread, &mut lock(&workers[thread])) }
         })?;
-        started.into_iter().for_each(|started| self.pacer.shared_took(index, started.elapsed()));
+        if let Some(started) = started {
+            self.pacer.shared_took(index, started.elapsed());
+        }
         Ok(())
     }
 
