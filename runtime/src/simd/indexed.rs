@@ -58,7 +58,8 @@ pub fn gather<T: Element, I: Integer>(
                 pick_group(table, offsets(index.add(at)), out.add(at));
             }
             for at in (picks / GROUP * GROUP..picks).take(GROUP - 1) {
-                *out.add(at) = *table.add(offset(*index.add(at)));
+                // Volatile, or with AVX-512 this loop becomes one masked gather instruction.
+                *out.add(at) = *table.add(offset(index.add(at).read_volatile()));
             }
         }
     }
