@@ -27,6 +27,13 @@ macro_rules! in_hardware {
 pub(super) fn widen_f16(simd: impl Simd, from: &[f16], to: &mut [f32]) {
     let _level = simd.level();
     #[cfg(target_arch = "x86_64")]
+    if _level.as_avx512().is_some() {
+        in_hardware!(from, to, 16, {
+            let wide = _mm512_cvtph_ps(_mm256_loadu_si256(from.as_ptr().cast()));
+            _mm512_storeu_ps(to.as_mut_ptr(), wide)
+        })
+    }
+    #[cfg(target_arch = "x86_64")]
     if _level.as_avx2().is_some() {
         in_hardware!(
             from,
@@ -55,6 +62,14 @@ pub(super) fn widen_f16(simd: impl Simd, from: &[f16], to: &mut [f32]) {
 #[inline(always)]
 pub(super) fn narrow_f16(simd: impl Simd, from: &[f32], to: &mut [f16]) {
     let _level = simd.level();
+    #[cfg(target_arch = "x86_64")]
+    if _level.as_avx512().is_some() {
+        in_hardware!(from, to, 16, {
+            let halves =
+                _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm512_loadu_ps(from.as_ptr()));
+            _mm256_storeu_si256(to.as_mut_ptr().cast(), halves)
+        })
+    }
     #[cfg(target_arch = "x86_64")]
     if _level.as_avx2().is_some() {
         in_hardware!(from, to, 8, {
