@@ -9,7 +9,7 @@ use crate::error::ensure;
 use crate::exec::element::{as_bytes, as_bytes_mut, as_elements, as_elements_mut};
 use crate::exec::executor::Executor;
 use crate::graph::{GraphId, Lifetime, Variable};
-use crate::machine::Machine;
+use crate::machine::{Hardware, Machine};
 use crate::profile::Profiler;
 use crate::{Element, Error, Graph, Options, Profile, Program, Result, SimdLevel, Tensor};
 
@@ -52,8 +52,19 @@ impl Engine {
 
     /// Compiles several programs that share the graph's variables. See [`Self::run_program`].
     pub fn compile_many(graph: &Graph, programs: &[Program], options: Options) -> Result<Self> {
+        Self::compile_for(Hardware::host(), graph, programs, options)
+    }
+
+    /// As [`Self::compile_many`], planning for a CPU that a test has made up.
+    #[doc(hidden)]
+    pub fn compile_for(
+        hardware: Hardware,
+        graph: &Graph,
+        programs: &[Program],
+        options: Options,
+    ) -> Result<Self> {
         let (machine, level) =
-            (Machine::new(&options)?, options.simd.unwrap_or_else(SimdLevel::best));
+            (Machine::new(hardware, &options)?, options.simd.unwrap_or_else(SimdLevel::best));
         let token = level.token()?;
         let Compiled { plan, mut variables, labels, accounts } =
             compiler::compile(graph, programs, &options, &machine)?;
@@ -144,6 +155,12 @@ impl Engine {
         compiler::explain(self.executor.plan(), &self.machine, &|variable| {
             &self.variables[variable].name
         })
+    }
+
+    /// Everything in the plan, in a form that tests record.
+    #[doc(hidden)]
+    pub fn listing(&self) -> String {
+        compiler::listing(self.executor.plan(), &self.variables)
     }
 
     /// What every run has measured since compiling or [`Self::reset_profile`], and the tiles'

@@ -7,6 +7,28 @@ use crate::error::ensure;
 use crate::limits::MAX_THREADS;
 use crate::{Options, Result};
 
+/// A CPU: this one, or one that a test has made up.
+#[derive(Clone, Copy, Debug)]
+pub struct Hardware {
+    /// The hardware threads that the process may use.
+    pub cpus: usize,
+    /// Hardware threads that share one core, and so its first two caches.
+    pub cpus_per_core: usize,
+    /// Hardware threads that share one cache of the last level.
+    pub cpus_per_last_level: usize,
+    /// The bytes of one data cache of the first, the second and the last level.
+    pub caches: [usize; 3],
+}
+
+impl Hardware {
+    pub(crate) fn host() -> Self {
+        static CACHES: LazyLock<Option<Caches>> = LazyLock::new(Caches::read);
+        let cpus = std::thread::available_parallelism().map_or(1, NonZero::get);
+        let Caches { sizes, sharers } = CACHES.unwrap_or(Caches::in_proportion(32 << 10));
+        Self { cpus, cpus_per_core: 1, cpus_per_last_level: sharers, caches: sizes }
+    }
+}
+
 /// A thread count and cache sizes in bytes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Machine {
@@ -20,9 +42,8 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    pub fn new(options: &Options) -> Result<Self> {
-        static CACHES: LazyLock<Option<Caches>> = LazyLock::new(Caches::read);
-        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+    pub fn new(hardware: Hardware, options: &Options) -> Result<Self> {
+        let cores = hardware.cpus;
         let threads = options.threads.unwrap_or(cores.min(MAX_THREADS));
         ensure!(
             (1..=MAX_THREADS).contains(&threads),
@@ -30,8 +51,7 @@ impl Machine {
         );
         let Caches { sizes: [l1, l2, last_level], sharers } = (options.cache_bytes)
             .map(Caches::in_proportion)
-            .or(*CACHES)
-            .unwrap_or(Caches::in_proportion(32 << 10));
+            .unwrap_or(Caches { sizes: hardware.caches, sharers: hardware.cpus_per_last_level });
         let cores = cores.min(threads);
         Ok(Self { threads, cores, l1, l2, last_level: last_level * cores.div_ceil(sharers) })
     }

@@ -10,6 +10,7 @@ pub use inventory;
 use crate::exec::element::as_bytes;
 pub use crate::exec::frame::Frame;
 pub use crate::exec::rows::RawRows;
+pub use crate::machine::Hardware;
 pub use crate::vertex::{Argument, Direction, Field, FieldKind, Form, Instance, Signature};
 use crate::{Element, RowList, Rows, Tensor};
 

@@ -5,6 +5,7 @@ mod control;
 mod dice;
 mod fixtures;
 mod hostile;
+mod listings;
 mod mapping;
 mod plans;
 mod races;

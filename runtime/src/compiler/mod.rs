@@ -7,6 +7,7 @@ mod cut;
 mod explain;
 mod fuse;
 mod join;
+mod listing;
 mod liveness;
 mod lower;
 mod node;
@@ -16,6 +17,7 @@ mod schedule;
 pub(crate) use check::check_destination;
 pub(crate) use explain::explain;
 pub(crate) use fuse::Barrier;
+pub(crate) use listing::listing;
 pub(crate) use node::{Kernel, Label, Node, Port};
 
 use crate::accounting::{self, Accounts};

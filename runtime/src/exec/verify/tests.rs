@@ -76,7 +76,13 @@ fn good_plan() -> Result<Plan> {
         Program::copy(&y.reverse(0)?, &z)?,
     ]);
     let options = Options::default().threads(2).cache_bytes(64);
-    Ok(crate::compiler::compile(&graph, &[program], &options, &Machine::new(&options)?)?.plan)
+    Ok(crate::compiler::compile(
+        &graph,
+        &[program],
+        &options,
+        &Machine::new(crate::machine::Hardware::host(), &options)?,
+    )?
+    .plan)
 }
 
 fn idle(plan: &mut Plan) -> &mut Call {
