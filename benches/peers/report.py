@@ -36,13 +36,10 @@ def duration(seconds: float | None) -> str:
 
 
 def summary(outcomes: list[Outcome]) -> str:
-    ratios = [outcome.ratio for outcome in outcomes if outcome.row.headline]
-    if not ratios:
-        return ""
-    total = sum(row.headline for row in ROWS)
-    count = f"the {total}" if len(ratios) == total else f"{len(ratios)} of the {total}"
-    mean = statistics.geometric_mean(ratios)
-    return f"Geometric mean of {count} scalar multiply, gather and gradient rows: {mean:.2f}x."
+    run, total = len(outcomes), len(ROWS)
+    count = f"all {total}" if run == total else f"{run} of the {total}"
+    mean = statistics.geometric_mean(outcome.ratio for outcome in outcomes)
+    return f"Geometric mean of {count} rows, each against its fastest peer: {mean:.2f}x."
 
 
 def table(outcomes: list[Outcome], peers: list[str], setup: str) -> str:

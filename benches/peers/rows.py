@@ -21,8 +21,6 @@ class Row:
     inputs: Callable[[np.random.Generator], Inputs]
     # How far a peer's answer may be from ours: zero, unless it may sum in another order or type.
     tolerance: float = 0.0
-    # Whether it runs one of the six named vertices, and so counts in the geometric mean.
-    headline: bool = False
 
 
 def floats(rng: np.random.Generator, shape: tuple[int, ...], dtype: str = "float32") -> Array:
@@ -74,7 +72,7 @@ SKEWS = [("uniform", 0.0), ("Zipf", 1.0)]
 
 ROWS = [
     *(
-        Row(f"scalar multiply {size}", "scalar_multiply", partial(scaling, count), headline=True)
+        Row(f"scalar multiply {size}", "scalar_multiply", partial(scaling, count))
         for size, count in [("64 Ki", 1 << 16), ("1 Mi", 1 << 20), ("64 Mi", 1 << 26)]
     ),
     *(
@@ -83,7 +81,6 @@ ROWS = [
             op,
             partial(inputs, dtype, *size),
             tolerance if inputs is scattering else 0.0,
-            headline=True,
         )
         for name, op, inputs in [
             ("gather", "gather_last_dim", picking),

@@ -1,10 +1,14 @@
 //! Fills, casts, element-wise arithmetic, reductions and matmul.
 
+use half::slice::HalfFloatSliceExt;
+use ndarray::linalg::general_mat_mul;
+use ndarray::{ArrayView2, ArrayViewMut2};
 use rayon::prelude::*;
 use tilewright::prelude::*;
 
 use crate::data::values;
 use crate::harness::{Case, Digest, Runner, Setup};
+use crate::peer::by_rows;
 
 const WIDTH: usize = 1024;
 
@@ -17,7 +21,7 @@ fn case<T: Digest>(
     rows: usize,
     out_width: usize,
     op: Op<T>,
-    peer: fn(&[f32], &[f32], &mut [T]),
+    peer: impl Fn(&[f32], &[f32], &mut [T]) + Send + Sync + 'static,
 ) -> Case {
     let ours = move || {
         Runner::ours(|setup| {
@@ -31,9 +35,12 @@ fn case<T: Digest>(
     let rayon = move || {
         let (x, row) = (values(rows * WIDTH), values(WIDTH));
         let runner = Runner::peer(vec![T::zeroed(); rows * out_width], move |out| {
-            out.par_chunks_mut(out_width)
-                .zip(x.par_chunks(WIDTH))
-                .for_each(|(out, x)| peer(x, &row, out));
+            by_rows(
+                out,
+                out_width,
+                #[inline(always)]
+                |at, out| peer(&x[at * WIDTH..][..WIDTH], &row, out),
+            );
         });
         // A reduction's order of operations is its own.
         if out_width == 1 { runner.uncompared() } else { runner }
@@ -45,51 +52,66 @@ fn case<T: Digest>(
         .with_copy()
 }
 
-fn zip(x: &[f32], row: &[f32], out: &mut [f32], operator: impl Fn(f32, f32) -> f32) {
-    out.iter_mut().zip(x).zip(row).for_each(|((out, x), y)| *out = operator(*x, *y));
+fn by_a_row(
+    name: &str,
+    rows: usize,
+    op: Op<f32>,
+    operator: impl Fn(f32, f32) -> f32 + Send + Sync + 'static,
+) -> Case {
+    case(
+        name,
+        rows,
+        WIDTH,
+        op,
+        #[inline(always)]
+        move |x, row, out| {
+            for ((out, x), y) in out.iter_mut().zip(x).zip(row) {
+                *out = operator(*x, *y);
+            }
+        },
+    )
+}
+
+/// The peer keeps many running results, since a plain fold of floats does not vectorise.
+fn of_rows(
+    name: &str,
+    rows: usize,
+    op: Op<f32>,
+    fold: impl Fn(f32, f32) -> f32 + Send + Sync + 'static,
+) -> Case {
+    case(
+        name,
+        rows,
+        1,
+        op,
+        #[inline(always)]
+        move |x, _, out| {
+            let chunks = x.as_chunks::<32>().0;
+            let mut lanes = chunks[0];
+            for chunk in &chunks[1..] {
+                for (lane, value) in lanes.iter_mut().zip(chunk) {
+                    *lane = fold(*lane, *value);
+                }
+            }
+            out[0] = lanes.into_iter().reduce(&fold).unwrap();
+        },
+    )
 }
 
 pub fn cases() -> Vec<Case> {
+    let cast: Op<f16> = |graph, program, x, _| ops::cast(graph, program, x);
+    let sum: Op<f32> = |graph, program, x, _| ops::sum(graph, program, x, 1);
+    let max: Op<f32> = |graph, program, x, _| ops::max(graph, program, x, 1);
     let at_size = |rows: usize| {
         [
-            case("add a row", rows, WIDTH, ops::add, |x, row, out| zip(x, row, out, |x, y| x + y)),
-            case("subtract a row", rows, WIDTH, ops::sub, |x, row, out| {
-                zip(x, row, out, |x, y| x - y)
-            }),
-            case("multiply by a row", rows, WIDTH, ops::mul, |x, row, out| {
-                zip(x, row, out, |x, y| x * y)
-            }),
-            case("divide by a row", rows, WIDTH, ops::div, |x, row, out| {
-                zip(x, row, out, |x, y| x / y)
-            }),
-            case("remainder by a row", rows, WIDTH, ops::rem, |x, row, out| {
-                zip(x, row, out, |x, y| x % y)
-            }),
-            case(
-                "cast to f16",
-                rows,
-                WIDTH,
-                |graph, program, x, _| ops::cast(graph, program, x),
-                |x, _, out| {
-                    out.iter_mut().zip(x).for_each(|(out, x)| *out = f16::from_f32(*x));
-                },
-            ),
-            case(
-                "sum of rows",
-                rows,
-                1,
-                |graph, program, x, _| ops::sum(graph, program, x, 1),
-                |x, _, out| out[0] = x.iter().sum(),
-            ),
-            case(
-                "max of rows",
-                rows,
-                1,
-                |graph, program, x, _| ops::max(graph, program, x, 1),
-                |x, _, out| {
-                    out[0] = x.iter().copied().fold(f32::MIN, f32::max);
-                },
-            ),
+            by_a_row("add a row", rows, ops::add, |x, y| x + y),
+            by_a_row("subtract a row", rows, ops::sub, |x, y| x - y),
+            by_a_row("multiply by a row", rows, ops::mul, |x, y| x * y),
+            by_a_row("divide by a row", rows, ops::div, |x, y| x / y),
+            by_a_row("remainder by a row", rows, ops::rem, |x, y| x % y),
+            case("cast to f16", rows, WIDTH, cast, |x, _, out| out.convert_from_f32_slice(x)),
+            of_rows("sum of rows", rows, sum, |x, y| x + y),
+            of_rows("max of rows", rows, max, |x, y| if y > x { y } else { x }),
             fill(rows),
         ]
     };
@@ -105,7 +127,12 @@ fn fill(rows: usize) -> Case {
     };
     let rayon = move || {
         Runner::peer(vec![0.0_f32; rows * WIDTH], |x| {
-            x.par_chunks_mut(WIDTH).for_each(|row| row.fill(1.5))
+            by_rows(
+                x,
+                WIDTH,
+                #[inline(always)]
+                |_, row| row.fill(1.5),
+            )
         })
     };
     Case::new(format!("fill, {rows} x {WIDTH}"), 4 * rows * WIDTH)
@@ -126,14 +153,20 @@ fn matmul(side: usize) -> Case {
     };
     let rayon = move || {
         let (a, b) = (values::<f32>(side * side), values::<f32>(side * side));
-        let row = move |a: &[f32], out: &mut [f32]| {
-            out.fill(0.0);
-            a.iter()
-                .zip(b.chunks(side))
-                .for_each(|(a, b)| out.iter_mut().zip(b).for_each(|(out, b)| *out += a * b));
-        };
+        let band = side * side.div_ceil(rayon::current_num_threads());
         Runner::peer(a.clone(), move |out| {
-            out.par_chunks_mut(side).zip(a.par_chunks(side)).for_each(|(out, a)| row(a, out))
+            out.par_chunks_mut(band).zip(a.par_chunks(band)).for_each(|(out, a)| {
+                let shape = (a.len() / side, side);
+                let a = ArrayView2::from_shape(shape, a).unwrap();
+                let b = ArrayView2::from_shape((side, side), &b).unwrap();
+                general_mat_mul(
+                    1.0,
+                    &a,
+                    &b,
+                    0.0,
+                    &mut ArrayViewMut2::from_shape(shape, out).unwrap(),
+                );
+            })
         })
         .uncompared()
     };

@@ -1,16 +1,17 @@
-//! What the compiler does for users' own vertices. Each rayon peer runs the very same loop,
-//! compiled for the best SIMD level.
+//! What the compiler does for users' own vertices. The `rayon` peer is fused by hand where that is
+//! easy; `rayon pass by pass` runs the vertices' very loops, one after another.
 
+use half::slice::HalfFloatSliceExt;
 use rayon::prelude::*;
 use tilewright::prelude::*;
 use tilewright::simd::fearless_simd::{Level, dispatch};
 
-use crate::data::{uniform, values};
+use crate::data::{Real, uniform, values};
 use crate::harness::{Case, Runner, Setup};
+use crate::peer::{CHUNK, by_rows, by_rows_with};
 
 /// Floats in 256 MiB.
 const LARGE: usize = 1 << 26;
-const CHUNK: usize = 1 << 14;
 
 #[vertex(split(x))]
 #[inline(always)]
@@ -53,19 +54,27 @@ pub fn cases() -> Vec<Case> {
     let cores = rayon::current_num_threads();
     vec![
         in_place_case("one vertex, 256 MiB", LARGE, 1, false),
-        in_place_case("8 in-place vertices, 256 MiB", LARGE, 8, false),
+        Case::new("8 in-place vertices, 256 MiB", 8 * LARGE)
+            .with("ours", move || in_place(LARGE, 8, false, cores))
+            .with("rayon", fused_in_place)
+            .with("rayon pass by pass", || passes(LARGE, 8)),
         Case::new("8 vertices through temporaries, 256 MiB", 8 * LARGE)
             .with("ours", through_temporaries)
-            .with("rayon", through_buffers),
+            .with("rayon", fused)
+            .with("rayon pass by pass", through_buffers),
         Case::new("gather, multiply, gradient; f16, 32768 x 1024", 8 << 25)
             .with("ours", || library_chain(false))
+            .with("rayon", fused_library_chain)
             .with("with syncs", || library_chain(true)),
         in_place_case("200 steps with syncs, 64 Ki floats", 1 << 16, 200, true),
         stencil_case(256, 100),
         stencil_case(4096, 2),
         hand_placed_case("64 Ki", 1 << 16),
         hand_placed_case("16 Mi", 1 << 24),
-        Case::new("transposing copy, 4096 x 4096", 8 << 24).with("ours", transpose).with_copy(),
+        Case::new("transposing copy, 4096 x 4096", 8 << 24)
+            .with("ours", transpose)
+            .with("rayon", transpose_in_tiles)
+            .with_copy(),
         Case::new("4 threads a core, 200 steps with syncs", 0)
             .with("ours", steps(4 * cores))
             .with("1 a core", steps(cores)),
@@ -91,19 +100,56 @@ fn in_place(len: usize, steps: usize, sync: bool, threads: usize) -> Runner {
     })
 }
 
+fn passes(len: usize, steps: usize) -> Runner {
+    Runner::peer(values(len), move |x| {
+        for step in 0..steps {
+            x.par_chunks_mut(CHUNK)
+                .for_each(|x| dispatch!(Level::new(), _ => decay(step as f32, x)));
+        }
+    })
+}
+
+#[inline(always)]
+fn eight_steps(x: f32) -> f32 {
+    (0..8).fold(x, |x, step| x.mul_add(0.5, step as f32))
+}
+
+fn fused_in_place() -> Runner {
+    Runner::peer(values(LARGE), |x| {
+        by_rows(
+            x,
+            CHUNK,
+            #[inline(always)]
+            |_, x| {
+                for x in x {
+                    *x = eight_steps(*x)
+                }
+            },
+        );
+    })
+}
+
+fn fused() -> Runner {
+    let x = values::<f32>(LARGE);
+    Runner::peer(x.clone(), move |out| {
+        by_rows(
+            out,
+            CHUNK,
+            #[inline(always)]
+            |chunk, out| {
+                for (out, x) in out.iter_mut().zip(&x[chunk * CHUNK..]) {
+                    *out = eight_steps(*x);
+                }
+            },
+        );
+    })
+}
+
 fn in_place_case(name: &str, len: usize, steps: usize, sync: bool) -> Case {
-    let peer = move || {
-        Runner::peer(values(len), move |x| {
-            for step in 0..steps {
-                x.par_chunks_mut(CHUNK)
-                    .for_each(|x| dispatch!(Level::new(), _ => decay(step as f32, x)));
-            }
-        })
-    };
     let bytes = 8 * len * if sync { steps } else { 1 };
     Case::new(name, bytes)
         .with("ours", move || in_place(len, steps, sync, rayon::current_num_threads()))
-        .with("rayon", peer)
+        .with("rayon", move || passes(len, steps))
 }
 
 fn through_temporaries() -> Runner {
@@ -174,6 +220,31 @@ fn library_chain(sync: bool) -> Runner {
     })
 }
 
+/// All three ops on one row at a time, rounding to halves where they do.
+fn fused_library_chain() -> Runner {
+    const WIDTH: usize = 1024;
+    let (data, index) = (values::<f16>(1 << 25), uniform(1 << 25, WIDTH));
+    Runner::peer(data.clone(), move |out| {
+        by_rows_with(
+            out,
+            WIDTH,
+            2 * WIDTH,
+            #[inline(always)]
+            |row, room, out| {
+                let (data, index) = (&data[row * WIDTH..][..WIDTH], &index[row * WIDTH..][..WIDTH]);
+                let (mut picked, singles) = ([f16::ZERO; WIDTH], &mut room[..WIDTH]);
+                picked.iter_mut().zip(index).for_each(|(pick, &at)| *pick = data[at as usize]);
+                picked.convert_to_f32_slice(singles);
+                singles.iter_mut().for_each(|single| *single *= 0.3);
+                picked.convert_from_f32_slice(singles);
+                f16::sum_into(&picked, room, out, |grad, sums| {
+                    grad.iter().zip(index).for_each(|(grad, &at)| sums[at as usize] += grad);
+                });
+            },
+        );
+    })
+}
+
 fn stencil_case(side: usize, round_trips: usize) -> Case {
     let ours = move || {
         Runner::ours(|setup| {
@@ -241,6 +312,16 @@ fn hand_placed_case(size: &str, len: usize) -> Case {
     Case::new(format!("1472 hand-placed pieces, {size} floats"), 8 * len)
         .with("ours", move || run(true))
         .with("one spread", move || run(false))
+        .with("rayon", move || {
+            Runner::peer(values(len), |x| {
+                by_rows(
+                    x,
+                    CHUNK,
+                    #[inline(always)]
+                    |_, x| decay(1.0, x),
+                )
+            })
+        })
 }
 
 fn transpose() -> Runner {
@@ -251,6 +332,29 @@ fn transpose() -> Runner {
         );
         setup.program.push(Program::copy(&x.permute([1, 0])?, &out)?);
         Ok(out)
+    })
+}
+
+fn transpose_in_tiles() -> Runner {
+    const SIDE: usize = 4096;
+    const TILE: usize = 16;
+    let x = values::<f32>(SIDE * SIDE);
+    Runner::peer(x.clone(), move |out| {
+        by_rows(
+            out,
+            TILE * SIDE,
+            #[inline(always)]
+            |band, out| {
+                for left in (0..SIDE).step_by(TILE) {
+                    let line =
+                        |k: usize| *x[(left + k) * SIDE + band * TILE..].first_chunk().unwrap();
+                    let tile: [[f32; TILE]; TILE] = std::array::from_fn(line);
+                    for (k, row) in out.chunks_exact_mut(SIDE).enumerate() {
+                        row[left..][..TILE].copy_from_slice(&tile.map(|line| line[k]));
+                    }
+                }
+            },
+        );
     })
 }
 

@@ -1,5 +1,6 @@
 //! Seeded inputs, the same for every contender.
 
+use half::slice::HalfFloatSliceExt;
 use tilewright::prelude::*;
 
 use crate::harness::Digest;
@@ -9,6 +10,15 @@ pub trait Real: ops::Number + Digest {
     const NAME: &str;
     fn of(value: f32) -> Self;
     fn single(self) -> f32;
+
+    /// Calls `add(values as f32, sums)` on sums that start as zeros and end up in `out`. `room` is
+    /// as long as `values` and `out` together.
+    fn sum_into(
+        values: &[Self],
+        room: &mut [f32],
+        out: &mut [Self],
+        add: impl Fn(&[f32], &mut [f32]),
+    );
 }
 
 impl Real for f32 {
@@ -21,6 +31,17 @@ impl Real for f32 {
     fn single(self) -> f32 {
         self
     }
+
+    #[inline(always)]
+    fn sum_into(
+        values: &[Self],
+        _: &mut [f32],
+        out: &mut [Self],
+        add: impl Fn(&[f32], &mut [f32]),
+    ) {
+        out.fill(0.0);
+        add(values, out);
+    }
 }
 
 impl Real for f16 {
@@ -32,6 +53,19 @@ impl Real for f16 {
 
     fn single(self) -> f32 {
         self.to_f32()
+    }
+
+    #[inline(always)]
+    fn sum_into(
+        values: &[Self],
+        room: &mut [f32],
+        out: &mut [Self],
+        add: impl Fn(&[f32], &mut [f32]),
+    ) {
+        let (singles, sums) = room.split_at_mut(values.len());
+        values.convert_to_f32_slice(singles);
+        f32::sum_into(singles, &mut [], sums, add);
+        out.convert_from_f32_slice(sums);
     }
 }
 

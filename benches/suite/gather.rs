@@ -1,10 +1,10 @@
 //! The gather along rows and its gradient.
 
-use rayon::prelude::*;
 use tilewright::prelude::*;
 
 use crate::data::{Real, uniform, values};
 use crate::harness::{Case, Runner};
+use crate::peer::by_rows_with;
 
 #[derive(Clone, Copy)]
 struct Size {
@@ -46,22 +46,25 @@ impl Size {
         uniform(self.rows * self.picks, self.width)
     }
 
-    /// Runs `kernel(input, index, wide, out)` on each row, where `wide` is a row of work space.
+    /// Runs `kernel(input, index, room, out)` on each row, where `room` is that many floats.
     fn peer<T: Real>(
         self,
         in_width: usize,
         out_width: usize,
+        room: usize,
         kernel: impl Fn(&[T], &[i32], &mut [f32], &mut [T]) + Send + Sync + 'static,
     ) -> Runner {
         let (input, index) = (values::<T>(self.rows * in_width), self.index());
         Runner::peer(vec![T::zeroed(); self.rows * out_width], move |out| {
-            let rows = out
-                .par_chunks_mut(out_width)
-                .zip(input.par_chunks(in_width))
-                .zip(index.par_chunks(self.picks));
-            rows.for_each_init(
-                || vec![0.0; self.width],
-                |wide, ((out, input), index)| kernel(input, index, wide, out),
+            by_rows_with(
+                out,
+                out_width,
+                room,
+                #[inline(always)]
+                |row, room, out| {
+                    let index = &index[row * self.picks..][..self.picks];
+                    kernel(&input[row * in_width..][..in_width], index, room, out);
+                },
             );
         })
     }
@@ -70,6 +73,7 @@ impl Size {
 fn forward<T: Real>(prefix: &str, size @ Size { rows, width, picks }: Size) -> Case {
     let ours = move || {
         Runner::ours(|setup| {
+            setup.match_intrinsics();
             let (data, index) = (
                 setup.input([rows, width], values::<T>(rows * width))?,
                 setup.input([rows, picks], size.index())?,
@@ -89,7 +93,7 @@ fn forward<T: Real>(prefix: &str, size @ Size { rows, width, picks }: Size) -> C
     let case = size
         .case::<T>(prefix, "gather")
         .with("ours", ours)
-        .with("rayon", move || size.peer(width, picks, safe));
+        .with("rayon", move || size.peer(width, picks, 0, safe));
     #[cfg(target_arch = "x86_64")]
     if crate::intrinsics::available() {
         #[expect(unsafe_code)]
@@ -97,7 +101,7 @@ fn forward<T: Real>(prefix: &str, size @ Size { rows, width, picks }: Size) -> C
         let unchecked = |data: &[T], index: &[i32], _: &mut [f32], out: &mut [T]| unsafe {
             crate::intrinsics::gather(data, index, out)
         };
-        return case.with("intrinsics", move || size.peer(width, picks, unchecked)).with_copy();
+        return case.with("intrinsics", move || size.peer(width, picks, 0, unchecked)).with_copy();
     }
     case.with_copy()
 }
@@ -105,6 +109,7 @@ fn forward<T: Real>(prefix: &str, size @ Size { rows, width, picks }: Size) -> C
 fn gradient<T: Real>(prefix: &str, size @ Size { rows, width, picks }: Size) -> Case {
     let ours = move || {
         Runner::ours(|setup| {
+            setup.match_intrinsics();
             let (grad, index) = (
                 setup.input([rows, picks], values::<T>(rows * picks))?,
                 setup.input([rows, picks], size.index())?,
@@ -119,19 +124,15 @@ fn gradient<T: Real>(prefix: &str, size @ Size { rows, width, picks }: Size) -> 
             )
         })
     };
-    let safe = |grad: &[T], index: &[i32], wide: &mut [f32], out: &mut [T]| {
-        if size_of::<T>() == size_of::<f32>() {
-            out.fill(T::zeroed());
-            return grad.iter().zip(index).for_each(|(grad, &at)| {
-                out[at as usize] = T::of(out[at as usize].single() + grad.single())
-            });
-        }
-        wide.fill(0.0);
-        grad.iter().zip(index).for_each(|(grad, &at)| wide[at as usize] += grad.single());
-        out.iter_mut().zip(wide).for_each(|(out, sum)| *out = T::of(*sum));
+    let safe = |grad: &[T], index: &[i32], room: &mut [f32], out: &mut [T]| {
+        T::sum_into(grad, room, out, |grad, sums| {
+            grad.iter().zip(index).for_each(|(grad, &at)| sums[at as usize] += grad);
+        });
     };
+    let halves = usize::from(size_of::<T>() == size_of::<f16>());
     let named_vertex = move || {
         Runner::ours(|setup| {
+            setup.match_intrinsics();
             let (grad, index) = (
                 setup.input([rows, picks], values::<T>(rows * picks))?,
                 setup.input([rows, picks], size.index())?,
@@ -154,7 +155,7 @@ fn gradient<T: Real>(prefix: &str, size @ Size { rows, width, picks }: Size) -> 
         .case::<T>(prefix, "gradient")
         .with("ours", ours)
         .with("fill and FastGatherGradVertex", named_vertex)
-        .with("rayon", move || size.peer(picks, width, safe));
+        .with("rayon", move || size.peer(picks, width, halves * (picks + width), safe));
     #[cfg(target_arch = "x86_64")]
     if crate::intrinsics::available() {
         #[expect(unsafe_code)]
@@ -162,7 +163,9 @@ fn gradient<T: Real>(prefix: &str, size @ Size { rows, width, picks }: Size) -> 
         let unchecked = |grad: &[T], index: &[i32], wide: &mut [f32], out: &mut [T]| unsafe {
             crate::intrinsics::scatter(grad, index, wide, out)
         };
-        return case.with("intrinsics", move || size.peer(picks, width, unchecked)).with_copy();
+        return case
+            .with("intrinsics", move || size.peer(picks, width, halves * width, unchecked))
+            .with_copy();
     }
     case.with_copy()
 }

@@ -38,23 +38,11 @@ impl Case {
     pub fn with_copy(self) -> Self {
         let len = self.bytes / 2;
         self.with("copy", move || {
-            // An engine's memory, so that the copy has huge pages too.
-            let mut graph = Graph::new(Target::host());
-            let both = graph.variable::<u8>("both", [2 * len + 8192]).unwrap();
-            let mut memory =
-                Engine::compile_with(&graph, &Program::default(), Options::default().threads(1))
-                    .unwrap();
-            memory.slice_mut(&both).unwrap().fill(1);
+            let (from, mut to) = (vec![1_u8; len], vec![2_u8; len]);
             let part = len.div_ceil(rayon::current_num_threads()).next_multiple_of(4096);
             Runner::in_rayon(move || {
-                let (from, to) = memory
-                    .slice_mut(&both)
-                    .unwrap()
-                    .split_at_mut(len.next_multiple_of(4096) + 2048);
-                to[..len]
-                    .par_chunks_mut(part)
-                    .zip(from[..len].par_chunks(part))
-                    .for_each(|(to, from)| to.copy_from_slice(from));
+                let parts = to.par_chunks_mut(part).zip(from.par_chunks(part));
+                parts.for_each(|(to, from)| to.copy_from_slice(from));
             })
         })
     }
@@ -155,6 +143,13 @@ impl Setup {
         let view = tensor.clone();
         self.inputs.push(Box::new(move |engine| engine.write(&view, &values)));
         Ok(tensor)
+    }
+
+    /// The peers that use intrinsics are written for AVX2, so we go no higher against them.
+    pub fn match_intrinsics(&mut self) {
+        if SimdLevel::available().contains(&SimdLevel::Avx2) {
+            self.options = self.options.clone().simd(SimdLevel::Avx2);
+        }
     }
 
     pub fn spread(&mut self, vertex: impl tilewright::SplitVertex) -> Result<()> {

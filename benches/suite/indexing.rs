@@ -3,9 +3,11 @@
 use rayon::prelude::*;
 use tilewright::ops::{GatherDims, Sequences, StashForm};
 use tilewright::prelude::*;
+use tilewright::simd::fearless_simd::{Level, dispatch};
 
 use crate::data::{uniform, values, zipf};
 use crate::harness::{Case, Runner, Setup};
+use crate::peer::by_rows;
 
 const WORDS: usize = 50_257;
 const WIDTH: usize = 768;
@@ -70,18 +72,24 @@ fn gather(rows: usize, width: usize, indices: Indices, op: Gather) -> impl FnOnc
 const TAKE: Gather =
     |graph, program, table, index| ops::gather(graph, program, table, index, 0, POLICY);
 
-fn look_up(name: &str, rows: usize, width: usize, indices: Indices) -> Case {
-    let peer = move || {
+fn copy_rows(rows: usize, width: usize, indices: Indices) -> impl FnOnce() -> Runner {
+    move || {
         let (table, index) = (values::<f32>(WORDS * width), indices(rows, WORDS));
         Runner::peer(vec![0.0; rows * width], move |out| {
-            out.par_chunks_mut(width).zip(&index).for_each(|(out, &row)| {
-                out.copy_from_slice(&table[row as usize * width..][..width])
-            });
+            by_rows(
+                out,
+                width,
+                #[inline(always)]
+                |row, out| out.copy_from_slice(&table[index[row] as usize * width..][..width]),
+            );
         })
-    };
+    }
+}
+
+fn look_up(name: &str, rows: usize, width: usize, indices: Indices) -> Case {
     Case::new(name, 8 * rows * width)
         .with("ours", gather(rows, width, indices, TAKE))
-        .with("rayon", peer)
+        .with("rayon", copy_rows(rows, width, indices))
         .with_copy()
 }
 
@@ -104,6 +112,7 @@ fn other_gathers(rows: usize) -> Case {
         .with("ours", gather(rows, WIDTH, uniform, slices))
         .with("multi_slice", gather(rows, WIDTH, uniform, multi))
         .with("gather_xla", gather(rows, WIDTH, uniform, xla))
+        .with("rayon", copy_rows(rows, WIDTH, uniform))
         .with_copy()
 }
 
@@ -123,16 +132,14 @@ fn update(name: &str, rows: usize, width: usize, indices: Indices) -> Case {
         let owned = WORDS.div_ceil(rayon::current_num_threads());
         Runner::peer(values(WORDS * width), move |base: &mut [f32]| {
             base.par_chunks_mut(owned * width).enumerate().for_each(|(part, base)| {
-                for (update, &row) in updates.chunks(width).zip(&index) {
-                    if let Some(row) =
-                        (row as usize).checked_sub(part * owned).filter(|&row| row < owned)
-                    {
-                        base[row * width..]
-                            .iter_mut()
-                            .zip(update)
-                            .for_each(|(sum, update)| *sum += update);
+                dispatch!(Level::new(), _ => for (update, &row) in updates.chunks(width).zip(&index) {
+                    let row = (row as usize).wrapping_sub(part * owned);
+                    if row < owned {
+                        for (sum, update) in base[row * width..].iter_mut().zip(update) {
+                            *sum += update;
+                        }
                     }
-                }
+                });
             });
         })
     };
@@ -144,9 +151,23 @@ fn update(name: &str, rows: usize, width: usize, indices: Indices) -> Case {
 
 /// Runs of 1 to 31 rows, put in the opposite order.
 fn sequences(rows: usize) -> Case {
+    let lengths = move || -> Vec<i32> {
+        uniform(rows / 32, 31).into_iter().flat_map(|len| [len + 1, 31 - len]).collect()
+    };
+    let peer = move || {
+        let (src, lengths) = (values::<f32>(rows * WIDTH), lengths());
+        Runner::peer(src.clone(), move |mut dst| {
+            let mut src = &src[..];
+            let run = |&len: &i32| {
+                let len = len as usize * WIDTH;
+                src.split_off(..len).zip(dst.split_off_mut(dst.len() - len..))
+            };
+            let runs: Vec<_> = lengths.iter().filter_map(run).collect();
+            runs.into_par_iter().for_each(|(from, to)| to.copy_from_slice(from));
+        })
+    };
     let lists = move |setup: &mut Setup| -> Result<[Tensor<i32>; 3]> {
-        let lengths: Vec<i32> =
-            uniform(rows / 32, 31).into_iter().flat_map(|len| [len + 1, 31 - len]).collect();
+        let lengths = lengths();
         let ends =
             lengths.iter().scan(0, |end, len| Some(std::mem::replace(end, *end + len) + len));
         let (from, to) =
@@ -184,6 +205,7 @@ fn sequences(rows: usize) -> Case {
     Case::new(format!("sequence_slice, {rows} rows"), 2 * rows * ROW_BYTES)
         .with("ours", slice)
         .with("packed_data_block", unpack_and_pack)
+        .with("rayon", peer)
         .with_copy()
 }
 

@@ -9,25 +9,27 @@ pub fn available() -> bool {
     is_x86_feature_detected!("avx2") && is_x86_feature_detected!("f16c")
 }
 
-pub fn scale(x: &[f16], factor: f32, out: &mut [f16]) {
+/// Scales `x` into `out`, or `out` in place if there is no `x`.
+pub fn scale(x: Option<&[f16]>, factor: f32, out: &mut [f16]) {
     #[target_feature(enable = "avx2,f16c")]
-    fn vectors(x: &[[f16; 8]], factor: f32, out: &mut [[f16; 8]]) {
-        for (x, out) in x.iter().zip(out) {
-            // SAFETY: whole arrays, loaded and stored unaligned.
-            unsafe {
-                let product = _mm256_mul_ps(
-                    _mm256_cvtph_ps(_mm_loadu_si128(x.as_ptr().cast())),
-                    _mm256_set1_ps(factor),
-                );
-                _mm_storeu_si128(out.as_mut_ptr().cast(), _mm256_cvtps_ph::<0>(product));
+    fn all(x: Option<&[f16]>, factor: f32, out: &mut [f16]) {
+        let (len, to) = (out.len(), out.as_mut_ptr());
+        let from = x.map_or(to.cast_const(), |x| x[..len].as_ptr());
+        // SAFETY: both have `len` elements, which are loaded and stored unaligned.
+        unsafe {
+            for at in (0..len / 8).map(|vector| vector * 8) {
+                let singles = _mm256_cvtph_ps(_mm_loadu_si128(from.add(at).cast()));
+                let product = _mm256_mul_ps(singles, _mm256_set1_ps(factor));
+                _mm_storeu_si128(to.add(at).cast(), _mm256_cvtps_ph::<0>(product));
+            }
+            for at in len / 8 * 8..len {
+                *to.add(at) = f16::from_f32((*from.add(at)).to_f32() * factor);
             }
         }
     }
     assert!(available());
-    let ((x, x_tail), (out, out_tail)) = (x.as_chunks(), out.as_chunks_mut());
     // SAFETY: the CPU has the features.
-    unsafe { vectors(x, factor, out) };
-    x_tail.iter().zip(out_tail).for_each(|(x, out)| *out = f16::from_f32(x.to_f32() * factor));
+    unsafe { all(x, factor, out) };
 }
 
 /// # Safety

@@ -12,6 +12,7 @@ mod harness;
 mod indexing;
 #[cfg(target_arch = "x86_64")]
 mod intrinsics;
+mod peer;
 mod scalar_multiply;
 
 fn main() {
