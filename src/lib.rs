@@ -36,7 +36,14 @@
 
 pub use tilewright_codelets::{OutOfRange, codelets, ops};
 pub use tilewright_macros::{Element, vertex};
-pub use tilewright_runtime::*;
+#[doc(hidden)]
+pub use tilewright_runtime::{__private, __read_only};
+pub use tilewright_runtime::{
+    Codelet, CodeletField, ComputeSet, Connection, Element, Engine, Error, ErrorKind, Graph, InOut,
+    Input, Integer, Options, Output, Piece, Profile, Program, Result, RowList, Rows, RowsBuf,
+    RowsIter, RowsIterMut, Scratch, ScratchBuffer, SimdLevel, SplitVertex, State, Strided, Sweep,
+    Target, Tensor, Vertex, VertexId, VertexInfo, bf16, f16, limits, profile, simd, split_regions,
+};
 
 /// What most programs need: `use tilewright::prelude::*`.
 pub mod prelude {

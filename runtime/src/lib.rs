@@ -3,47 +3,45 @@
 //! Depend on the `tilewright` crate, which re-exports all of this with the `#[vertex]` macro and
 //! the library of ops.
 
+// The layers, lowest first. Each imports only from those before it, as `tests/layers.rs` checks.
+mod base;
+
+mod region;
+
+mod view;
+
+pub mod simd;
+
+mod vertex;
+
+mod graph;
+
+mod machine;
+
+mod plan;
+
+mod analysis;
+
+mod compiler;
+
+mod exec;
+
+pub mod profile;
+
+mod engine;
+
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
-mod accounting;
-mod arithmetic;
-mod checked;
-mod compiler;
-mod engine;
-mod error;
-mod exec;
-mod field;
-mod graph;
-pub mod limits;
-mod lives;
-mod machine;
-mod options;
-mod pace;
-pub mod profile;
-mod program;
-mod region;
-pub mod simd;
-mod sweep;
-mod target;
-mod text;
-mod vertex;
-mod view;
 
-pub use engine::Engine;
-pub use error::{Error, ErrorKind, Result};
-pub use exec::element::{Element, Integer};
-pub use exec::frame::{SplitVertex, Vertex};
-pub use exec::rows::{Rows, RowsBuf, RowsIter, RowsIterMut};
-pub use exec::scratch::ScratchBuffer;
-pub use field::{InOut, Input, Output, Piece, Scratch, State};
-pub use graph::{ComputeSet, Graph, Strided, VertexId, VertexInfo, split_regions};
+pub use base::{Element, Error, ErrorKind, Integer, Result, limits};
+pub use engine::{Engine, Options, Sweep};
+pub use graph::{ComputeSet, Graph, Program, Strided, Target, VertexId, VertexInfo, split_regions};
 pub use half::{bf16, f16};
-pub use options::Options;
 pub use profile::Profile;
-pub use program::Program;
 pub use simd::level::SimdLevel;
-pub use sweep::Sweep;
-pub use target::Target;
-pub use vertex::{Codelet, CodeletField, Connection};
+pub use vertex::{
+    Codelet, CodeletField, Connection, InOut, Input, Output, Piece, Rows, RowsBuf, RowsIter,
+    RowsIterMut, Scratch, ScratchBuffer, SplitVertex, State, Vertex,
+};
 pub use view::{RowList, Tensor};

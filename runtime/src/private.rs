@@ -7,12 +7,14 @@ use std::marker::PhantomData;
 pub use fearless_simd::Level;
 pub use inventory;
 
-use crate::exec::element::as_bytes;
-pub use crate::exec::frame::Frame;
-pub use crate::exec::rows::RawRows;
+use crate::base::element::as_bytes;
+use crate::base::{Element, Result};
 pub use crate::machine::Hardware;
-pub use crate::vertex::{Argument, Direction, Field, FieldKind, Form, Instance, Signature};
-use crate::{Element, RowList, Rows, Tensor};
+use crate::vertex::Rows;
+pub use crate::vertex::{
+    Argument, Direction, Field, FieldKind, Form, Frame, Instance, RawRows, Signature,
+};
+use crate::view::{RowList, Tensor};
 
 /// Lets a field's type mention generic parameters that no field uses.
 pub trait Tie {
@@ -52,12 +54,12 @@ pub const STUB: Signature = Signature {
     note = "keep what changes in an `InOut<..>` field or in `Scratch`; give a type parameter the bounds `Send + Sync`"
 )]
 pub trait Shared {
-    fn into_argument(self) -> crate::Result<Argument>;
+    fn into_argument(self) -> Result<Argument>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: Send + Sync + 'static> Shared for T {
-    fn into_argument(self) -> crate::Result<Argument> {
+    fn into_argument(self) -> Result<Argument> {
         Argument::state(self)
     }
 }

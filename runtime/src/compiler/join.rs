@@ -1,19 +1,35 @@
 //! Join: adjacent hand-placed pieces of one split vertex, with equal state, become one node.
+//!
+//! A vertex on `x[0..10]` and another on `x[10..30]` become one on `x[0..30]`, with a run for each
+//! tile. It can then be cut anywhere, as if it had been spread.
 
-use super::node::{Kernel, Node, NodeField, Port};
-use crate::vertex::{FieldKind, Operand};
-use crate::view::{Layout, Patch, RowShape};
+use std::sync::Arc;
+
+use super::draft::Lowered;
+use super::node::{Node, NodeField, Port};
+use crate::graph::TileRun;
+use crate::plan::Kernel;
+use crate::vertex::FieldKind;
+use crate::view::{Layout, Operand, Patch, RowShape};
+
+pub(super) fn join(lowered: &mut Lowered) {
+    for step in lowered.steps.iter_mut().filter(|step| step.nodes.len() > 1) {
+        step.nodes = joined(std::mem::take(&mut step.nodes));
+    }
+}
 
 /// The nodes of one compute set, in some order, joined where they can be.
-pub(super) fn join(nodes: Vec<Node>) -> Vec<Node> {
+fn joined(nodes: Vec<Node>) -> Vec<Node> {
     // A vertex that takes a `Piece` would see its start change.
     let joinable = |node: &Node| matches!(node.kernel, Kernel::Vertex(vertex) if vertex.is_split() && !vertex.uses_piece);
     let (mut pieces, others): (Vec<Node>, Vec<Node>) = nodes.into_iter().partition(joinable);
     pieces.sort_by_cached_key(|node| {
-        let leader =
-            node.ports().filter(|port| port.split).min_by_key(|port| !port.direction.writes());
+        let leader = node
+            .ports()
+            .filter(|port| port.split)
+            .min_by_key(|port| !port.field.direction.writes());
         let first = leader.and_then(|port| port.operand.layout.patches().next());
-        (node.label.index, first.map(|patch| (patch.variable, patch.offset)))
+        (node.origin.label.id, first.map(|patch| (patch.variable, patch.offset)))
     });
     pieces.dedup_by(|next, node| absorb(node, next).is_some());
     pieces.extend(others);
@@ -22,7 +38,7 @@ pub(super) fn join(nodes: Vec<Node>) -> Vec<Node> {
 
 fn absorb(node: &mut Node, next: &Node) -> Option<()> {
     let Kernel::Vertex(signature) = node.kernel else { return None };
-    (node.label.index == next.label.index).then_some(())?;
+    (node.origin.label.id == next.origin.label.id).then_some(())?;
     let mut extended = Vec::new();
     for (at, pair) in node.fields.iter().zip(&next.fields).enumerate() {
         match (pair, &signature.fields[at].kind) {
@@ -39,9 +55,10 @@ fn absorb(node: &mut Node, next: &Node) -> Option<()> {
     for (at, port) in extended {
         node.fields[at] = NodeField::Data(port);
     }
-    for &(end, tile) in &next.tiles {
-        node.tiles.pop_if(|last| last.1 == tile);
-        node.tiles.push((node.units + end, tile));
+    let tiles = &mut Arc::make_mut(&mut node.origin).tiles;
+    for &TileRun { end, tile } in &next.origin.tiles {
+        tiles.pop_if(|last| last.tile == tile);
+        tiles.push(TileRun { end: node.units + end, tile });
     }
     node.units += next.units;
     Some(())

@@ -1,57 +1,59 @@
-//! From a graph and its programs to a plan. Each pass has a file; [`compile`] gives their order.
+//! From a graph and its checked programs to a plan. Each pass has a file, and calls no other.
+//!
+//! Nothing here is trusted: a mistake gives wrong numbers or a plan that the verifier refuses.
 #![forbid(unsafe_code)]
 
-mod bind;
-mod check;
-mod cut;
-mod explain;
+mod allocate;
+mod blocks;
+mod buffers;
+mod cuts;
+mod dependence;
+mod draft;
+mod emit;
 mod fuse;
 mod join;
-mod listing;
-mod liveness;
 mod lower;
 mod node;
-mod place;
-mod schedule;
+mod shrink;
+mod sink;
+mod stage;
+mod stream;
+mod tasks;
 
-pub(crate) use check::check_destination;
-pub(crate) use explain::explain;
-pub(crate) use fuse::Barrier;
-pub(crate) use listing::listing;
-pub(crate) use node::{Kernel, Label, Node, Port};
-
-use crate::accounting::{self, Accounts};
-use crate::exec::plan::Plan;
-use crate::graph::Variable;
+use crate::base::Result;
+use crate::graph::{Graph, Program};
 use crate::machine::Machine;
-use crate::{Graph, Options, Program, Result};
+use crate::plan::Plan;
 
-pub(crate) struct Compiled {
-    pub plan: Plan,
-    /// The graph's variables, then the compiler's own temporaries.
-    pub variables: Vec<Variable>,
-    /// Each node's label is one of these, at its `index`.
-    pub labels: Vec<std::sync::Arc<Label>>,
-    /// Only if profiling is on.
-    pub accounts: Option<Accounts>,
+/// What a plan is for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    Optimised,
+    Plain,
+    /// Plain, and checked mode will compare each whole vertex with its pieces.
+    Checked,
 }
 
 pub(crate) fn compile(
     graph: &Graph,
     programs: &[Program],
-    options: &Options,
+    mode: Mode,
     machine: &Machine,
-) -> Result<Compiled> {
-    check::check(graph, programs)?;
-    let accounts = accounting::check(graph, programs, options.profile)?;
-    let optimize = options.optimize && !options.check;
-    let schedule::Schedule { flows, mut stages, variables, labels } =
-        schedule::schedule(graph, programs, optimize, machine)?;
-    if options.check {
-        // Checked mode compares a whole vertex with its pieces, so one task must hold all of it.
-        stages.iter_mut().flat_map(|stage| &mut stage.chains).for_each(|chain| chain.grains = 1);
+) -> Result<Plan> {
+    let optimise = mode == Mode::Optimised;
+    let mut lowered = lower::lower(graph, programs);
+    if optimise {
+        join::join(&mut lowered);
     }
-    let storage = place::place(&flows, &stages, &variables, optimize, machine)?;
-    let plan = bind::bind(flows, stages, storage, optimize, machine);
-    Ok(Compiled { plan, variables, labels, accounts })
+    stage::stage(&mut lowered)?;
+    let mut draft = fuse::fuse(lowered, mode, machine);
+    sink::sink_loops(&mut draft, optimise);
+    tasks::cut_tasks(&mut draft, machine);
+    blocks::cut_blocks(&mut draft, machine);
+    if optimise {
+        shrink::shrink(&mut draft, machine);
+        stream::stream(&mut draft, machine);
+    }
+    let storage = allocate::allocate(&mut draft, optimise)?;
+    Ok(emit::emit(draft, storage, optimise, machine))
 }

@@ -6,44 +6,54 @@ use std::time::Instant;
 
 use fearless_simd::Level;
 
-use super::memory::Arena;
-use super::plan::{Flow, Plan, Task};
+use index_vec::IndexVec;
+
+use super::arena::Arena;
+use super::dispatch::{Dispatcher, Way};
 use super::pool::{Padded, Pool};
 use super::task::{Context, Worker};
 use super::transfer::{Toward, transfer};
-use super::verify::verify;
+use crate::base::{Error, ErrorKind, PhaseId, Result, VariableId};
+use crate::graph::{Flow, Selector};
 use crate::machine::Machine;
-use crate::pace::{Mode, Pacer};
-use crate::program::Selector;
-use crate::region::Lattice;
+use crate::plan::{Plan, Task, VerifiedPlan};
 use crate::simd::AHEAD;
-use crate::view::Layout;
-use crate::{Error, ErrorKind, Result};
+use crate::vertex::Base;
+use crate::view::{Layout, Patch};
 
 pub(crate) struct Executor {
     /// First, so that the threads end before the memory goes.
     leader: Leader,
     context: Context,
+    _arena: Arena,
 }
 
 struct Leader {
     pool: Pool,
     workers: Vec<Padded<Mutex<Worker>>>,
-    pacer: Pacer,
+    dispatcher: Dispatcher,
 }
 
 impl Executor {
-    pub fn new(plan: Plan, machine: &Machine, level: Level, check: bool) -> Result<Self> {
-        let mut arena = Arena::new(plan.local_start(plan.threads))?;
-        for padding_end in (0..=plan.threads).map(|thread| plan.local_start(thread)) {
+    pub fn new(plan: VerifiedPlan, machine: &Machine, level: Level, check: bool) -> Result<Self> {
+        // Each thread's own memory comes after padding for prefetches to run into.
+        let local_start = |thread: usize| {
+            let earlier = plan.local_bytes.saturating_add(AHEAD).saturating_mul(thread);
+            plan.shared_bytes.saturating_add(AHEAD).saturating_add(earlier)
+        };
+        let mut arena = Arena::new(local_start(plan.threads))?;
+        for padding_end in (0..=plan.threads).map(local_start) {
             arena.bytes_mut()[padding_end - AHEAD..padding_end].fill(0);
         }
-        verify(&plan)?;
+        let base = |start| Base(arena.base().wrapping_add(start));
+        let variables: IndexVec<_, _> = plan.homes.iter().map(|home| base(home.start)).collect();
+        let locals = (0..plan.threads).map(local_start).map(base).collect();
         let workers = (0..plan.threads).map(|_| Padded::default()).collect();
-        let (pool, pacer) = (Pool::new(plan.threads, machine.cores)?, Pacer::new(&plan, machine));
+        let (pool, dispatcher) =
+            (Pool::new(plan.threads, machine.cores)?, Dispatcher::new(&plan, machine));
         let (failed, scratch_grew) = (AtomicBool::new(false), AtomicBool::new(false));
-        let context = Context { plan, arena, level, check, failed, scratch_grew };
-        Ok(Self { leader: Leader { pool, workers, pacer }, context })
+        let context = Context { plan, variables, locals, level, check, failed, scratch_grew };
+        Ok(Self { leader: Leader { pool, workers, dispatcher }, context, _arena: arena })
     }
 
     pub fn plan(&self) -> &Plan {
@@ -67,16 +77,20 @@ impl Executor {
         result
     }
 
-    /// All the variables' memory. Tasks run only inside `run`, which takes `&mut self`.
-    pub fn memory(&self) -> &[u8] {
-        // SAFETY: the arena is at least this long, and nothing writes it while `self` is shared.
-        unsafe {
-            std::slice::from_raw_parts(self.context.arena.base(), self.context.plan.shared_bytes)
-        }
+    fn raw_bytes(&self, variable: VariableId) -> *mut [u8] {
+        let bytes = self.context.plan.homes[variable].bytes;
+        std::ptr::slice_from_raw_parts_mut(self.context.variables[variable].0, bytes)
     }
 
-    pub fn memory_mut(&mut self) -> &mut [u8] {
-        &mut self.context.arena.bytes_mut()[..self.context.plan.shared_bytes]
+    /// A variable's memory. Tasks run only inside `run`, which takes `&mut self`.
+    pub fn bytes(&self, variable: VariableId) -> &[u8] {
+        // SAFETY: its home is within the arena, and nothing writes that while `self` is shared.
+        unsafe { &*self.raw_bytes(variable) }
+    }
+
+    pub fn bytes_mut(&mut self, variable: VariableId) -> &mut [u8] {
+        // SAFETY: its home is within the arena, and `&mut self` is the only way there.
+        unsafe { &mut *self.raw_bytes(variable) }
     }
 
     /// Copies a view's elements, of `size` bytes each, into `values`.
@@ -97,17 +111,15 @@ impl Executor {
     ///
     /// The caller may write the side that this is `toward`, and read the other.
     unsafe fn move_view(&self, layout: &Layout, size: usize, values: *mut [u8], toward: Toward) {
-        let Plan { homes, shared_bytes, .. } = &self.context.plan;
-        let end = |patch: &crate::view::Patch| {
-            Lattice::of(patch.slab(), homes[patch.variable], size).bounds().end
+        let Context { plan, variables, .. } = &self.context;
+        let fits = |patch: &Patch| {
+            patch.slab().addresses(0, size).bounds().end <= plan.homes[patch.variable].bytes
         };
-        assert!(
-            values.len() == layout.len() * size
-                && layout.patches().all(|patch| end(patch) <= *shared_bytes)
-        );
-        let arena = (self.context.arena.base(), &homes[..]);
+        assert!(values.len() == layout.len() * size && layout.patches().all(fits));
         // SAFETY: both sides were just found in bounds, and the caller vouches for access.
-        unsafe { transfer(layout, &(0..layout.len()), arena, size, values.cast(), toward, false) }
+        unsafe {
+            transfer(layout, &(0..layout.len()), variables, size, values.cast(), toward, false)
+        }
     }
 }
 
@@ -120,9 +132,10 @@ impl Leader {
         self.workers[0].0.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn walk(&mut self, context: &Context, flows: &[Flow]) -> Result<()> {
+    fn walk(&mut self, context: &Context, flows: &[Flow<PhaseId>]) -> Result<()> {
         flows.iter().try_for_each(|flow| match flow {
-            Flow::Phase(phase) => {
+            Flow::Sync => Ok(()),
+            Flow::Step(phase) => {
                 let started = self.own_worker().recorder.is_some().then(Instant::now);
                 let result = self.phase(context, *phase);
                 if let (Some(recorder), Some(started)) = (&mut self.own_worker().recorder, started)
@@ -148,40 +161,40 @@ impl Leader {
         })
     }
 
-    fn phase(&mut self, context: &Context, index: usize) -> Result<()> {
+    fn phase(&mut self, context: &Context, index: PhaseId) -> Result<()> {
         let phase = &context.plan.phases[index];
         let run_alone = |leader: &mut Self, task: &Task| {
             // SAFETY: no round is open, so no other task is running.
             unsafe { context.run(index, task, 0, leader.own_worker()) }
         };
-        match self.pacer.mode(index) {
-            Mode::Alone => run_alone(self, &Task::Whole { groups: 0..phase.groups.len() }),
-            Mode::Shared => self.share(context, index, 0),
-            Mode::Probe => {
+        match self.dispatcher.way(index) {
+            Way::Alone => run_alone(self, &Task::Whole { groups: 0..phase.groups.len() }),
+            Way::Shared => self.share(context, index, 0),
+            Way::Probe => {
                 let started = Instant::now();
                 for (done, task) in (1..).zip(&phase.tasks) {
                     run_alone(self, task)?;
-                    if self.pacer.needs_help(index, started.elapsed()) {
+                    if self.dispatcher.needs_help(index, started.elapsed()) {
                         return self.share(context, index, done);
                     }
                 }
-                self.pacer.alone_took(index, started.elapsed());
+                self.dispatcher.alone_took(index, started.elapsed());
                 Ok(())
             }
         }
     }
 
-    fn share(&mut self, context: &Context, index: usize, first: u32) -> Result<()> {
+    fn share(&mut self, context: &Context, index: PhaseId, first: u32) -> Result<()> {
         let (phase, workers) = (&context.plan.phases[index], &self.workers[..]);
-        let wake = self.pacer.wake(index, self.pool.has_sleepers());
-        let started = self.pacer.has_reserves().then(Instant::now);
+        let wake = self.dispatcher.wake(index, self.pool.has_sleepers());
+        let started = self.dispatcher.has_reserves().then(Instant::now);
         self.pool.run(first, &phase.ends, wake, move |thread, task| {
             // SAFETY: the pool runs each of this phase's tasks once, on the thread that it names,
             // and nothing else runs until it has returned.
             unsafe { context.run(index, &phase.tasks[task], thread, &mut lock(&workers[thread])) }
         })?;
         if let Some(started) = started {
-            self.pacer.shared_took(index, started.elapsed());
+            self.dispatcher.shared_took(index, started.elapsed());
         }
         Ok(())
     }
@@ -196,12 +209,9 @@ impl Leader {
 fn value(context: &Context, selector: &Selector) -> i128 {
     let (variable, offset) =
         selector.operand.layout.as_dense().expect("a selector has one element");
-    let start = context.plan.homes[variable] + offset * selector.size;
-    assert!(start + selector.size <= context.arena.len());
-    // SAFETY: in bounds, and between phases no task is running.
-    (selector.decode)(unsafe {
-        std::slice::from_raw_parts(context.arena.base().add(start), selector.size)
-    })
+    let start = context.variables[variable].0.wrapping_add(offset * selector.size);
+    // SAFETY: the verifier found it in bounds, and between phases no task is running.
+    (selector.decode)(unsafe { std::slice::from_raw_parts(start, selector.size) })
 }
 
 fn no_case(selector: &Selector, value: i128) -> Error {

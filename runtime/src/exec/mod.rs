@@ -1,19 +1,17 @@
-//! The unsafe core: memory, the plan that points into it, its verifier, and the threads that run it.
+//! Runs verified plans: their memory, their threads, and the calls themselves.
 //!
-//! Nothing here trusts the compiler. A [`plan::Plan`] runs only once [`verify`] has shown, on real
-//! addresses, that every field is in bounds, aligned and of the type that its vertex expects, that
-//! no call's writable field overlaps another of its fields, and that no task of a phase writes
-//! what another task touches. The pool ends one phase before it begins the next.
+//! The verifier has shown that the tasks of a phase may run together. What is left to this layer is
+//! to give each space the memory that the plan says, and to end one phase before the next begins.
 #![allow(unsafe_code)]
 
-pub(crate) mod element;
-pub(crate) mod executor;
-pub(crate) mod frame;
-mod memory;
-pub(crate) mod plan;
-pub(crate) mod pool;
-pub(crate) mod rows;
-pub(crate) mod scratch;
-pub(crate) mod task;
+mod arena;
+mod checked;
+mod dispatch;
+mod executor;
+mod pool;
+mod recorder;
+mod task;
 mod transfer;
-pub(crate) mod verify;
+
+pub(crate) use executor::Executor;
+pub(crate) use recorder::{Lane, Recorder};

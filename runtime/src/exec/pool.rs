@@ -23,8 +23,6 @@
 
 mod gate;
 
-use std::time::Duration;
-
 #[cfg(all(test, loom))]
 use loom::{sync, thread};
 #[cfg(not(all(test, loom)))]
@@ -33,7 +31,8 @@ use sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering::*};
 use sync::{Arc, Mutex};
 
 use self::gate::{Gate, lock, spin};
-use crate::{Error, Result};
+use crate::base::{Error, Result};
+use crate::machine::tuning::PATIENCE;
 
 /// A round's closure, behind the function that knows its type. It has cache lines of its own,
 /// since the leader keeps writing the rest of its stack.
@@ -48,10 +47,6 @@ type Call = unsafe fn(*const (), usize, usize) -> Result<()>;
 
 /// Under `loom`, polling would only multiply the interleavings.
 const MODELLED: bool = cfg!(all(test, loom));
-
-/// How long a thread waits before it steals. The threads of an even round end within moments of
-/// one another, and stealing then would only move data out of its core's cache.
-const PATIENCE: Duration = Duration::from_nanos(1500);
 
 /// Keeps a value off its neighbours' cache lines, and off those fetched along with them.
 #[repr(align(128))]

@@ -8,14 +8,15 @@ use std::time::Instant;
 
 use fearless_simd::Level;
 
-use super::frame::{Bases, Frame};
-use super::memory::Arena;
-use super::plan::{Binding, Call, Group, Plan, Task};
+use index_vec::IndexVec;
+
 use super::transfer::{Toward, transfer};
-use crate::arithmetic::chunks;
-use crate::compiler::{Kernel, Node};
-use crate::profile::Recorder;
-use crate::{Error, Result, ScratchBuffer, checked, simd};
+use super::{Recorder, checked};
+use crate::base::arithmetic::chunks;
+use crate::base::{Error, PhaseId, Result, VariableId};
+use crate::plan::{Call, Group, Kernel, Task, TensorField, VerifiedPlan};
+use crate::simd::{self};
+use crate::vertex::{Base, Bases, Binding, Frame, ScratchBuffer, Space};
 
 /// What each thread has to itself.
 #[derive(Debug, Default)]
@@ -26,9 +27,10 @@ pub(crate) struct Worker {
 
 /// What all of an engine's threads share.
 pub(super) struct Context {
-    /// Verified, for an arena of this size.
-    pub plan: Plan,
-    pub arena: Arena,
+    pub plan: VerifiedPlan,
+    /// Where each variable and each thread's own memory is, with as many bytes as the plan says.
+    pub variables: IndexVec<VariableId, Base>,
+    pub locals: Vec<Base>,
     pub level: Level,
     pub check: bool,
     /// Lets a long repeat inside one task stop when another task has failed.
@@ -43,25 +45,18 @@ impl Context {
     /// each once, and each under another `thread` below the plan's count.
     pub unsafe fn run(
         &self,
-        phase: usize,
+        phase: PhaseId,
         task: &Task,
         thread: usize,
         worker: &mut Worker,
     ) -> Result<()> {
-        let shared = self.arena.base();
-        let local = shared.wrapping_add(self.plan.local_start(thread));
+        let bases = Bases { variables: &self.variables, local: self.locals[thread] };
         let started = worker.recorder.is_some().then(Instant::now);
         let (mut streamed, scratch_before) = (false, worker.scratch.len());
         let result = self.plan.phases[phase].parts(task).try_for_each(|(group, grains)| {
-            streamed |= !group.streams.is_empty();
+            streamed |= group.streams().next().is_some();
             chunks(grains, group.block).try_for_each(|block| {
-                self.block(
-                    group,
-                    self.plan.phases[phase].repeat,
-                    &block,
-                    Bases { shared, local },
-                    worker,
-                )
+                self.block(group, self.plan.phases[phase].repeat, &block, bases, worker)
             })
         });
         if worker.scratch.len() > scratch_before {
@@ -82,7 +77,7 @@ impl Context {
         group: &Group,
         repeat: usize,
         grains: &Range<usize>,
-        bases: Bases,
+        bases: Bases<'_>,
         worker: &mut Worker,
     ) -> Result<()> {
         for _ in (0..repeat).take_while(|_| !self.failed.load(Relaxed)) {
@@ -98,33 +93,33 @@ impl Context {
                     invocation.run()?
                 }
                 if let (Some(recorder), Some(started)) = (&mut worker.recorder, started) {
-                    recorder.call(&call.node, units, started);
+                    recorder.call(call, units, started);
                 }
             }
         }
-        for stream in &group.streams {
-            let from = bases.local.wrapping_add(stream.local);
-            let to = bases.shared.wrapping_add(stream.home + grains.start * stream.grain_bytes);
+        for buffer in group.streams() {
+            let (from, bytes) = (bases.address(Space::Local, buffer.local), buffer.bytes(grains));
+            let to = bases.address(Space::Variable(buffer.variable), bytes.start);
             // SAFETY: the verifier found both in bounds, and the destination this task's alone.
             // `run` fences before the task ends.
-            unsafe { simd::stream(from, to, grains.len() * stream.grain_bytes) }
+            unsafe { simd::stream(from, to, bytes.len()) }
         }
         Ok(())
     }
 }
 
 /// A call on units whose memory this thread holds. Only a running task makes one.
-pub(crate) struct Invocation<'a> {
+pub(super) struct Invocation<'a> {
     context: &'a Context,
     call: &'a Call,
-    bases: Bases,
+    bases: Bases<'a>,
     units: Range<usize>,
     scratch: &'a mut ScratchBuffer,
 }
 
 impl<'a> Invocation<'a> {
-    pub fn node(&self) -> &'a Node {
-        &self.call.node
+    pub fn call(&self) -> &'a Call {
+        self.call
     }
 
     pub fn units(&self) -> Range<usize> {
@@ -144,13 +139,19 @@ impl<'a> Invocation<'a> {
     #[cold]
     fn run_checked(&mut self) -> Result<()> {
         catch_unwind(AssertUnwindSafe(|| checked::run(self))).unwrap_or_else(|payload| {
-            Err(self.node().failure(&self.units, "could not be checked", &panic_message(payload)))
+            Err(self.call.origin.failure(
+                &self.units,
+                "could not be checked",
+                &panic_message(payload),
+            ))
         })
     }
 
     fn run_by_tile(&mut self) -> Result<()> {
-        let (tiles, Range { mut start, end }) = (&self.node().tiles, self.units());
-        for &(tile_end, _) in &tiles[tiles.partition_point(|run| run.0 <= start)..] {
+        let (tiles, Range { mut start, end }) = (&self.call.origin.tiles, self.units());
+        for tile_end in
+            tiles[tiles.partition_point(|run| run.end <= start)..].iter().map(|run| run.end)
+        {
             self.call_on(start..tile_end.min(end))?;
             start = tile_end;
             if start >= end {
@@ -164,8 +165,8 @@ impl<'a> Invocation<'a> {
     /// tile at a time finds the tile.
     #[cold]
     fn narrow_to_tile(&mut self, error: Error) -> Error {
-        let (low, high) = self.node().tile_bounds(&self.units);
-        let can_repeat = low < high && !self.node().updates_in_place();
+        let (low, high) = self.call.origin.tile_bounds(&self.units);
+        let can_repeat = low < high && !self.call.kernel.updates_in_place();
         if can_repeat { self.run_by_tile().err().unwrap_or(error) } else { error }
     }
 
@@ -184,7 +185,7 @@ impl<'a> Invocation<'a> {
     #[inline(always)]
     pub fn call_on(&mut self, units: Range<usize>) -> Result<()> {
         let frame = self.frame(units);
-        let entry = match self.node().kernel {
+        let entry = match self.call.kernel {
             Kernel::Vertex(signature) => signature.entry,
             Kernel::Copy(element) => {
                 self.copy(&frame, element.size);
@@ -195,38 +196,26 @@ impl<'a> Invocation<'a> {
         let outcome = catch_unwind(AssertUnwindSafe(|| unsafe { entry(&frame, self.scratch) }));
         match outcome {
             Ok(Ok(())) => Ok(()),
-            Ok(Err(message)) => Err(self.node().failure(&frame.units, "failed", &message)),
+            Ok(Err(message)) => Err(self.call.origin.failure(&frame.units, "failed", &message)),
             Err(payload) => {
-                Err(self.node().failure(&frame.units, "panicked", &panic_message(payload)))
+                Err(self.call.origin.failure(&frame.units, "panicked", &panic_message(payload)))
             }
         }
     }
 
     fn copy(&self, frame: &Frame<'_>, size: usize) {
-        let arena = (self.bases.shared, &self.context.plan.homes[..]);
+        let (bases, units, streams) = (self.bases.variables, &frame.units, self.call.streams);
         let dense = |field| frame.rows(field).base;
         // SAFETY: the verifier found both sides in bounds and apart, any span dense, and at most
         // one side scattered. The units are ours.
         unsafe {
             match frame.bindings {
-                [Binding::Scattered(from), _] => transfer(
-                    from,
-                    &frame.units,
-                    arena,
-                    size,
-                    dense(1),
-                    Toward::Dense,
-                    self.call.stream,
-                ),
-                [_, Binding::Scattered(to)] => transfer(
-                    to,
-                    &frame.units,
-                    arena,
-                    size,
-                    dense(0),
-                    Toward::Scattered,
-                    self.call.stream,
-                ),
+                [Binding::Scattered(from), _] => {
+                    transfer(from, units, bases, size, dense(1), Toward::Dense, streams)
+                }
+                [_, Binding::Scattered(to)] => {
+                    transfer(to, units, bases, size, dense(0), Toward::Scattered, streams)
+                }
                 _ => std::ptr::copy_nonoverlapping(dense(0), dense(1), frame.units.len() * size),
             }
         }
@@ -234,21 +223,15 @@ impl<'a> Invocation<'a> {
 
     /// Visits the bytes of a vertex's writable field, in order. Panics on any other field.
     pub fn visit_written(&mut self, field: usize, mut visit: impl FnMut(&mut [u8])) {
-        let size = match self.node().kernel {
-            Kernel::Vertex(signature) => match signature.fields[field].kind {
-                crate::vertex::FieldKind::Data(direction, _, element) if direction.writes() => {
-                    element.size
-                }
-                _ => unreachable!("field {field} is not writable"),
-            },
-            Kernel::Copy(_) => unreachable!("a copy is not a vertex"),
-        };
+        let writable =
+            self.call.kernel.tensor_field(field).filter(|field| field.direction.writes());
+        let TensorField { element, .. } = writable.expect("the field is writable");
         let rows = self.frame(self.units()).rows(field);
         for index in 0..rows.len {
             // SAFETY: the row is in range, and a writable field is this call's alone.
             visit(unsafe {
                 let row = rows.row::<u8>(index);
-                std::slice::from_raw_parts_mut(row.cast(), row.len() * size)
+                std::slice::from_raw_parts_mut(row.cast(), row.len() * element.size)
             });
         }
     }

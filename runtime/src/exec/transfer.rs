@@ -2,8 +2,12 @@
 
 use std::ops::Range;
 
-use crate::arithmetic::chunks;
-use crate::simd;
+use index_vec::IndexSlice;
+
+use crate::base::VariableId;
+use crate::base::arithmetic::chunks;
+use crate::simd::{self};
+use crate::vertex::Base;
 use crate::view::{Axis, Layout, Slab};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -17,26 +21,26 @@ pub(super) enum Toward {
 ///
 /// # Safety
 ///
-/// With each variable at `arena + homes[variable]` and elements of `size` bytes, both sides are in
+/// With each variable at its base and elements of `size` bytes, both sides are in
 /// bounds and do not overlap, nothing else writes the source, and nothing else touches the
 /// destination.
 pub(super) unsafe fn transfer(
     layout: &Layout,
     range: &Range<usize>,
-    (arena, homes): (*mut u8, &[usize]),
+    bases: &IndexSlice<VariableId, [Base]>,
     size: usize,
     dense: *mut u8,
     toward: Toward,
     stream: bool,
 ) {
     layout.clip(range, &mut |slab: Slab<'_>| {
-        let scattered = arena.wrapping_add(homes[slab.variable] + slab.offset * size);
+        let scattered = bases[slab.variable].0.wrapping_add(slab.offset * size);
         let dense = dense.wrapping_add((slab.position - range.start) * size);
         let as_loop = |Axis { len, step, stride }| {
             let (dense, scattered) = ((step * size) as isize, stride * size as isize);
             let (from, to) =
                 if toward == Toward::Dense { (scattered, dense) } else { (dense, scattered) };
-            Loop { len, from, to }
+            CopyLoop { len, from, to }
         };
         let (from, to) =
             if toward == Toward::Dense { (scattered, dense) } else { (dense, scattered) };
@@ -48,15 +52,15 @@ pub(super) unsafe fn transfer(
     }
 }
 
-/// A count, and the bytes by which each side advances.
+/// One loop of a copy: a count, and the bytes by which each side advances.
 #[derive(Clone, Copy)]
-struct Loop {
+struct CopyLoop {
     len: usize,
     from: isize,
     to: isize,
 }
 
-impl Loop {
+impl CopyLoop {
     const ONCE: Self = Self { len: 1, from: 0, to: 0 };
 
     #[inline(always)]
@@ -72,13 +76,13 @@ impl Loop {
 ///
 /// As for [`transfer`], for every address that the loops reach.
 unsafe fn copy_nest(
-    loops: impl Iterator<Item = Loop>,
+    loops: impl Iterator<Item = CopyLoop>,
     mut size: usize,
     (from, to): (*mut u8, *mut u8),
     stream: bool,
 ) {
     // Each loop is longer than one, so the element count leaves no room for more than these.
-    let (mut nest, mut depth) = ([Loop::ONCE; usize::BITS as usize], 0);
+    let (mut nest, mut depth) = ([CopyLoop::ONCE; usize::BITS as usize], 0);
     for next in loops {
         nest[depth] = next;
         depth += 1;
@@ -89,8 +93,8 @@ unsafe fn copy_nest(
         size *= nest[depth].len;
     }
     // The loops that best follow each side go innermost, where they are walked in tiles.
-    let mut take = |key: fn(&Loop) -> usize| {
-        let Some(at) = (0..depth).min_by_key(|&at| key(&nest[at])) else { return Loop::ONCE };
+    let mut take = |key: fn(&CopyLoop) -> usize| {
+        let Some(at) = (0..depth).min_by_key(|&at| key(&nest[at])) else { return CopyLoop::ONCE };
         nest[at..depth].rotate_left(1);
         depth -= 1;
         nest[depth]
@@ -107,7 +111,7 @@ unsafe fn copy_nest(
     };
     for index in 0..nest[..depth].iter().map(|next| next.len).product() {
         let digit =
-            |(at, index), next: &Loop| (next.advance(index % next.len, at), index / next.len);
+            |(at, index), next: &CopyLoop| (next.advance(index % next.len, at), index / next.len);
         let (at, _) = nest[..depth].iter().rfold(((from, to), index), digit);
         // SAFETY: this is one iteration of the outer loops.
         unsafe { plane(outer, inner, size, at, stream) }
@@ -120,8 +124,8 @@ unsafe fn copy_nest(
 ///
 /// As for [`copy_nest`].
 unsafe fn copy_plane<const SIZE: usize>(
-    outer: Loop,
-    inner: Loop,
+    outer: CopyLoop,
+    inner: CopyLoop,
     size: usize,
     at: (*mut u8, *mut u8),
     stream: bool,
@@ -180,8 +184,8 @@ const TILE: usize = 16;
 ///
 /// As for [`copy_nest`].
 #[inline(always)]
-unsafe fn copy_line(along: Loop, len: usize, size: usize, at: (*mut u8, *mut u8)) {
-    let each = |along: Loop| {
+unsafe fn copy_line(along: CopyLoop, len: usize, size: usize, at: (*mut u8, *mut u8)) {
+    let each = |along: CopyLoop| {
         for index in 0..len {
             let (from, to) = along.advance(index, at);
             // SAFETY: one element of the line.
@@ -191,8 +195,8 @@ unsafe fn copy_line(along: Loop, len: usize, size: usize, at: (*mut u8, *mut u8)
     // With constant strides, a broadcast and a reversal vectorise.
     let unit = size as isize;
     match (along.from, along.to) {
-        (0, to) if to == unit => each(Loop { len, from: 0, to: unit }),
-        (from, to) if (from, to) == (-unit, unit) => each(Loop { len, from: -unit, to: unit }),
+        (0, to) if to == unit => each(CopyLoop { len, from: 0, to: unit }),
+        (from, to) if (from, to) == (-unit, unit) => each(CopyLoop { len, from: -unit, to: unit }),
         _ => each(along),
     }
 }

@@ -5,10 +5,8 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use super::{ComputeSet, Graph, VertexRecord};
-use crate::vertex::{
-    Argument, Connection, ElementType, Field, FieldKind, Form, find_codelet, suggestion,
-};
-use crate::{Error, Result};
+use crate::base::{ElementType, Error, Result};
+use crate::vertex::{Argument, Connection, Field, FieldKind, Form, find_codelet, suggestion};
 
 /// A handle to a vertex that was added by name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::panic::Location;
 use std::sync::Arc;
 
-use super::{Graph, GraphId};
-use crate::arithmetic::chunks;
-use crate::vertex::{Argument, Field, FieldKind, Form, Operand, Signature};
-use crate::view::Layout;
-use crate::{Error, Result, SplitVertex, Vertex};
+use super::Graph;
+use crate::base::arithmetic::chunks;
+use crate::base::text::count;
+use crate::base::{Error, GraphId, Result, Tile};
+use crate::vertex::{Argument, Field, FieldKind, Form, Signature, SplitVertex, Vertex};
+use crate::view::{Layout, Operand, Patch};
 
 /// A handle to vertices that may all run at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,9 +35,16 @@ pub(crate) struct VertexRecord {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Placement {
-    Tile(usize),
+    Tile(Tile),
     /// Over these tiles, following a field's mapping.
     Spread(Range<usize>),
+}
+
+/// Units that are on one tile: those from the end of the run before, up to `end`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TileRun {
+    pub end: usize,
+    pub tile: Tile,
 }
 
 /// One entry of [`Graph::vertices`].
@@ -113,7 +121,7 @@ impl VertexRecord {
         if split().any(|(_, operand)| operand.units() != self.units()) {
             let length = |(field, operand): (&Field, &Operand)| {
                 let unit = if operand.rows.is_some() { "row" } else { "element" };
-                format!("`{}` has {}", field.name, crate::text::count(operand.units(), unit))
+                format!("`{}` has {}", field.name, count(operand.units(), unit))
             };
             let lengths: Vec<_> = split().map(length).collect();
             let problem = format!("its split fields differ in length: {}", lengths.join(", "));
@@ -156,7 +164,8 @@ impl Graph {
     pub fn vertices(&self, set: ComputeSet) -> Result<Vec<VertexInfo>> {
         let mut listing = Vec::new();
         for vertex in &self.set(set)?.vertices {
-            let mut tiles: Vec<usize> = self.unit_tiles(vertex).iter().map(|run| run.1).collect();
+            let mut tiles: Vec<usize> =
+                self.unit_tiles(vertex).iter().map(|run| run.tile.index()).collect();
             tiles.sort_unstable();
             tiles.dedup();
             let name = vertex.signature.display_name();
@@ -203,10 +212,10 @@ impl Graph {
         Ok(())
     }
 
-    /// A vertex's units as runs on one tile each: where each run ends, and its tile. Never empty.
-    pub(crate) fn unit_tiles(&self, vertex: &VertexRecord) -> Vec<(usize, usize)> {
+    /// A vertex's units as runs on one tile each. Never empty.
+    pub(crate) fn unit_tiles(&self, vertex: &VertexRecord) -> Vec<TileRun> {
         match &vertex.placement {
-            Placement::Tile(tile) => vec![(vertex.units(), *tile)],
+            Placement::Tile(tile) => vec![TileRun { end: vertex.units(), tile: *tile }],
             Placement::Spread(tiles) => {
                 let is_read_only = |field: &Field| !matches!(field.kind, FieldKind::Data(direction, ..) if direction.writes());
                 let split = vertex.operands().filter(|(field, _)| field.split);
@@ -218,11 +227,7 @@ impl Graph {
 
     /// As [`Self::unit_tiles`]: each unit goes where its first element is. An operand that is too
     /// scattered to follow cheaply is spread evenly instead.
-    pub(crate) fn follow(
-        &self,
-        operand: Option<&Operand>,
-        tiles: &Range<usize>,
-    ) -> Vec<(usize, usize)> {
+    pub(crate) fn follow(&self, operand: Option<&Operand>, tiles: &Range<usize>) -> Vec<TileRun> {
         const MOST_LINES: usize = 1 << 10;
         let units = operand.map_or(0, Operand::units);
         let runs = operand
@@ -235,11 +240,13 @@ impl Graph {
             })
             .and_then(|firsts| self.tile_runs(&firsts, tiles).ok());
         match runs {
-            _ if units == 0 => vec![(0, tiles.start)],
-            Some(runs) => runs.into_iter().map(|(units, tile)| (units.end, tile)).collect(),
+            _ if units == 0 => vec![TileRun { end: 0, tile: Tile::new(tiles.start) }],
+            Some(runs) => {
+                runs.into_iter().map(|(units, tile)| TileRun { end: units.end, tile }).collect()
+            }
             None => chunks(0..units, units.div_ceil(tiles.len()))
-                .map(|units| units.end)
                 .zip(tiles.clone())
+                .map(|(units, tile)| TileRun { end: units.end, tile: Tile::new(tile) })
                 .collect(),
         }
     }
@@ -256,7 +263,7 @@ fn first_elements(operand: &Operand) -> Option<Layout> {
     for row in 0..units {
         let first = operand.positions(row..row).start.min(last);
         layout.clip(&(first..first + 1), &mut |slab| {
-            patches.push(crate::view::Patch { position: row, ..slab.to_patch() })
+            patches.push(Patch { position: row, ..slab.to_patch() })
         });
     }
     Some(Layout::new(units, patches))

@@ -3,17 +3,18 @@
 use std::ops::Range;
 
 use super::Graph;
-use crate::limits::check_pieces;
-use crate::region::{Lattice, RangeMap};
-use crate::view::{Axis, Layout, Slab};
-use crate::{Element, Result, Tensor};
+use crate::base::arithmetic::intersection;
+use crate::base::limits::check_pieces;
+use crate::base::{Element, Result, Tile};
+use crate::region::{RangeMap, StridedSet};
+use crate::view::{Axis, Layout, Slab, Tensor};
 
 /// Explicit assignments over a linear spread.
 #[derive(Clone, Debug)]
 pub(crate) struct Mapping {
-    first_tile: usize,
+    first_tile: Tile,
     per_tile: usize,
-    assigned: RangeMap<usize>,
+    assigned: RangeMap<Tile>,
 }
 
 impl Default for Mapping {
@@ -24,28 +25,28 @@ impl Default for Mapping {
 }
 
 impl Mapping {
-    pub fn linear(len: usize, tiles: &Range<usize>, grain: usize) -> Self {
-        let per_tile = len.div_ceil(tiles.len()).max(1).next_multiple_of(grain);
-        Self { first_tile: tiles.start, per_tile, assigned: RangeMap::default() }
+    pub fn linear(len: usize, tiles: &Range<usize>, vector: usize) -> Self {
+        let per_tile = len.div_ceil(tiles.len()).max(1).next_multiple_of(vector);
+        Self { first_tile: Tile::new(tiles.start), per_tile, assigned: RangeMap::default() }
     }
 
-    pub fn assign(&mut self, offsets: Range<usize>, tile: usize) {
+    pub fn assign(&mut self, offsets: Range<usize>, tile: Tile) {
         self.assigned.insert(offsets, tile);
     }
 
     /// The tile of an element, and a run around it that is on the same tile.
-    fn locate(&self, offset: usize) -> (Range<usize>, usize) {
+    fn locate(&self, offset: usize) -> (Range<usize>, Tile) {
         let (around, tile) = self.assigned.around(offset);
         let share = offset / self.per_tile;
         let linear = share * self.per_tile..(share + 1) * self.per_tile;
         match tile {
             Some(tile) => (around, tile),
-            None => (crate::arithmetic::intersection(&around, &linear), self.first_tile + share),
+            None => (intersection(&around, &linear), self.first_tile + share),
         }
     }
 
     /// Divides a line's indices into runs on one tile each.
-    pub fn runs(&self, offset: usize, axis: Axis) -> impl Iterator<Item = (Range<usize>, usize)> {
+    pub fn runs(&self, offset: usize, axis: Axis) -> impl Iterator<Item = (Range<usize>, Tile)> {
         let mut index = 0;
         std::iter::from_fn(move || {
             let here = (index < axis.len).then(|| axis.advance(offset, index))?;
@@ -65,12 +66,12 @@ impl Graph {
     pub fn set_tile_mapping<T: Element>(&mut self, view: &Tensor<T>, tile: usize) -> Result<()> {
         self.id.owns(view.graph, "the tensor")?;
         let tile = self.absolute_tile(tile)?;
-        let lattices: Vec<_> =
-            view.layout.patches().map(|patch| Lattice::of(patch.slab(), 0, 1)).collect();
-        check_pieces(lattices.iter().map(Lattice::run_count).sum())?;
-        for (patch, lattice) in view.layout.patches().zip(lattices) {
+        let sets: Vec<_> =
+            view.layout.patches().map(|patch| patch.slab().addresses(0, 1)).collect();
+        check_pieces(sets.iter().map(StridedSet::run_count).sum())?;
+        for (patch, set) in view.layout.patches().zip(sets) {
             let mapping = &mut self.variables[patch.variable].mapping;
-            lattice.runs().for_each(|offsets| mapping.assign(offsets, tile));
+            set.runs().for_each(|offsets| mapping.assign(offsets, tile));
         }
         Ok(())
     }
@@ -80,7 +81,7 @@ impl Graph {
         self.id.owns(tensor.graph, "the tensor")?;
         let mut tiles = vec![Vec::new(); self.tiles.len()];
         for (positions, tile) in self.tile_runs(&tensor.layout, &self.tiles)? {
-            tiles[tile - self.tiles.start].push(positions);
+            tiles[tile.index() - self.tiles.start].push(positions);
         }
         Ok(tiles)
     }
@@ -91,14 +92,17 @@ impl Graph {
         &self,
         layout: &Layout,
         tiles: &Range<usize>,
-    ) -> Result<Vec<(Range<usize>, usize)>> {
+    ) -> Result<Vec<(Range<usize>, Tile)>> {
         check_pieces(layout.line_count())?;
         let mut runs = Vec::new();
         let mut add_line = |line: Slab<'_>| {
             let mapping = &self.variables[line.variable].mapping;
             for (indices, tile) in mapping.runs(line.offset, line.outer) {
-                let tile =
-                    if tiles.contains(&tile) { tile } else { tiles.start + tile % tiles.len() };
+                let tile = if tiles.contains(&tile.index()) {
+                    tile
+                } else {
+                    tile % tiles.len() + tiles.start
+                };
                 let together = if line.outer.step == 1 { indices.len() } else { 1 };
                 check_pieces(runs.len() + indices.len() / together)?;
                 let starts =

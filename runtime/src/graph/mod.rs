@@ -1,42 +1,28 @@
-//! Graphs: variables, their places on tiles, and the vertices that use them.
+//! Graphs: variables, their places on tiles, the vertices that use them, and programs.
 #![forbid(unsafe_code)]
 
 mod by_name;
 mod compute_set;
+mod flow;
 mod mapping;
+mod program;
 mod regions;
+mod target;
 mod variable;
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use by_name::VertexId;
 pub use compute_set::{ComputeSet, VertexInfo};
-pub(crate) use compute_set::{Placement, SetRecord, VertexRecord};
+pub(crate) use compute_set::{Placement, SetRecord, TileRun, VertexRecord};
+pub(crate) use flow::{Flow, Selector};
+pub use program::Program;
+pub(crate) use program::{Step, Transfer};
 pub use regions::{Strided, split_regions};
-pub(crate) use variable::{Lifetime, Variable};
+pub use target::Target;
+pub(crate) use variable::{Lifetime, Variable, Variables};
 
-use crate::error::ensure;
-use crate::{Result, Target};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct GraphId(u64);
-
-impl GraphId {
-    /// Of a list of no rows, which suits every graph.
-    pub const ANY: Self = Self(0);
-
-    fn fresh() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
-        Self(NEXT.fetch_add(1, Ordering::Relaxed))
-    }
-
-    /// Refuses a handle that another graph made.
-    pub fn owns(self, other: Self, what: &str) -> Result<()> {
-        ensure!(other == self || other == Self::ANY, "{what} belongs to another graph");
-        Ok(())
-    }
-}
+use crate::base::{GraphId, Result, Tile, ensure};
 
 /// Variables and compute sets, placed on a [`Target`]'s tiles. It describes work and holds no
 /// data but its constants; an [`Engine`](crate::Engine) runs it.
@@ -46,7 +32,7 @@ pub struct Graph {
     pub(crate) whole_target: Target,
     /// The tiles in use, which [`Self::with_tiles`] narrows.
     tiles: Range<usize>,
-    pub(crate) variables: Vec<Variable>,
+    pub(crate) variables: Variables,
     pub(crate) sets: Vec<SetRecord>,
 }
 
@@ -54,7 +40,7 @@ impl Graph {
     /// An empty graph.
     pub fn new(target: Target) -> Self {
         let (id, tiles) = (GraphId::fresh(), 0..target.tiles());
-        Self { id, whole_target: target, tiles, variables: Vec::new(), sets: Vec::new() }
+        Self { id, whole_target: target, tiles, variables: Variables::default(), sets: Vec::new() }
     }
 
     /// The target. Inside [`Self::with_tiles`] it has only those tiles.
@@ -87,9 +73,9 @@ impl Graph {
     }
 
     /// The number, on the whole target, of a tile that the caller named.
-    fn absolute_tile(&self, tile: usize) -> Result<usize> {
+    fn absolute_tile(&self, tile: usize) -> Result<Tile> {
         let count = self.tiles.len();
         ensure!(tile < count, "there is no tile {tile}: the target has {count} tiles");
-        Ok(self.tiles.start + tile)
+        Ok(Tile::new(self.tiles.start + tile))
     }
 }

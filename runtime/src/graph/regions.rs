@@ -3,11 +3,10 @@
 use std::ops::Range;
 
 use super::Graph;
-use crate::arithmetic::share;
-use crate::limits::check_pieces;
-use crate::region::Lattice;
-use crate::view::{Layout, Slab};
-use crate::{Element, Result, Tensor};
+use crate::base::arithmetic::share;
+use crate::base::limits::{MAX_PIECES, check_pieces};
+use crate::base::{Element, Result};
+use crate::view::{Layout, Slab, Tensor};
 
 /// A view as strides over plain memory, so that a vertex can index it where it lies.
 #[derive(Clone, Debug)]
@@ -46,13 +45,13 @@ impl Graph {
         let (Some(patch), Some(strides)) = (tensor.layout.single(), tensor.strides()) else {
             return Ok(None);
         };
-        let lattice = Lattice::of(patch.slab(), 0, 1);
-        let bounds = lattice.bounds();
-        if self.variables[patch.variable].is_temporary() && lattice.run < bounds.len() {
+        let set = patch.slab().addresses(0, 1);
+        let bounds = set.bounds();
+        if self.variables[patch.variable].is_temporary() && set.run < bounds.len() {
             return Ok(None);
         }
         let storage = Tensor::new(self.id, [bounds.len()], Layout::dense(patch.variable, bounds));
-        Ok(Some(Strided { storage, origin: patch.offset - lattice.start, strides }))
+        Ok(Some(Strided { storage, origin: patch.offset - set.start, strides }))
     }
 }
 
@@ -95,7 +94,7 @@ pub fn split_regions(
 ) -> Vec<Vec<Range<usize>>> {
     let (grain, minimum) = (grain.max(1), minimum.max(1));
     let total = regions.iter().fold(0_usize, |total, region| total.saturating_add(region.len()));
-    let workers = workers.min(total / minimum.max(grain)).clamp(1, crate::limits::MAX_PIECES);
+    let workers = workers.min(total / minimum.max(grain)).clamp(1, MAX_PIECES);
     let mut shares: Vec<Vec<Range<usize>>> = Vec::new();
     let (mut dealt, mut wanted) = (0_usize, 0);
     for mut region in regions.iter().cloned() {

@@ -1,13 +1,16 @@
 //! Variables, constants and temporaries.
 
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
+
+use index_vec::{IndexSlice, IndexVec};
 
 use super::Graph;
 use super::mapping::Mapping;
-use crate::error::ensure;
-use crate::exec::element::as_bytes;
-use crate::view::{Layout, element_count};
-use crate::{Element, Error, Result, Tensor};
+use crate::base::element::as_bytes;
+use crate::base::{Element, Error, Result, VariableId, ensure};
+use crate::region::StridedSet;
+use crate::view::{Layout, Tensor, element_count};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Lifetime {
@@ -23,8 +26,8 @@ pub(crate) struct Variable {
     pub element_size: usize,
     pub lifetime: Lifetime,
     pub mapping: Mapping,
-    /// Where it would begin if the graph's variables lay end to end, counting elements.
-    pub first_address: usize,
+    /// The number of its first element among those of all the [`Variables`].
+    pub first_element: usize,
 }
 
 impl Variable {
@@ -32,8 +35,8 @@ impl Variable {
         self.len * self.element_size
     }
 
-    pub fn end_address(&self) -> usize {
-        self.first_address + self.len
+    pub fn end_element(&self) -> usize {
+        self.first_element + self.len
     }
 
     pub fn is_temporary(&self) -> bool {
@@ -43,14 +46,58 @@ impl Variable {
     pub fn is_constant(&self) -> bool {
         matches!(self.lifetime, Lifetime::Constant(_))
     }
+}
 
-    /// The address for a new variable of `len` elements after `variables`.
-    pub fn next_address(variables: &[Variable], len: usize) -> Result<usize> {
-        let address = variables.last().map_or(0, Variable::end_address);
-        if address + len > isize::MAX as usize / 2 {
+/// Variables, whose elements are numbered as if they lay end to end. So questions about overlap
+/// need not tell variables apart.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Variables(IndexVec<VariableId, Variable>);
+
+impl Deref for Variables {
+    type Target = IndexSlice<VariableId, [Variable]>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl DerefMut for Variables {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+impl Variables {
+    /// Adds one with its elements all on tile zero, and returns all of it.
+    pub fn add(
+        &mut self,
+        name: &str,
+        len: usize,
+        element_size: usize,
+        lifetime: Lifetime,
+    ) -> Result<Layout> {
+        let first_element = self.last().map_or(0, Variable::end_element);
+        if first_element + len > isize::MAX as usize / 2 {
             return Err(Error::resource("the total size of the graph's tensors overflows"));
         }
-        Ok(address)
+        let (name, mapping) = (name.into(), Mapping::default());
+        let variable = Variable { name, len, element_size, lifetime, mapping, first_element };
+        Ok(Layout::dense(self.0.push(variable), 0..len))
+    }
+
+    /// A layout's elements, by their numbers.
+    pub fn elements(&self, layout: &Layout) -> impl Iterator<Item = StridedSet> {
+        layout.patches().map(|patch| patch.slab().addresses(self[patch.variable].first_element, 1))
+    }
+
+    /// The variable that holds the element with this number.
+    pub fn holding(&self, element: usize) -> &Variable {
+        &self.raw[self.raw.partition_point(|variable| variable.end_element() <= element)]
+    }
+
+    /// The name of a layout's first variable.
+    pub fn name_of(&self, layout: &Layout) -> &str {
+        layout.variables().next().map_or("", |variable| &self[variable].name)
     }
 }
 
@@ -100,7 +147,7 @@ impl Graph {
         self.id.owns(like.graph, "the tensor")?;
         let runs = self.tile_runs(&like.layout, &self.tiles)?;
         let tensor = self.temporary(name, like.shape())?;
-        let newest = self.variables.len() - 1;
+        let newest = self.variables.last_idx();
         for (positions, tile) in runs {
             self.variables[newest].mapping.assign(positions, tile);
         }
@@ -138,14 +185,9 @@ impl Graph {
     ) -> Result<Tensor<T>> {
         let len = element_count::<T>(shape)
             .map_err(|error| Error::invalid(format!("tensor `{name}`: {error}")))?;
-        self.variables.push(Variable {
-            name: name.into(),
-            len,
-            element_size: size_of::<T>(),
-            lifetime,
-            mapping: Mapping::linear(len, &self.tiles, self.whole_target.vector_width::<T>()),
-            first_address: Variable::next_address(&self.variables, len)?,
-        });
-        Ok(Tensor::new(self.id, shape, Layout::dense(self.variables.len() - 1, 0..len)))
+        let layout = self.variables.add(name, len, size_of::<T>(), lifetime)?;
+        let (newest, vector) = (self.variables.last_idx(), self.whole_target.vector_width::<T>());
+        self.variables[newest].mapping = Mapping::linear(len, &self.tiles, vector);
+        Ok(Tensor::new(self.id, shape, layout))
     }
 }

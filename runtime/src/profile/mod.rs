@@ -3,7 +3,6 @@
 
 mod page;
 mod profiler;
-mod recorder;
 mod tables;
 mod trace;
 
@@ -13,11 +12,11 @@ use std::time::Duration;
 use std::{fmt, fs};
 
 pub(crate) use profiler::Profiler;
-pub(crate) use recorder::Recorder;
 
-use crate::accounting::Accounts;
-pub use crate::accounting::{Exchange, TileExchange, TileMemory};
-use crate::{Error, Result, SimdLevel};
+use crate::analysis::accounting::Accounts;
+pub use crate::analysis::accounting::{Exchange, TileExchange, TileMemory};
+use crate::base::{Error, Result};
+use crate::simd::level::SimdLevel;
 
 /// What an engine's runs have measured. It prints as a set of tables.
 ///

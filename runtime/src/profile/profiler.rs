@@ -5,27 +5,26 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::recorder::{Lane, Recorder};
 use super::{PhaseProfile, Profile, Span, ThreadProfile, Timeline, VertexProfile};
-use crate::SimdLevel;
-use crate::accounting::Accounts;
-use crate::compiler::Label;
-use crate::exec::executor::Executor;
-use crate::exec::plan::Phase;
+use crate::analysis::accounting::Accounts;
+use crate::base::PhaseId;
+use crate::exec::{Executor, Lane, Recorder};
+use crate::plan::{Label, Phase};
+use crate::simd::level::SimdLevel;
 
 pub(crate) struct Profiler {
     pub runs: u64,
-    labels: Vec<Arc<Label>>,
     accounts: Arc<Accounts>,
 }
 
 impl Profiler {
-    pub fn new(executor: &Executor, labels: Vec<Arc<Label>>, accounts: Accounts) -> Self {
+    pub fn new(executor: &Executor, accounts: Accounts) -> Self {
         let (phases, threads) = (executor.plan().phases.len(), executor.plan().threads);
         for (thread, mut worker) in executor.workers().enumerate() {
-            worker.recorder = Some(Recorder::new(labels.len(), phases, threads, thread == 0));
+            worker.recorder =
+                Some(Recorder::new(executor.plan().labels.len(), phases, threads, thread == 0));
         }
-        Self { runs: 0, labels, accounts: Arc::new(accounts) }
+        Self { runs: 0, accounts: Arc::new(accounts) }
     }
 
     pub fn reset(&mut self, executor: &Executor) {
@@ -40,52 +39,59 @@ impl Profiler {
         let recorders: Vec<&Recorder> =
             workers.iter().flat_map(|worker| &worker.recorder).collect();
         let members: Vec<_> = executor.plan().phases.iter().map(labels_in).collect();
-        let phases = members.iter().enumerate().map(|(at, labels)| phase(at, labels, &recorders));
+        let phases = members
+            .iter()
+            .enumerate()
+            .map(|(at, labels)| phase(PhaseId::new(at), labels, &recorders));
         let phases: Vec<_> = phases.collect();
         let time = phases.iter().map(|phase| phase.time).sum();
         Profile {
             runs: self.runs,
             time,
             level,
-            vertices: self.vertices(&members, &recorders),
+            vertices: vertices(&executor.plan().labels.raw, &members, &recorders),
             phases,
             threads: recorders.iter().map(|recorder| thread(&recorder.tasks, time)).collect(),
             timeline: timeline(&recorders),
             accounts: self.accounts.clone(),
         }
     }
+}
 
-    fn vertices(&self, members: &[Vec<&Label>], recorders: &[&Recorder]) -> Vec<VertexProfile> {
-        let mut phases = vec![BTreeSet::new(); self.labels.len()];
-        for (phase, labels) in members.iter().enumerate() {
-            labels.iter().for_each(|label| _ = phases[label.index].insert(phase));
-        }
-        let vertex = |(label, phases): (&Arc<Label>, BTreeSet<usize>)| {
-            let calls = || recorders.iter().map(|recorder| recorder.calls[label.index]);
-            VertexProfile {
-                step: label.step.clone(),
-                vertex: label.stages.map_or(label.kernel, |(_, vertex)| vertex),
-                staged_field: label.stages.map(|(field, _)| field),
-                phases: phases.into_iter().collect(),
-                calls: calls().map(|(total, _)| total.count).sum(),
-                time: calls().map(|(total, _)| total.time).sum(),
-                bytes: calls().map(|(_, bytes)| bytes).fold(0, u64::saturating_add),
-            }
-        };
-        let vertices = self.labels.iter().zip(phases).map(vertex);
-        let mut vertices: Vec<_> = vertices.filter(|vertex| vertex.calls > 0).collect();
-        vertices.sort_by_key(|vertex| Reverse(vertex.time));
-        vertices
+fn vertices(
+    labels: &[Arc<Label>],
+    members: &[Vec<&Label>],
+    recorders: &[&Recorder],
+) -> Vec<VertexProfile> {
+    let mut phases = vec![BTreeSet::new(); labels.len()];
+    for (phase, labels) in members.iter().enumerate() {
+        labels.iter().for_each(|label| _ = phases[label.id.index()].insert(phase));
     }
+    let vertex = |(label, phases): (&Arc<Label>, BTreeSet<usize>)| {
+        let calls = || recorders.iter().map(|recorder| recorder.calls[label.id]);
+        VertexProfile {
+            step: label.step.clone(),
+            vertex: label.stages.map_or(label.kernel, |(_, vertex)| vertex),
+            staged_field: label.stages.map(|(field, _)| field),
+            phases: phases.into_iter().collect(),
+            calls: calls().map(|(total, _)| total.count).sum(),
+            time: calls().map(|(total, _)| total.time).sum(),
+            bytes: calls().map(|(_, bytes)| bytes).fold(0, u64::saturating_add),
+        }
+    };
+    let vertices = labels.iter().zip(phases).map(vertex);
+    let mut vertices: Vec<_> = vertices.filter(|vertex| vertex.calls > 0).collect();
+    vertices.sort_by_key(|vertex| Reverse(vertex.time));
+    vertices
 }
 
 /// Each label of a phase, once.
 fn labels_in(phase: &Phase) -> Vec<&Label> {
     let mut seen = HashSet::new();
-    phase.calls().map(|call| &*call.node.label).filter(|label| seen.insert(label.index)).collect()
+    phase.calls().map(|call| &*call.origin.label).filter(|label| seen.insert(label.id)).collect()
 }
 
-fn phase(number: usize, labels: &[&Label], recorders: &[&Recorder]) -> PhaseProfile {
+fn phase(number: PhaseId, labels: &[&Label], recorders: &[&Recorder]) -> PhaseProfile {
     let mut seen = HashSet::new();
     let steps = labels.iter().map(|label| &label.step).filter(|&step| seen.insert(step));
     let whole = recorders[0].phases.totals[number];
@@ -118,7 +124,7 @@ fn timeline(recorders: &[&Recorder]) -> Timeline {
         let Some((_, first)) = phases.spans.first() else { return Vec::new() };
         let kept = lane.spans.iter().take_while(|span| cut.is_none_or(|cut| span.1.start < cut));
         kept.map(|(phase, times)| Span {
-            phase: *phase,
+            phase: phase.index(),
             start: times.start - first.start,
             length: cut.map_or(times.end, |cut| cut.min(times.end)) - times.start,
         })

@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::{Exchange, PhaseProfile, Profile, ThreadProfile, VertexProfile};
-use crate::text::{count, size};
+use crate::base::text::{count, size};
 
 const MOST_ROWS: usize = 200;
 

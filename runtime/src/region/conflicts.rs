@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use super::{Lattice, sample};
-use crate::Result;
+use super::{StridedSet, sample};
+use crate::base::Result;
+use crate::base::arithmetic::intersection;
 
 pub(crate) struct Access<'a, T> {
-    pub lattice: &'a Lattice,
+    pub set: &'a StridedSet,
     pub writes: bool,
     pub tag: T,
 }
@@ -22,12 +23,15 @@ struct Written<T> {
 /// Calls `link(writer, other, addresses)` on enough pairs to connect every two accesses that share
 /// an address which one of them writes, and to connect no others. An access that writes an address
 /// twice is linked to itself. In the first call, both accesses hold all of `addresses`.
+///
+/// Writers of 0..4 and 4..8 with readers of 2..6 and 3..5 give three links, not four: the first
+/// reader has already connected both writers, so the second needs only one.
 pub(crate) fn conflicts<'a, T: Copy>(
     accesses: impl IntoIterator<Item = Access<'a, T>>,
     mut link: impl FnMut(T, T, Range<usize>) -> Result<()>,
 ) -> Result<()> {
-    let copies = |Access { lattice, writes, tag }: Access<'a, T>| {
-        std::iter::repeat_n((lattice, (writes, tag)), 1 + usize::from(writes && lattice.repeats))
+    let copies = |Access { set, writes, tag }: Access<'a, T>| {
+        std::iter::repeat_n((set, (writes, tag)), 1 + usize::from(writes && set.repeats))
     };
     let runs = sample(accesses.into_iter().flat_map(copies))?.runs;
     let (mut writes, reads): (Vec<_>, Vec<_>) =
@@ -51,7 +55,7 @@ pub(crate) fn conflicts<'a, T: Copy>(
         let first = written.partition_point(|write| write.range.end <= range.start);
         let mut at = first;
         while let Some(write) = written.get(at).filter(|write| write.range.start < range.end) {
-            link(write.tag, tag, crate::arithmetic::intersection(&write.range, &range))?;
+            link(write.tag, tag, intersection(&write.range, &range))?;
             at = write.linked_through + 1;
         }
         // Later readers of the same stretch can now jump over it.

@@ -5,11 +5,16 @@
 #![forbid(unsafe_code)]
 
 mod conflicts;
-mod lattice;
+mod coverage;
 mod range_map;
 mod sample;
+mod strided_set;
 
 pub(crate) use conflicts::{Access, conflicts};
-pub(crate) use lattice::Lattice;
+pub(crate) use coverage::covered;
 pub(crate) use range_map::RangeMap;
 pub(crate) use sample::sample;
+pub(crate) use strided_set::{Loop, StridedSet, offset_of_turn};
+
+#[cfg(test)]
+mod tests;

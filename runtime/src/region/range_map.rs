@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::arithmetic::intersection;
+use crate::base::arithmetic::intersection;
 
 /// Disjoint runs, each with a value. Equal neighbours are merged.
 #[derive(Clone, Debug, Default)]

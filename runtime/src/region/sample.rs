@@ -3,26 +3,36 @@
 //! Fold the addresses into rows as long as the strides' common multiple. Between two rows in which
 //! some set starts or ends, all rows look alike, so one of them speaks for the rest. Unroll the
 //! largest strides in the rows that remain, and repeat with the smaller strides.
+//!
+//! Take the even addresses and the multiples of three, both below 600. Rows are 6 long, and the
+//! sets start in row 0 and end in row 99. So rows 0, 1 and 99 are unrolled into runs, and 12..594
+//! is skipped as 97 more copies of row 1.
 
 use std::ops::Range;
 
-use super::lattice::{Lattice, span};
-use crate::arithmetic::{gcd, intersection};
-use crate::limits::MAX_PIECES;
-use crate::{Error, Result};
+use super::strided_set::{Loop, StridedSet, extent};
+use crate::base::arithmetic::{gcd, intersection};
+use crate::base::limits::MAX_PIECES;
+use crate::base::{Error, Result};
 
 /// Outside `skipped`, `runs` holds each set exactly. Every skipped address lies in just the same
 /// sets as some address that was not skipped. Runs may also cover skipped addresses of their set.
 pub(crate) struct Sample<T> {
     pub runs: Vec<(Range<usize>, T)>,
-    pub skipped: Vec<Range<usize>>,
+    pub skipped: Vec<Skipped>,
 }
 
-/// The part of a lattice within `clip`, which its bounds contain.
+/// A whole number of copies of the `period` addresses just before it.
+pub(crate) struct Skipped {
+    pub addresses: Range<usize>,
+    pub period: usize,
+}
+
+/// The part of a set within `clip`, which its bounds contain.
 struct Strided<'a, T> {
     start: usize,
     run: usize,
-    axes: &'a [(usize, usize)],
+    loops: &'a [Loop<usize>],
     clip: Range<usize>,
     tag: T,
 }
@@ -33,12 +43,12 @@ struct Sampler<'a, T> {
 }
 
 pub(crate) fn sample<'a, T: Copy>(
-    sets: impl IntoIterator<Item = (&'a Lattice, T)>,
+    sets: impl IntoIterator<Item = (&'a StridedSet, T)>,
 ) -> Result<Sample<T>> {
     let sample = Sample { runs: Vec::new(), skipped: Vec::new() };
     let mut sampler = Sampler { sample, strided: Vec::new() };
-    for (&Lattice { start, run, ref axes, .. }, tag) in sets {
-        sampler.add(Strided { start, run, axes, clip: 0..usize::MAX, tag });
+    for (&StridedSet { start, run, ref loops, .. }, tag) in sets {
+        sampler.add(Strided { start, run, loops, clip: 0..usize::MAX, tag });
     }
     while !sampler.strided.is_empty() {
         sampler.unroll_largest_strides()?;
@@ -48,8 +58,8 @@ pub(crate) fn sample<'a, T: Copy>(
 
 impl<'a, T: Copy> Sampler<'a, T> {
     fn add(&mut self, set: Strided<'a, T>) {
-        let clip = intersection(&set.clip, &(set.start..set.start + span(set.run, set.axes)));
-        match set.axes {
+        let clip = intersection(&set.clip, &(set.start..set.start + extent(set.run, set.loops)));
+        match set.loops {
             _ if clip.is_empty() || set.run == 0 => {}
             [] => self.sample.runs.push((clip, set.tag)),
             _ => self.strided.push(Strided { clip, ..set }),
@@ -86,16 +96,17 @@ impl<'a, T: Copy> Sampler<'a, T> {
         bounds: Range<usize>,
         edges: &[usize],
     ) -> Result<()> {
-        let strides = || sets.iter().map(|set| set.axes[0].1);
+        let strides = || sets.iter().map(|set| set.loops[0].stride);
         let common_multiple =
             |period: usize, stride| (period / gcd(period, stride)).checked_mul(stride);
         let period = strides().try_fold(1, common_multiple).unwrap_or(usize::MAX).min(bounds.len());
         let windows = windows(&bounds, period, edges);
-        self.sample.skipped.extend(windows.windows(2).map(|pair| pair[0].end..pair[1].start));
+        let gaps = windows.windows(2).map(|pair| pair[0].end..pair[1].start);
+        self.sample.skipped.extend(gaps.map(|addresses| Skipped { addresses, period }));
 
         let largest = strides().max().unwrap_or(0);
         for set in sets {
-            let ((_, stride), inner) = (set.axes[0], &set.axes[1..]);
+            let (stride, inner) = (set.loops[0].stride, &set.loops[1..]);
             let first = windows.partition_point(|window| window.end <= set.clip.start);
             for window in windows[first..].iter().take_while(|window| window.start < set.clip.end) {
                 let clip = intersection(&set.clip, window);
@@ -113,7 +124,7 @@ impl<'a, T: Copy> Sampler<'a, T> {
                 }
                 for index in indices {
                     let start = set.start + index * stride;
-                    self.add(Strided { start, axes: inner, clip: clip.clone(), ..*set });
+                    self.add(Strided { start, loops: inner, clip: clip.clone(), ..*set });
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! A safe matrix product, over the `matrixmultiply` crate.
 
-use crate::Element;
+use crate::base::Element;
 
 /// The elements that [`gemm`] multiplies: `f32` and `f64`.
 pub trait Gemm: Element + sealed::Sealed {}

@@ -7,7 +7,7 @@
 use fearless_simd::Simd;
 
 use super::memory::{AHEAD, prefetch_line};
-use crate::{Element, Integer};
+use crate::base::{Element, Integer};
 
 /// Picks between one round of prefetches and the next.
 const GROUP: usize = 16;

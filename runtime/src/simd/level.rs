@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use fearless_simd::Level;
 
-use crate::{Error, Result};
+use crate::base::{Error, Result};
 
 /// An instruction set that every vertex body is compiled for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

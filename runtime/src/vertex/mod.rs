@@ -1,13 +1,27 @@
-//! Vertex types as the runtime sees them: a signature, and arguments to match it.
+//! Vertex types: what a function's parameters are, what the macro records about them, and how a
+//! call reaches them.
 #![allow(missing_docs, reason = "much of this is public only for the macros")]
 
 mod argument;
+#[allow(unsafe_code)]
+mod binding;
+mod field;
+#[allow(unsafe_code)]
+mod frame;
 mod registry;
+#[allow(unsafe_code)]
+mod rows;
+#[allow(unsafe_code)]
+mod scratch;
 mod signature;
 
+pub(crate) use argument::SharedState;
 pub use argument::{Argument, Connection};
-pub(crate) use argument::{Operand, SharedState};
+pub(crate) use binding::{Base, Bases, Binding, Row, Space, Spacing, Span};
+pub use field::{InOut, Input, Output, Piece, Scratch, State};
+pub use frame::{Entry, Frame, SplitVertex, Vertex};
 pub use registry::{Codelet, CodeletField, Instance};
 pub(crate) use registry::{find_codelet, suggestion};
-pub(crate) use signature::ElementType;
+pub use rows::{RawRows, Rows, RowsBuf, RowsIter, RowsIterMut};
+pub use scratch::ScratchBuffer;
 pub use signature::{Direction, Field, FieldKind, Form, Signature};

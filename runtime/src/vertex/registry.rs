@@ -1,7 +1,7 @@
 //! Look-up of vertex types by name.
 
-use super::{Field, Signature};
-use crate::{Error, Result, Vertex};
+use super::{Field, Signature, Vertex};
+use crate::base::{Error, Result};
 
 /// A registered instance. Its fields are private so that its signature is a real [`Vertex`]'s.
 #[derive(Debug)]

@@ -2,8 +2,9 @@
 
 use std::any::{Any, TypeId, type_name};
 
-use crate::Element;
-use crate::exec::frame::Entry;
+use super::Entry;
+use crate::base::text::without_paths;
+use crate::base::{Element, ElementType};
 
 /// A vertex type. It is the same for every vertex made from one instantiation of a function.
 #[derive(Debug)]
@@ -84,44 +85,4 @@ pub enum Form {
     Scalar,
     Slice,
     Rows,
-}
-
-/// An element type, erased.
-#[derive(Clone, Copy, Debug)]
-pub struct ElementType {
-    pub(crate) size: usize,
-    pub(crate) align: usize,
-    pub(crate) id: fn() -> TypeId,
-    name: fn() -> &'static str,
-    /// Whether two elements, given as bytes, agree apart from the sign and payload of NaNs.
-    pub(crate) agree: fn(&[u8], &[u8]) -> bool,
-}
-
-impl ElementType {
-    pub(crate) const fn of<T: Element>() -> Self {
-        use crate::exec::element::from_bytes;
-        Self {
-            size: size_of::<T>(),
-            align: align_of::<T>(),
-            id: TypeId::of::<T>,
-            name: type_name::<T>,
-            agree: |a, b| from_bytes::<T>(a).agrees_with(from_bytes(b)),
-        }
-    }
-
-    pub(crate) fn short_name<T>() -> String {
-        without_paths(type_name::<T>())
-    }
-}
-
-impl std::fmt::Display for ElementType {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&without_paths((self.name)()))
-    }
-}
-
-/// `alloc::vec::Vec<half::f16>` as `Vec<f16>`.
-fn without_paths(name: &str) -> String {
-    let is_punctuation = |c: char| !(c.is_alphanumeric() || c == '_' || c == ':');
-    name.split_inclusive(is_punctuation).filter_map(|path| path.rsplit("::").next()).collect()
 }

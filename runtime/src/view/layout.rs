@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Axis, Patch, Slab};
-use crate::Result;
-use crate::limits::check_pieces;
+use crate::base::limits::check_pieces;
+use crate::base::{Result, VariableId};
 
 /// Patches that together hold each position below `len` once.
 #[derive(Clone, Debug, Default)]
@@ -46,7 +46,7 @@ impl Layout {
     }
 
     /// A run of one variable's elements.
-    pub fn dense(variable: usize, offsets: Range<usize>) -> Self {
+    pub fn dense(variable: VariableId, offsets: Range<usize>) -> Self {
         let (offset, len) = (offsets.start, offsets.len());
         let patch = || Patch { variable, offset, position: 0, axes: vec![Axis::dense(len)] };
         Self::new(len, (len > 0).then(patch).into_iter().collect())
@@ -68,7 +68,7 @@ impl Layout {
     }
 
     /// Each patch's variable.
-    pub fn variables(&self) -> impl Iterator<Item = usize> {
+    pub fn variables(&self) -> impl Iterator<Item = VariableId> {
         self.patches().map(|patch| patch.variable)
     }
 
@@ -77,12 +77,12 @@ impl Layout {
     }
 
     /// The variable and offset at which all the elements lie, in order and without gaps.
-    pub fn as_dense(&self) -> Option<(usize, usize)> {
+    pub fn as_dense(&self) -> Option<(VariableId, usize)> {
         self.dense_at(&(0..self.len))
     }
 
     /// As [`Self::as_dense`], for some of the positions. An empty range lies nowhere.
-    pub fn dense_at(&self, range: &Range<usize>) -> Option<(usize, usize)> {
+    pub fn dense_at(&self, range: &Range<usize>) -> Option<(VariableId, usize)> {
         let (mut origin, mut dense) = (None, true);
         self.clip(range, &mut |slab| {
             let here = (slab.variable, slab.offset.wrapping_sub(slab.position - range.start));

@@ -2,11 +2,13 @@
 #![forbid(unsafe_code)]
 
 mod layout;
+mod operand;
 mod patch;
 mod row_list;
 mod tensor;
 
 pub(crate) use layout::Layout;
+pub(crate) use operand::Operand;
 pub(crate) use patch::{Axis, Patch, Slab};
 pub use row_list::RowList;
 pub(crate) use row_list::RowShape;

@@ -8,9 +8,10 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use crate::Result;
-use crate::arithmetic::gcd;
-use crate::limits::check_pieces;
+use crate::base::arithmetic::gcd;
+use crate::base::limits::check_pieces;
+use crate::base::{Result, VariableId};
+use crate::region::{Loop, StridedSet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Axis {
@@ -46,7 +47,7 @@ fn reach(axes: &[Axis]) -> usize {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Patch {
-    pub variable: usize,
+    pub variable: VariableId,
     pub offset: usize,
     pub position: usize,
     /// Largest step first. Each is longer than one.
@@ -56,7 +57,7 @@ pub(crate) struct Patch {
 /// Part of a patch, borrowed so that a run can walk views without allocating.
 #[derive(Clone, Copy)]
 pub(crate) struct Slab<'a> {
-    pub variable: usize,
+    pub variable: VariableId,
     pub offset: usize,
     pub position: usize,
     pub outer: Axis,
@@ -64,7 +65,7 @@ pub(crate) struct Slab<'a> {
 }
 
 impl<'a> Slab<'a> {
-    fn new(variable: usize, offset: usize, position: usize, axes: &'a [Axis]) -> Self {
+    fn new(variable: VariableId, offset: usize, position: usize, axes: &'a [Axis]) -> Self {
         let (outer, inner) = axes.split_first().unwrap_or((&Axis::UNIT, &[]));
         Self { variable, offset, position, outer: *outer, inner }
     }
@@ -76,6 +77,10 @@ impl<'a> Slab<'a> {
     }
 
     /// Visits, in order, slabs that hold exactly this one's positions in `range`.
+    ///
+    /// The indices of the outer axis that lie wholly inside make one slab, and the index at each
+    /// end that lies partly inside is clipped in turn. So 3..13 of four rows of 4 gives the last
+    /// element of row 0, rows 1 and 2 together, and the first element of row 3.
     pub fn clip(self, range: &Range<usize>, visit: &mut impl FnMut(Slab<'a>)) {
         let Axis { len, step, .. } = self.outer;
         let first = range.start.saturating_sub(self.position).div_ceil(step).min(len);
@@ -106,6 +111,12 @@ impl<'a> Slab<'a> {
 
     pub fn axes(&self) -> impl Iterator<Item = Axis> + use<'a> {
         std::iter::once(self.outer).chain(self.inner.iter().copied()).filter(|axis| axis.len > 1)
+    }
+
+    /// Its addresses, if its variable starts at `base` and each element takes `size`.
+    pub fn addresses(&self, base: usize, size: usize) -> StridedSet {
+        let as_loop = |axis: Axis| Loop { count: axis.len, stride: axis.stride * size as isize };
+        StridedSet::new(base + self.offset * size, size, self.axes().map(as_loop))
     }
 
     pub fn to_patch(self) -> Patch {
@@ -157,6 +168,10 @@ impl Patch {
     }
 
     /// Splits into patches whose every axis either moves by whole periods or stays inside one.
+    ///
+    /// An axis that crosses periods is first folded into cycles that end on a boundary, and what
+    /// still crosses is cut there. For a period of 4, the 10 positions from 0 become 2 x 4 and
+    /// then 8..10. The 8 from 1 become 2 x 4 too, which is cut into 2 x 3 from 1 and 2 x 1 from 4.
     pub fn align(self, period: usize, aligned: &mut Vec<Patch>) -> Result<()> {
         let mut pending = vec![self];
         while let Some(mut patch) = pending.pop() {
@@ -225,5 +240,47 @@ impl Patch {
                 moving().filter(|&(other, axis)| other != at && jump(axis) <= jump(outer));
             smaller.map(|(_, axis)| (axis.len - 1) * jump(axis)).sum::<usize>() < jump(outer)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each axis is a length and a step, and moves as far in the variable.
+    fn patch(position: usize, axes: &[(usize, usize)]) -> Patch {
+        let axes = axes.iter().map(|&(len, step)| Axis { len, step, stride: step as isize });
+        Patch { variable: VariableId::new(0), offset: position, position, axes: axes.collect() }
+    }
+
+    #[test]
+    fn clipping_gives_the_whole_rows_and_the_two_ends() {
+        let (rows, mut parts) = (patch(0, &[(4, 4), (4, 1)]), Vec::new());
+        rows.slab().clip(&(3..13), &mut |slab| parts.push(slab.to_patch()));
+        assert_eq!(parts, [patch(3, &[]), patch(4, &[(2, 4), (4, 1)]), patch(12, &[])]);
+    }
+
+    #[test]
+    fn aligning_folds_whole_cycles_and_cuts_what_still_crosses() {
+        let aligned = |patch: Patch| {
+            let mut parts = Vec::new();
+            patch.align(4, &mut parts).map(|()| parts).unwrap()
+        };
+        assert_eq!(
+            aligned(patch(0, &[(10, 1)])),
+            [patch(0, &[(2, 4), (4, 1)]), patch(8, &[(2, 1)])]
+        );
+        assert_eq!(
+            aligned(patch(1, &[(8, 1)])),
+            [patch(1, &[(2, 4), (3, 1)]), patch(4, &[(2, 4)])]
+        );
+    }
+
+    #[test]
+    fn only_a_patch_that_continues_another_merges_with_it() {
+        let row = |position| patch(position, &[(3, 1)]);
+        assert_eq!(row(0).merged(&row(3)), Some(patch(0, &[(6, 1)])));
+        assert_eq!(row(0).merged(&row(5)), Some(patch(0, &[(2, 5), (3, 1)])));
+        assert_eq!(row(0).merged(&patch(5, &[(2, 1)])), None);
     }
 }

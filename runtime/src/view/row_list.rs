@@ -6,10 +6,8 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Layout, Tensor, element_count};
-use crate::graph::GraphId;
-use crate::vertex::{ElementType, Operand};
-use crate::{Error, Result};
+use super::{Layout, Operand, Tensor, element_count};
+use crate::base::{ElementType, Error, GraphId, Result};
 
 /// Where a layout's positions divide into rows.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -5,12 +5,9 @@ use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 
-use super::{Axis, Layout, RowList, RowShape};
-use crate::error::ensure;
-use crate::graph::GraphId;
-use crate::limits::{MAX_ALIGN, MAX_ELEMENT_BYTES, MAX_RANK};
-use crate::vertex::{ElementType, Operand};
-use crate::{Element, Error, Result};
+use super::{Axis, Layout, Operand, RowList, RowShape};
+use crate::base::limits::{MAX_ALIGN, MAX_ELEMENT_BYTES, MAX_RANK};
+use crate::base::{Element, ElementType, Error, GraphId, Result, ensure};
 
 /// A view of elements of a [`Graph`](crate::Graph)'s variables. It holds no data.
 ///

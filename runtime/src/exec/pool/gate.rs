@@ -5,10 +5,7 @@ use std::time::{Duration, Instant};
 use super::sync::atomic::{AtomicUsize, Ordering::*, fence};
 use super::sync::{Condvar, Mutex, MutexGuard};
 use super::{MODELLED, thread};
-
-/// How long a waiting thread spins, and by when it has stopped yielding and gone to sleep.
-const SPIN: Duration = Duration::from_micros(20);
-const YIELD: Duration = Duration::from_micros(300);
+use crate::machine::tuning::{SPIN, YIELD};
 
 /// Where threads wait until a condition holds.
 ///

@@ -4,7 +4,7 @@
 use loom::cell::UnsafeCell;
 
 use super::{Pool, Wake};
-use crate::Error;
+use crate::base::Error;
 
 /// Plain memory: `loom` fails the test if two threads touch a cell without an order between them.
 struct Cells(Vec<UnsafeCell<usize>>);

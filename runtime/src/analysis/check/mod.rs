@@ -1,0 +1,127 @@
+//! Check: refuses programs that break the rules, the same under all options.
+
+mod races;
+mod unwritten;
+
+use std::collections::HashSet;
+use std::fmt;
+use std::ops::Range;
+use std::panic::Location;
+
+pub(crate) use races::check_destination;
+
+use crate::base::limits::MAX_NESTING;
+use crate::base::{Error, Result};
+use crate::graph::{Flow, Graph, Placement, Program, Step, Variable, Variables, VertexRecord};
+use crate::region::{Access, StridedSet, conflicts};
+use crate::vertex::{Direction, FieldKind};
+use crate::view::Layout;
+
+pub(crate) fn check(graph: &Graph, programs: &[Program]) -> Result<()> {
+    let mut checked = HashSet::new();
+    for program in programs {
+        if program.nesting > MAX_NESTING {
+            let nesting = program.nesting;
+            return Err(Error::resource(format!(
+                "a program nests {nesting} loops and branches; the limit is {MAX_NESTING}"
+            )));
+        }
+        Flow::walk(&program.flows, &mut |flow| match flow {
+            Flow::Step(Step::Execute(set)) if checked.insert(*set) => {
+                let set = graph.set(*set)?;
+                set.vertices.iter().try_for_each(|vertex| vertex.check_complete(&set.name))?;
+                races::check_set(&graph.variables, set)
+            }
+            Flow::Step(Step::Copy(copy)) => {
+                graph.id.owns(copy.to.graph, &format!("the copy added at {}", copy.location))?;
+                races::check_copy(&graph.variables, copy)
+            }
+            _ => flow.selector().map_or(Ok(()), |selector| {
+                graph.id.owns(selector.operand.graph, "a predicate or selector")
+            }),
+        })?;
+        unwritten::check(graph, &program.flows)?;
+    }
+    Ok(())
+}
+
+/// Whether two layouts may share an element. The second must repeat none.
+pub(crate) fn overlap(variables: &Variables, read: &Layout, written: &Layout) -> bool {
+    let side = |layout, writes| variables.elements(layout).map(move |set| (set, writes));
+    let touched: Vec<_> = side(read, false).chain(side(written, true)).collect();
+    let accesses = touched.iter().map(|(set, writes)| Access { set, writes: *writes, tag: () });
+    conflicts(accesses, |(), (), _| Err(Error::invalid(""))).is_err()
+}
+
+/// "3..4 of `image`".
+fn elements(variables: &Variables, addresses: &Range<usize>) -> String {
+    let Variable { first_element, name, .. } = variables.holding(addresses.start);
+    format!("{:?} of `{name}`", addresses.start - first_element..addresses.end - first_element)
+}
+
+/// One regular part of what something reads or writes.
+struct Touch<'a> {
+    set: StridedSet,
+    direction: Direction,
+    by: Toucher<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Toucher<'a> {
+    Field(&'a VertexRecord, &'static str),
+    Step(&'static str, &'static Location<'static>),
+}
+
+impl Touch<'_> {
+    fn all<'a>(
+        variables: &Variables,
+        layout: &Layout,
+        direction: Direction,
+        by: Toucher<'a>,
+    ) -> impl Iterator<Item = Touch<'a>> {
+        variables.elements(layout).map(move |set| Touch { set, direction, by })
+    }
+
+    fn of_vertex<'a>(
+        variables: &Variables,
+        vertex: &'a VertexRecord,
+    ) -> impl Iterator<Item = Touch<'a>> {
+        vertex.operands().flat_map(move |(field, operand)| {
+            let FieldKind::Data(direction, ..) = field.kind else {
+                unreachable!("state has no operand")
+            };
+            Touch::all(variables, &operand.layout, direction, Toucher::Field(vertex, field.name))
+        })
+    }
+
+    /// "by field `out` of vertex `Blur` on tile 0 (0..4), added at src/main.rs:7:11".
+    fn describe(&self, variables: &Variables) -> String {
+        let bounds = self.set.bounds();
+        let first = variables.holding(bounds.start).first_element;
+        let partly = if self.set.loops.is_empty() { "" } else { "parts of " };
+        let location = match self.by {
+            Toucher::Field(vertex, _) => vertex.location,
+            Toucher::Step(_, location) => location,
+        };
+        format!(
+            "by {} ({partly}{:?}), added at {location}",
+            self.by,
+            bounds.start - first..bounds.end - first
+        )
+    }
+}
+
+impl fmt::Display for Toucher<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Step(what, _) => f.write_str(what),
+            Self::Field(vertex, field) => {
+                write!(f, "field `{field}` of vertex `{}` ", vertex.signature.display_name())?;
+                match &vertex.placement {
+                    Placement::Tile(tile) => write!(f, "on tile {tile}"),
+                    Placement::Spread(tiles) => write!(f, "spread over tiles {tiles:?}"),
+                }
+            }
+        }
+    }
+}

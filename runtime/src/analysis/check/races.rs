@@ -1,0 +1,75 @@
+//! The race rule: within one step no element is written twice, or written through one field and
+//! read through another, and no constant is written.
+
+use std::panic::Location;
+
+use super::{Touch, Toucher, elements};
+use crate::base::{Error, ErrorKind, Result};
+use crate::graph::{SetRecord, Transfer, Variables};
+use crate::region::{Access, conflicts};
+use crate::vertex::Direction;
+use crate::view::Layout;
+
+pub(super) fn check_set(variables: &Variables, set: &SetRecord) -> Result<()> {
+    let touches: Vec<_> =
+        set.vertices.iter().flat_map(|vertex| Touch::of_vertex(variables, vertex)).collect();
+    check(variables, &touches, || format!("compute set `{}`", set.name))
+}
+
+pub(super) fn check_copy(variables: &Variables, copy: &Transfer) -> Result<()> {
+    check_destination(variables, &copy.to.layout, "copy", copy.location)
+}
+
+/// The rule for a view that is written all at once, by a `step` that is no compute set.
+pub(crate) fn check_destination(
+    variables: &Variables,
+    layout: &Layout,
+    step: &str,
+    location: &'static Location<'static>,
+) -> Result<()> {
+    let by = Toucher::Step("its destination", location);
+    let touches: Vec<_> = Touch::all(variables, layout, Direction::Output, by).collect();
+    check(variables, &touches, || step.into())
+}
+
+fn check(variables: &Variables, touches: &[Touch<'_>], step: impl Fn() -> String) -> Result<()> {
+    let refuse = |problem: String, lines: &[String], help: &str| {
+        Err(Error::new(
+            ErrorKind::Race,
+            format!("{}: {problem}\n  {}\nhelp: {help}", step(), lines.join("\n  ")),
+        ))
+    };
+    for touch in touches.iter().filter(|touch| touch.direction.writes()) {
+        let variable = variables.holding(touch.set.start);
+        if variable.is_constant() {
+            let problem = format!("constant `{}` is written", variable.name);
+            return refuse(problem, &[touch.describe(variables)], "make it with `graph.variable`");
+        }
+    }
+    let accesses = touches.iter().map(|touch| Access {
+        set: &touch.set,
+        writes: touch.direction.writes(),
+        tag: touch,
+    });
+    conflicts(accesses, |writer, other, addresses| {
+        let elements = elements(variables, &addresses);
+        let [first, second] = [writer, other].map(|touch| touch.describe(variables));
+        let one_field = match (writer.by, other.by) {
+            (Toucher::Field(a, x), Toucher::Field(b, y)) => std::ptr::eq(a, b) && x == y,
+            _ => true,
+        };
+        if !other.direction.writes() {
+            let problem = format!("elements {elements} are both written and read");
+            let help = "to update elements in place, use one `InOut` field; otherwise write to another \
+                        tensor, or put the vertices in separate compute sets";
+            refuse(problem, &[format!("written {first}"), format!("read {second}")], help)
+        } else if one_field {
+            let help = "the view holds them more than once, as a broadcast or an overlapping concat does; \
+                        write to a view that holds each element once";
+            refuse(format!("elements {elements} are written twice"), &[first], help)
+        } else {
+            let help = "give each element one writer, or put the vertices in separate compute sets";
+            refuse(format!("elements {elements} are written twice"), &[first, second], help)
+        }
+    })
+}

@@ -1,0 +1,189 @@
+//! Refuses a read of any part of a temporary that the run may not have written yet.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::{Touch, Toucher, elements};
+use crate::base::{Error, ErrorKind, Result};
+use crate::graph::{ComputeSet, Flow, Graph, Step};
+use crate::region::{RangeMap, sample};
+use crate::vertex::Direction;
+
+/// A compute set is the same wherever it runs; any other step is known by where it is.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Key {
+    Set(ComputeSet),
+    Other(*const Flow<Step>),
+}
+
+impl Key {
+    fn of(step: &Flow<Step>) -> Self {
+        if let Flow::Step(Step::Execute(set)) = step { Self::Set(*set) } else { Self::Other(step) }
+    }
+}
+
+type Runs<'a> = Vec<(Range<usize>, &'a Touch<'a>)>;
+
+pub(super) fn check(graph: &Graph, steps: &[Flow<Step>]) -> Result<()> {
+    if !graph.variables.iter().any(|variable| variable.is_temporary()) {
+        return Ok(());
+    }
+    let mut touches: HashMap<Key, Vec<Touch<'_>>> = HashMap::new();
+    let mut order = Vec::new();
+    Flow::walk(steps, &mut |step| {
+        touches.entry(Key::of(step)).or_insert_with(|| {
+            order.push(Key::of(step));
+            temporaries_touched(graph, step)
+        });
+        Ok(())
+    })?;
+    let tagged = order
+        .iter()
+        .flat_map(|key| touches[key].iter().map(move |touch| (&touch.set, (key, touch))));
+    let sample = sample(tagged)?;
+
+    let mut runs: HashMap<Key, Runs<'_>> = HashMap::new();
+    for (addresses, (key, touch)) in sample.runs {
+        runs.entry(*key).or_default().push((addresses, touch));
+    }
+    // What the sample skips fares just as what it keeps, so it raises no alarm of its own.
+    let mut written = RangeMap::default();
+    sample.skipped.into_iter().for_each(|gap| written.insert(gap.addresses, ()));
+    Walker { graph, runs: &runs, scopes: vec![written] }.walk(steps)
+}
+
+fn temporaries_touched<'a>(graph: &'a Graph, step: &Flow<Step>) -> Vec<Touch<'a>> {
+    let variables = &graph.variables;
+    let all = |layout, direction, what, location| {
+        Touch::all(variables, layout, direction, Toucher::Step(what, location))
+    };
+    let mut touches: Vec<_> = match step {
+        Flow::Step(Step::Execute(set)) => graph.sets[set.index]
+            .vertices
+            .iter()
+            .flat_map(|vertex| Touch::of_vertex(variables, vertex))
+            .collect(),
+        Flow::Step(Step::Copy(copy)) => {
+            all(&copy.from.layout, Direction::Input, "its source", copy.location)
+                .chain(all(&copy.to.layout, Direction::Output, "its destination", copy.location))
+                .collect()
+        }
+        Flow::While { predicate: selector, .. } | Flow::Switch { selector, .. } => all(
+            &selector.operand.layout,
+            Direction::Input,
+            "its predicate or selector",
+            selector.location,
+        )
+        .collect(),
+        Flow::Sync | Flow::Repeat(..) => Vec::new(),
+    };
+    touches.retain(|touch| variables.holding(touch.set.start).is_temporary());
+    touches
+}
+
+struct Walker<'a> {
+    graph: &'a Graph,
+    runs: &'a HashMap<Key, Runs<'a>>,
+    /// What is sure to be written: by the program, then by each arm or body that we are inside.
+    scopes: Vec<RangeMap<()>>,
+}
+
+impl Walker<'_> {
+    fn walk(&mut self, steps: &[Flow<Step>]) -> Result<()> {
+        steps.iter().try_for_each(|step| match step {
+            Flow::Step(_) => self.touch(step),
+            Flow::Sync | Flow::Repeat(0, _) => Ok(()),
+            Flow::Repeat(_, body) => self.walk(body),
+            Flow::While { condition, body, .. } => {
+                self.walk(condition)?;
+                self.touch(step)?;
+                self.written_by(body).map(drop)
+            }
+            Flow::Switch { .. } => {
+                self.touch(step)?;
+                let mut common: Option<Vec<Range<usize>>> = None;
+                for arm in step.bodies() {
+                    let arm = self.written_by(arm)?;
+                    let so_far = common.unwrap_or_else(|| vec![0..usize::MAX; 1]);
+                    common = Some(
+                        so_far
+                            .into_iter()
+                            .flat_map(|range| arm.within(range))
+                            .map(|run| run.0)
+                            .collect(),
+                    );
+                }
+                common.into_iter().flatten().for_each(|addresses| self.write(addresses));
+                Ok(())
+            }
+        })
+    }
+
+    fn written_by(&mut self, steps: &[Flow<Step>]) -> Result<RangeMap<()>> {
+        self.scopes.push(RangeMap::default());
+        self.walk(steps)?;
+        Ok(self.scopes.pop().unwrap_or_default())
+    }
+
+    fn write(&mut self, addresses: Range<usize>) {
+        if let Some(innermost) = self.scopes.last_mut() {
+            innermost.insert(addresses, ());
+        }
+    }
+
+    fn touch(&mut self, step: &Flow<Step>) -> Result<()> {
+        let runs = self.runs.get(&Key::of(step)).map_or(&[][..], Vec::as_slice);
+        for (addresses, touch) in runs.iter().filter(|run| run.1.direction.reads()) {
+            if let Some(gap) = first_gap(&self.scopes, addresses.clone()) {
+                return Err(self.refusal(step, touch, &gap));
+            }
+        }
+        runs.iter()
+            .filter(|run| run.1.direction.writes())
+            .for_each(|run| self.write(run.0.clone()));
+        Ok(())
+    }
+
+    fn refusal(&self, step: &Flow<Step>, touch: &Touch<'_>, gap: &Range<usize>) -> Error {
+        let step = match step {
+            Flow::Step(Step::Execute(set)) => {
+                format!("compute set `{}`", self.graph.sets[set.index].name)
+            }
+            Flow::Step(Step::Copy(_)) => "copy".into(),
+            Flow::While { .. } => "loop".into(),
+            _ => "branch".into(),
+        };
+        let variables = &self.graph.variables;
+        let help = match self.forgotten_writer(gap) {
+            Some(set) => format!("compute set `{set}` writes them, but is not in this program"),
+            None => "write them first on every path (a `repeat_while` body may not run), or call \
+                     `graph.keep` on the tensor so that it starts as zeros and lasts between runs"
+                .into(),
+        };
+        let message = format!(
+            "{step}: elements {}, a temporary, may be read before they are written\n  {}\nhelp: {help}",
+            elements(variables, gap),
+            touch.describe(variables)
+        );
+        Error::new(ErrorKind::Unwritten, message)
+    }
+
+    fn forgotten_writer(&self, gap: &Range<usize>) -> Option<&str> {
+        let writes = |touch: &Touch<'_>| {
+            touch.direction == Direction::Output && touch.set.bounds().contains(&gap.start)
+        };
+        let mut absent =
+            self.graph.compute_sets().filter(|(set, _)| !self.runs.contains_key(&Key::Set(*set)));
+        let writer = absent.find(|(set, _)| {
+            temporaries_touched(self.graph, &Flow::Step(Step::Execute(*set))).iter().any(writes)
+        });
+        writer.map(|(_, name)| name)
+    }
+}
+
+fn first_gap(scopes: &[RangeMap<()>], addresses: Range<usize>) -> Option<Range<usize>> {
+    match scopes.split_first() {
+        None => Some(addresses),
+        Some((scope, inner)) => scope.gaps(addresses).find_map(|gap| first_gap(inner, gap)),
+    }
+}

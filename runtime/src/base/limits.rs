@@ -1,0 +1,28 @@
+//! Sizes past which Tilewright refuses at once, with an error.
+
+/// Dimensions of a tensor.
+pub const MAX_RANK: usize = 32;
+/// Tiles of a target.
+pub const MAX_TILES: usize = 1 << 16;
+/// Workers on each tile of a target.
+pub const MAX_WORKERS: usize = 256;
+/// Threads of an engine.
+pub const MAX_THREADS: usize = 1024;
+/// Loops and branches inside one another. Sequences do not count.
+pub const MAX_NESTING: usize = 128;
+/// Separate pieces of one irregular view, and of one tensor's tile mapping.
+pub const MAX_PIECES: usize = 1 << 24;
+/// Size of an element type, in bytes. Elements are passed by value, so each must fit on a stack.
+pub const MAX_ELEMENT_BYTES: usize = 1 << 14;
+/// Alignment of an element type, in bytes.
+pub const MAX_ALIGN: usize = 64;
+
+pub(crate) fn check_pieces(count: usize) -> super::Result<()> {
+    if count <= MAX_PIECES {
+        return Ok(());
+    }
+    Err(super::Error::resource(format!(
+        "a view falls into more than {MAX_PIECES} separate pieces\n\
+         help: copy it into a tensor of its own, and take further views of that"
+    )))
+}

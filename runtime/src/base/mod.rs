@@ -1,0 +1,16 @@
+//! What every layer needs: errors, limits, ids, element types, and numbers as text.
+
+pub(crate) mod arithmetic;
+#[allow(unsafe_code)]
+pub(crate) mod element;
+mod element_type;
+mod error;
+mod ids;
+pub mod limits;
+pub(crate) mod text;
+
+pub use element::{Element, Integer};
+pub(crate) use element_type::ElementType;
+pub(crate) use error::ensure;
+pub use error::{Error, ErrorKind, Result};
+pub(crate) use ids::{GraphId, LabelId, PhaseId, Tile, VariableId};

@@ -1,0 +1,18 @@
+//! Blocks: a group runs few enough grains at a time that what one call writes is still in the
+//! first-level cache when the next call reads it.
+//!
+//! With 8 KiB for a block, calls that each read 4 bytes a grain and write 4 take 1024 grains.
+
+use super::cuts::quantum;
+use super::draft::Draft;
+use crate::machine::Machine;
+
+pub(super) fn cut_blocks(draft: &mut Draft, machine: &Machine) {
+    for group in draft.phases.iter_mut().flat_map(|phase| &mut phase.groups) {
+        let split = group.calls.iter().map(|node| node.split_bytes()).max().unwrap_or(0);
+        let whole = group.calls.iter().map(|node| node.whole_bytes()).max().unwrap_or(0);
+        let fitting = machine.block_bytes(whole) / split.div_ceil(group.grains).max(1);
+        let quantum = quantum(group, machine);
+        group.block = (fitting / quantum).max(1).saturating_mul(quantum).min(group.grains);
+    }
+}

@@ -1,0 +1,87 @@
+//! Stage: what cannot be passed or copied in place goes through a temporary.
+//!
+//! A vertex that updates `x.reverse(0)` becomes a copy from that view to a new, contiguous
+//! temporary, the vertex on the temporary, and a copy back. Later passes fuse the three and shrink
+//! the temporary like any other.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::draft::{Labels, Lowered, LoweredStep};
+use super::node::{Node, NodeField, Port};
+use crate::analysis::overlap;
+use crate::base::{LabelId, Result};
+use crate::graph::{Lifetime, Variables};
+use crate::plan::Label;
+use crate::vertex::Direction;
+use crate::view::Operand;
+
+pub(super) fn stage(Lowered { variables, labels, steps, .. }: &mut Lowered) -> Result<()> {
+    steps.iter_mut().try_for_each(|step| match &step.nodes[..] {
+        [only] if only.is_copy() => stage_copy(step, variables),
+        _ => stage_fields(step, variables, labels),
+    })
+}
+
+/// Contiguous room for the elements of a port, in the same rows.
+fn temporary_like(port: &Port, name: &str, variables: &mut Variables) -> Result<Operand> {
+    let (len, size) = (port.operand.layout.len(), port.field.element.size);
+    let layout = variables.add(&format!("staged {name}"), len, size, Lifetime::Temporary)?;
+    Ok(Operand { layout, ..port.operand.clone() })
+}
+
+/// A copy whose sides overlap, or are both scattered, becomes two.
+fn stage_copy(step: &mut LoweredStep, variables: &mut Variables) -> Result<()> {
+    let Node { fields, origin, .. } = &mut step.nodes[0];
+    let [NodeField::Data(from), NodeField::Data(to)] = &mut fields[..] else { return Ok(()) };
+    let (source, destination) = (&from.operand.layout, &to.operand.layout);
+    let one_is_dense = source.is_contiguous() || destination.is_contiguous();
+    if !one_is_dense || overlap(variables, source, destination) {
+        let staged = temporary_like(from, "copy", variables)?;
+        let sides = [&from.operand, &staged];
+        step.staging_in.push(Node::copy(sides, from.field.element, &origin.label, origin.location));
+        from.operand = staged;
+    }
+    Ok(())
+}
+
+/// Gives each scattered field a temporary, with a copy before its vertex, after it, or both.
+fn stage_fields(
+    step: &mut LoweredStep,
+    variables: &mut Variables,
+    labels: &mut Labels,
+) -> Result<()> {
+    let mut field_labels: HashMap<(LabelId, &str), Arc<Label>> = HashMap::new();
+    let mut whole_inputs: HashMap<Operand, Operand> = HashMap::new();
+    for Node { fields, origin, .. } in &mut step.nodes {
+        for field in fields {
+            let NodeField::Data(port) = field else { continue };
+            if !port.is_scattered() {
+                continue;
+            }
+            let (field, vertex) = (port.field, &origin.label);
+            let sharable = field.direction == Direction::Input && !port.split;
+            if let Some(staged) = whole_inputs.get(&port.operand).filter(|_| sharable) {
+                port.operand = staged.clone();
+                continue;
+            }
+            let new_label = || labels.add(&vertex.step, "copy", Some((field.name, vertex.kernel)));
+            let label = field_labels.entry((vertex.id, field.name)).or_insert_with(new_label);
+            let staged = temporary_like(port, field.name, variables)?;
+            let view = std::mem::replace(&mut port.operand, staged.clone());
+            let copy = |sides| Node::copy(sides, field.element, label, origin.location);
+            if field.direction.reads() {
+                let copies =
+                    if port.split { &mut step.staging_in } else { &mut step.whole_staging };
+                copies.push(copy([&view, &staged]));
+            }
+            if field.direction.writes() {
+                step.staging_out.push(copy([&staged, &view]));
+            }
+            if sharable {
+                whole_inputs.insert(view, staged);
+            }
+        }
+    }
+    Ok(())
+}

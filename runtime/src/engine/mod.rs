@@ -1,0 +1,247 @@
+//! The engine: a compiled program with its memory and its threads.
+#![forbid(unsafe_code)]
+
+mod options;
+mod sweep;
+
+use std::fmt;
+use std::ops::Range;
+use std::panic::Location;
+
+pub use options::Options;
+pub use sweep::Sweep;
+
+use crate::analysis::{accounting, check, check_destination};
+use crate::base::element::{as_bytes, as_bytes_mut, as_elements, as_elements_mut};
+use crate::base::{Element, Error, GraphId, Result, VariableId, ensure};
+use crate::compiler::compile;
+use crate::exec::Executor;
+use crate::graph::{Graph, Lifetime, Program, Variables};
+use crate::machine::{Hardware, Machine};
+use crate::plan::{explain, listing, verify};
+use crate::profile::{Profile, Profiler};
+use crate::simd::level::SimdLevel;
+use crate::view::Tensor;
+
+/// Compiled programs, with the memory of their variables and the threads that run them.
+///
+/// An engine outlives its graph, can move to another thread, and uses no CPU when idle. After its
+/// first run the runtime allocates nothing, though a vertex may: `matmul` does.
+///
+/// ```
+/// # use tilewright_runtime::*;
+/// let mut graph = Graph::new(Target::host());
+/// let x = graph.variable::<i32>("x", [3])?;
+/// let mut engine = Engine::compile(&graph, &Program::copy(&x.reverse(0)?, &x)?)?;
+/// engine.write(&x, &[1, 2, 3])?;
+/// engine.run()?;
+/// assert_eq!(engine.read(&x)?, [3, 2, 1]);
+/// # Ok::<(), Error>(())
+/// ```
+pub struct Engine {
+    executor: Executor,
+    graph: GraphId,
+    variables: Variables,
+    machine: Machine,
+    level: SimdLevel,
+    profiler: Option<Profiler>,
+}
+
+impl Engine {
+    /// Checks and compiles a program with the default [`Options`].
+    pub fn compile(graph: &Graph, program: &Program) -> Result<Self> {
+        Self::compile_with(graph, program, Options::default())
+    }
+
+    /// Checks and compiles a program.
+    pub fn compile_with(graph: &Graph, program: &Program, options: Options) -> Result<Self> {
+        Self::compile_many(graph, std::slice::from_ref(program), options)
+    }
+
+    /// Compiles several programs that share the graph's variables. See [`Self::run_program`].
+    pub fn compile_many(graph: &Graph, programs: &[Program], options: Options) -> Result<Self> {
+        Self::compile_for(Hardware::host(), graph, programs, options)
+    }
+
+    /// As [`Self::compile_many`], planning for a CPU that a test has made up.
+    #[doc(hidden)]
+    pub fn compile_for(
+        hardware: Hardware,
+        graph: &Graph,
+        programs: &[Program],
+        options: Options,
+    ) -> Result<Self> {
+        let hardware =
+            options.cache_bytes.map_or(hardware, |bytes| hardware.with_first_cache(bytes));
+        let machine = Machine::new(hardware, options.threads)?;
+        let level = options.simd.unwrap_or_else(SimdLevel::best);
+        let token = level.token()?;
+
+        check(graph, programs)?;
+        let accounts = accounting::check(graph, programs, options.profile)?;
+        let plan = verify(compile(graph, programs, options.mode(), &machine)?)?;
+        let mut executor = Executor::new(plan, &machine, token, options.check)?;
+
+        let mut variables = graph.variables.clone();
+        for (id, variable) in variables.iter_mut_enumerated() {
+            if let Lifetime::Constant(values) = &mut variable.lifetime {
+                executor.bytes_mut(id).copy_from_slice(&std::mem::take(values));
+            }
+        }
+        let profiler = accounts.map(|accounts| Profiler::new(&executor, accounts));
+        Ok(Self { executor, graph: graph.id, variables, machine, level, profiler })
+    }
+
+    /// Runs the first program.
+    ///
+    /// If a vertex fails or panics, the engine still works. The variables that the program writes
+    /// then hold unspecified values, and all others are untouched.
+    pub fn run(&mut self) -> Result<()> {
+        self.run_program(0)
+    }
+
+    /// Runs one of the programs given to [`Self::compile_many`], counting from zero.
+    pub fn run_program(&mut self, program: usize) -> Result<()> {
+        let programs = self.executor.plan().programs.len();
+        ensure!(program < programs, "there is no program {program}: the engine has {programs}");
+        if let Some(profiler) = &mut self.profiler {
+            profiler.runs += 1;
+        }
+        self.executor.run(program)
+    }
+
+    /// Copies `values` into a view, in row-major order.
+    #[track_caller]
+    pub fn write<T: Element>(&mut self, view: &Tensor<T>, values: &[T]) -> Result<()> {
+        self.check_writable(view)?;
+        ensure!(
+            values.len() == view.len(),
+            "a view of shape {:?} takes {} values, not {}",
+            view.shape(),
+            view.len(),
+            values.len()
+        );
+        self.executor.write(&view.layout, size_of::<T>(), as_bytes(values));
+        Ok(())
+    }
+
+    /// A copy of a view's elements, in row-major order.
+    pub fn read<T: Element>(&self, view: &Tensor<T>) -> Result<Vec<T>> {
+        self.check_visible(view)?;
+        let mut values = Vec::new();
+        values.try_reserve_exact(view.len()).map_err(|_| {
+            Error::resource(format!(
+                "cannot get the memory to read a view of shape {:?}",
+                view.shape()
+            ))
+        })?;
+        values.resize(view.len(), T::zeroed());
+        self.executor.read(&view.layout, size_of::<T>(), as_bytes_mut(&mut values));
+        Ok(values)
+    }
+
+    /// A contiguous view's elements, where they lie.
+    pub fn slice<T: Element>(&self, view: &Tensor<T>) -> Result<&[T]> {
+        self.check_visible(view)?;
+        let Some((variable, bytes)) = bytes(view)? else { return Ok(&[]) };
+        Ok(as_elements(&self.executor.bytes(variable)[bytes]))
+    }
+
+    /// A contiguous view's elements, where they lie.
+    #[track_caller]
+    pub fn slice_mut<T: Element>(&mut self, view: &Tensor<T>) -> Result<&mut [T]> {
+        self.check_writable(view)?;
+        let Some((variable, bytes)) = bytes(view)? else { return Ok(&mut []) };
+        Ok(as_elements_mut(&mut self.executor.bytes_mut(variable)[bytes]))
+    }
+
+    /// The plan as text: its phases, what was fused, staged and shrunk, and why each barrier
+    /// remains. The wording is for people, and may change.
+    pub fn explain(&self) -> String {
+        explain(self.executor.plan(), &self.machine)
+    }
+
+    /// Everything in the plan, in a form that tests record.
+    #[doc(hidden)]
+    pub fn listing(&self) -> String {
+        listing(self.executor.plan())
+    }
+
+    /// What every run has measured since compiling or [`Self::reset_profile`], and the tiles'
+    /// accounts. The engine must have been compiled with [`Options::profile`].
+    pub fn profile(&self) -> Result<Profile> {
+        let help = "help: compile it with `Options::default().profile(true)`";
+        let off = || Error::invalid(format!("this engine does not record a profile\n{help}"));
+        Ok(self.profiler.as_ref().ok_or_else(off)?.report(&self.executor, self.level))
+    }
+
+    /// Forgets the runs so far, such as a warm-up. It does nothing if profiling is off.
+    pub fn reset_profile(&mut self) {
+        if let Some(profiler) = &mut self.profiler {
+            profiler.reset(&self.executor);
+        }
+    }
+
+    /// The number of phases in the plan. A phase in a loop counts once.
+    pub fn phases(&self) -> usize {
+        self.executor.plan().phases.len()
+    }
+
+    /// The number of threads, the caller's included.
+    pub fn threads(&self) -> usize {
+        self.machine.threads
+    }
+
+    /// The SIMD level that vertices run at.
+    pub fn simd_level(&self) -> SimdLevel {
+        self.level
+    }
+
+    fn check_visible<T>(&self, view: &Tensor<T>) -> Result<()> {
+        self.graph.owns(view.graph, "the tensor")?;
+        for patch in view.layout.patches() {
+            ensure!(
+                patch.variable < self.variables.len(),
+                "the tensor was made after this engine was compiled"
+            );
+            let variable = &self.variables[patch.variable];
+            ensure!(
+                !variable.is_temporary(),
+                "`{}` is a temporary, which the host cannot read or write\n\
+                 help: call `graph.keep` on it before compiling",
+                variable.name
+            );
+        }
+        Ok(())
+    }
+
+    #[track_caller]
+    fn check_writable<T>(&self, view: &Tensor<T>) -> Result<()> {
+        self.check_visible(view)?;
+        // The usual case needs no search, and so allocates nothing.
+        match view.layout.as_dense() {
+            Some((variable, _)) if !self.variables[variable].is_constant() => Ok(()),
+            _ => check_destination(&self.variables, &view.layout, "host write", Location::caller()),
+        }
+    }
+}
+
+/// Where a contiguous view lies, unless it is empty.
+fn bytes<T>(view: &Tensor<T>) -> Result<Option<(VariableId, Range<usize>)>> {
+    ensure!(
+        view.is_contiguous(),
+        "a view of shape {:?} is not contiguous, so it cannot be borrowed as a slice\n\
+             help: use `read` or `write`, which copy",
+        view.shape()
+    );
+    let bytes = |first: usize| first * size_of::<T>()..(first + view.len()) * size_of::<T>();
+    Ok(view.layout.as_dense().map(|(variable, first)| (variable, bytes(first))))
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut engine = f.debug_struct("Engine");
+        engine.field("threads", &self.threads()).field("simd_level", &self.level);
+        engine.field("phases", &self.phases()).finish_non_exhaustive()
+    }
+}

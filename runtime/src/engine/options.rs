@@ -1,0 +1,74 @@
+//! How an engine is compiled and run.
+
+use crate::compiler::Mode;
+use crate::simd::level::SimdLevel;
+
+/// Settings for [`Engine::compile_with`](crate::Engine::compile_with).
+///
+/// Only the SIMD level can change a result, and only of a vertex that rounds differently at each.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Options {
+    pub(crate) threads: Option<usize>,
+    pub(crate) optimize: bool,
+    pub(crate) simd: Option<SimdLevel>,
+    pub(crate) check: bool,
+    pub(crate) profile: bool,
+    pub(crate) cache_bytes: Option<usize>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            threads: None,
+            optimize: true,
+            simd: None,
+            check: false,
+            profile: false,
+            cache_bytes: None,
+        }
+    }
+}
+
+impl Options {
+    pub(super) fn mode(&self) -> Mode {
+        match (self.check, self.optimize) {
+            (true, _) => Mode::Checked,
+            (false, true) => Mode::Optimised,
+            (false, false) => Mode::Plain,
+        }
+    }
+
+    /// The number of threads, the caller's included. The default is the number of cores that the
+    /// process may use, given its CPU affinity and cgroup quota.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: Some(threads), ..self }
+    }
+
+    /// Whether to join vertices, fuse steps and shrink temporaries. On by default.
+    pub fn optimize(self, optimize: bool) -> Self {
+        Self { optimize, ..self }
+    }
+
+    /// Runs at this SIMD level instead of the machine's best. Compiling fails if the CPU lacks it.
+    pub fn simd(self, level: SimdLevel) -> Self {
+        Self { simd: Some(level), ..self }
+    }
+
+    /// Checked mode: a run fails on an `Output` that is not fully written or is read first, and on
+    /// a false `split` promise. Every vertex runs several times, and nothing is optimised.
+    pub fn check(self, check: bool) -> Self {
+        Self { check, ..self }
+    }
+
+    /// Whether runs record a profile. Off by default.
+    pub fn profile(self, profile: bool) -> Self {
+        Self { profile, ..self }
+    }
+
+    /// Plans as if the first-level data cache had this size, and the others were in proportion.
+    /// A tiny value forces many cuts and threads on small data, which is useful in tests.
+    pub fn cache_bytes(self, bytes: usize) -> Self {
+        Self { cache_bytes: Some(bytes), ..self }
+    }
+}

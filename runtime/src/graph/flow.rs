@@ -1,0 +1,104 @@
+//! Control flow, the same for a program's steps, the compiler's and a plan's phases.
+
+use std::panic::Location;
+
+use crate::base::element::from_bytes;
+use crate::base::{Integer, Result, ensure};
+use crate::view::{Operand, Tensor};
+
+/// A step of type `S`, or a loop or a branch around some.
+#[derive(Clone, Debug)]
+pub(crate) enum Flow<S> {
+    Step(S),
+    Sync,
+    Repeat(usize, Vec<Self>),
+    While {
+        condition: Vec<Self>,
+        predicate: Selector,
+        body: Vec<Self>,
+    },
+    /// The cases are sorted by value. An `if` is a switch with one case, zero.
+    Switch {
+        selector: Selector,
+        cases: Vec<(i128, Vec<Self>)>,
+        default: Option<Vec<Self>>,
+    },
+}
+
+impl<S> Flow<S> {
+    pub fn selector(&self) -> Option<&Selector> {
+        match self {
+            Self::While { predicate: selector, .. } | Self::Switch { selector, .. } => {
+                Some(selector)
+            }
+            Self::Step(_) | Self::Sync | Self::Repeat(..) => None,
+        }
+    }
+
+    /// The sequences directly inside it, in program order.
+    pub fn bodies(&self) -> impl Iterator<Item = &[Self]> {
+        let (first, cases, last) = match self {
+            Self::Step(_) | Self::Sync => (None, &[][..], None),
+            Self::Repeat(_, body) => (None, &[][..], Some(body)),
+            Self::While { condition, body, .. } => (Some(condition), &[][..], Some(body)),
+            Self::Switch { cases, default, .. } => (None, &cases[..], default.as_ref()),
+        };
+        first.into_iter().chain(cases.iter().map(|case| &case.1)).chain(last).map(Vec::as_slice)
+    }
+
+    /// The same flow around what `map` makes of each of its bodies. A step gives nothing.
+    pub fn with_bodies<T>(&self, mut map: impl FnMut(&[Self]) -> Vec<Flow<T>>) -> Option<Flow<T>> {
+        Some(match self {
+            Self::Step(_) => return None,
+            Self::Sync => Flow::Sync,
+            Self::Repeat(times, body) => Flow::Repeat(*times, map(body)),
+            Self::While { condition, predicate, body } => Flow::While {
+                condition: map(condition),
+                predicate: predicate.clone(),
+                body: map(body),
+            },
+            Self::Switch { selector, cases, default } => Flow::Switch {
+                selector: selector.clone(),
+                cases: cases.iter().map(|(value, arm)| (*value, map(arm))).collect(),
+                default: default.as_deref().map(map),
+            },
+        })
+    }
+
+    /// Calls `visit` on each of `flows` and on every flow inside them, in program order.
+    pub fn walk<'a>(
+        flows: &'a [Self],
+        visit: &mut impl FnMut(&'a Self) -> Result<()>,
+    ) -> Result<()> {
+        flows.iter().try_for_each(|flow| {
+            visit(flow)?;
+            flow.bodies().try_for_each(|body| Self::walk(body, visit))
+        })
+    }
+}
+
+/// The integer scalar that steers a loop or a branch.
+#[derive(Clone, Debug)]
+pub(crate) struct Selector {
+    pub operand: Operand,
+    pub size: usize,
+    pub decode: fn(&[u8]) -> i128,
+    pub location: &'static Location<'static>,
+}
+
+impl Selector {
+    #[track_caller]
+    pub fn new<I: Integer>(tensor: &Tensor<I>) -> Result<Self> {
+        ensure!(
+            tensor.len() == 1,
+            "a predicate or selector has one element, but this one has shape {:?}",
+            tensor.shape()
+        );
+        Ok(Self {
+            operand: tensor.operand(),
+            size: size_of::<I>(),
+            decode: |bytes| from_bytes::<I>(bytes).into(),
+            location: Location::caller(),
+        })
+    }
+}

@@ -1,0 +1,35 @@
+//! The CPU that a plan is made for, and every figure that is tuned to it.
+#![forbid(unsafe_code)]
+
+mod hardware;
+pub(crate) mod tuning;
+
+pub use hardware::Hardware;
+
+use crate::base::limits::MAX_THREADS;
+use crate::base::{Result, ensure};
+
+/// The part of some [`Hardware`] that one engine uses. Cache sizes are in bytes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Machine {
+    pub threads: usize,
+    /// How many of the threads can run at once.
+    pub cores: usize,
+    pub l1: usize,
+    pub l2: usize,
+    /// Of all the caches that those cores have between them.
+    pub last_level: usize,
+}
+
+impl Machine {
+    pub fn new(hardware: Hardware, threads: Option<usize>) -> Result<Self> {
+        let threads = threads.unwrap_or(hardware.cpus.min(MAX_THREADS));
+        ensure!(
+            (1..=MAX_THREADS).contains(&threads),
+            "an engine has 1 to {MAX_THREADS} threads, not {threads}"
+        );
+        let ([l1, l2, last_level], cores) = (hardware.caches, hardware.cpus.min(threads));
+        let last_level = last_level * cores.div_ceil(hardware.cpus_per_last_level);
+        Ok(Self { threads, cores, l1, l2, last_level })
+    }
+}

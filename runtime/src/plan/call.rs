@@ -1,0 +1,143 @@
+//! One vertex or copy in a plan.
+
+use std::ops::Range;
+use std::panic::Location;
+use std::sync::Arc;
+
+use crate::base::{ElementType, Error, ErrorKind, LabelId, Tile};
+use crate::graph::TileRun;
+use crate::vertex::{Binding, Direction, FieldKind, Form, Signature};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    pub kernel: Kernel,
+    pub origin: Arc<Origin>,
+    /// One for each of the kernel's fields.
+    pub bindings: Vec<Binding>,
+    /// Elements or rows of the split fields in each grain.
+    pub grain_units: usize,
+    /// Whether no call of the vertex may span two tiles, so that a failure can name its tile.
+    pub by_tile: bool,
+    /// Whether a transposing copy should write past the cache.
+    pub streams: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Kernel {
+    Vertex(&'static Signature),
+    /// From its first field to its second, at most one of which is scattered.
+    Copy(ElementType),
+}
+
+/// A field that holds a tensor, as its kernel declares it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TensorField {
+    /// Its place among all the kernel's fields.
+    pub index: usize,
+    pub name: &'static str,
+    pub direction: Direction,
+    pub form: Form,
+    pub element: ElementType,
+}
+
+/// What messages and profiles call a call. One vertex type in one compute set shares a label.
+#[derive(Debug)]
+pub(crate) struct Label {
+    pub id: LabelId,
+    /// The compute set's name, or what a copy step copies.
+    pub step: Arc<str>,
+    /// The vertex type's name, or "copy".
+    pub kernel: &'static str,
+    /// For a copy that stages a field: that field, and its vertex's name.
+    pub stages: Option<(&'static str, &'static str)>,
+}
+
+/// Where in the user's program a call came from.
+#[derive(Clone, Debug)]
+pub(crate) struct Origin {
+    pub label: Arc<Label>,
+    /// A copy has none.
+    pub tiles: Vec<TileRun>,
+    pub location: &'static Location<'static>,
+}
+
+impl Kernel {
+    pub fn field_count(self) -> usize {
+        match self {
+            Self::Vertex(signature) => signature.fields.len(),
+            Self::Copy(_) => 2,
+        }
+    }
+
+    /// The field at `index`, unless it is state.
+    pub fn tensor_field(self, index: usize) -> Option<TensorField> {
+        let (name, direction, form, element) = match self {
+            Self::Copy(element) if index == 0 => ("from", Direction::Input, Form::Slice, element),
+            Self::Copy(element) => ("to", Direction::Output, Form::Slice, element),
+            Self::Vertex(signature) => match signature.fields[index].kind {
+                FieldKind::State { .. } => return None,
+                FieldKind::Data(direction, form, element) => {
+                    (signature.fields[index].name, direction, form, element)
+                }
+            },
+        };
+        Some(TensorField { index, name, direction, form, element })
+    }
+
+    pub fn tensor_fields(self) -> impl Iterator<Item = TensorField> + Clone {
+        (0..self.field_count()).filter_map(move |index| self.tensor_field(index))
+    }
+
+    pub fn updates_in_place(self) -> bool {
+        self.tensor_fields().any(|field| field.direction == Direction::InOut)
+    }
+}
+
+impl Call {
+    /// The units that it covers for some of its group's grains. The executor and the verifier
+    /// both go by this.
+    #[inline(always)]
+    pub fn units(&self, grains: &Range<usize>) -> Range<usize> {
+        grains.start * self.grain_units..grains.end * self.grain_units
+    }
+
+    pub fn tensors(&self) -> impl Iterator<Item = (TensorField, &Binding)> + Clone {
+        self.kernel.tensor_fields().map(|field| (field, &self.bindings[field.index]))
+    }
+
+    /// The bytes of all its split fields.
+    pub fn split_bytes(&self) -> usize {
+        let split = self.tensors().filter(|(_, binding)| binding.is_split());
+        split
+            .map(|(field, binding)| binding.elements(None) * field.element.size)
+            .fold(0, usize::saturating_add)
+    }
+}
+
+impl Origin {
+    /// The lowest and the highest tile of some of a vertex's units.
+    pub fn tile_bounds(&self, units: &Range<usize>) -> (Tile, Tile) {
+        let run_of =
+            |unit| self.tiles.partition_point(|run| run.end <= unit).min(self.tiles.len() - 1);
+        let runs =
+            &self.tiles[run_of(units.start)..=run_of(units.end.saturating_sub(1).max(units.start))];
+        let first = (runs[0].tile, runs[0].tile);
+        runs.iter().fold(first, |(low, high), run| (low.min(run.tile), high.max(run.tile)))
+    }
+
+    /// The compute set, the vertex, and the tiles of some units.
+    pub fn describe(&self, units: &Range<usize>) -> String {
+        let tile = match self.tile_bounds(units) {
+            (low, high) if low == high => format!("tile {low}"),
+            (low, high) => format!("one of tiles {low} to {high}"),
+        };
+        format!("compute set `{}`: vertex `{}` on {tile}", self.label.step, self.label.kernel)
+    }
+
+    #[cold]
+    pub fn failure(&self, units: &Range<usize>, verb: &str, message: &str) -> Error {
+        let message =
+            format!("{} {verb}: {message}\n  added at {}", self.describe(units), self.location);
+        Error::new(ErrorKind::Run, message)
+    }
+}

@@ -1,0 +1,127 @@
+//! Everything in a plan, as text that tests record.
+
+use super::{Call, Group, Phase, Plan, Task};
+use crate::base::{PhaseId, VariableId};
+use crate::graph::Flow;
+use crate::vertex::{Binding, Space, Spacing};
+
+struct Listing<'a> {
+    plan: &'a Plan,
+    lines: Vec<String>,
+}
+
+pub(crate) fn listing(plan: &Plan) -> String {
+    let storage = format!("storage: {} B shared, {} B local", plan.shared_bytes, plan.local_bytes);
+    let mut listing = Listing { plan, lines: vec![storage] };
+    for (variable, home) in plan.homes.iter_enumerated().filter(|(_, home)| home.bytes > 0) {
+        let bytes = home.start..home.start + home.bytes;
+        listing.lines.push(format!("  {}: {bytes:?}", listing.name(variable)));
+    }
+    for (number, flows) in plan.programs.iter().enumerate() {
+        listing.lines.push(format!("program {number}: {}", sequence(flows)));
+    }
+    plan.phases.iter_enumerated().for_each(|(id, phase)| listing.phase(id, phase));
+    listing.lines.join("\n")
+}
+
+impl Listing<'_> {
+    fn name(&self, variable: VariableId) -> String {
+        format!("{}#{variable}", self.plan.homes[variable].name)
+    }
+
+    fn phase(&mut self, id: PhaseId, phase: &Phase) {
+        let Phase { repeat, barrier, .. } = phase;
+        self.lines
+            .push(format!("phase {id}: cost {}, repeat {repeat}, after {barrier:?}", phase.cost()));
+        phase.groups.iter().enumerate().for_each(|(number, group)| self.group(number, group));
+        let mut start = 0;
+        for (thread, &end) in phase.ends.iter().enumerate() {
+            let tasks = &phase.tasks[std::mem::replace(&mut start, end as usize)..end as usize];
+            if !tasks.is_empty() {
+                let runs: String = tasks.chunk_by(continues).map(run_of_tasks).collect();
+                self.lines.push(format!("  thread {thread}:{runs}"));
+            }
+        }
+    }
+
+    fn group(&mut self, number: usize, group: &Group) {
+        self.lines
+            .push(format!("  group {number}: {} grains, {} a block", group.grains, group.block));
+        group.calls.iter().for_each(|call| self.call(call));
+        for buffer in group.streams() {
+            let (from, to) =
+                (buffer.local, format!("{}+{}", self.name(buffer.variable), buffer.start));
+            self.lines
+                .push(format!("    stream local+{from} to {to}: {} B a grain", buffer.grain_bytes));
+        }
+    }
+
+    fn call(&mut self, call: &Call) {
+        let (label, units) = (&call.origin.label, call.grain_units);
+        let flags = [(call.by_tile, ", by tile"), (call.streams, ", streaming")];
+        let flags: String = flags.iter().filter(|flag| flag.0).map(|flag| flag.1).collect();
+        let (kernel, step) = (label.kernel, &label.step);
+        self.lines.push(format!("    call {kernel} in `{step}`: {units} units a grain{flags}"));
+        for (field, binding) in call.tensors() {
+            self.lines.push(format!("      {}: {}", field.name, self.binding(binding)));
+        }
+    }
+
+    fn binding(&self, binding: &Binding) -> String {
+        let span = match binding {
+            Binding::Span(span) => span,
+            Binding::Scattered(layout) => {
+                return format!("scattered in {} patches", layout.patches().len());
+            }
+            Binding::State(_) => return "state".into(),
+        };
+        let start = match span.space {
+            Space::Nowhere => "nowhere".into(),
+            Space::Local => format!("local+{}", span.offset),
+            Space::Variable(variable) => format!("{}+{}", self.name(variable), span.offset),
+        };
+        let (cut, count, width) =
+            (if span.split { "split" } else { "whole" }, span.count, span.width);
+        match span.spacing.as_deref() {
+            None => format!("{cut} {count} x {width} at {start}, stride {}", span.stride),
+            Some(Spacing::Table(_)) => format!("{cut} table of {count} rows"),
+            Some(Spacing::Nested(loops)) => {
+                let loops: Vec<_> = loops.iter().map(|next| (next.count, next.stride)).collect();
+                format!("{cut} {count} x {width} at {start}, loops {loops:?}")
+            }
+        }
+    }
+}
+
+fn sequence(flows: &[Flow<PhaseId>]) -> String {
+    let flow = |flow: &Flow<PhaseId>| match flow {
+        Flow::Step(phase) => phase.to_string(),
+        Flow::Sync => "sync".into(),
+        Flow::Repeat(times, body) => format!("repeat {times} {}", sequence(body)),
+        Flow::While { condition, body, .. } => {
+            format!("while {} {}", sequence(condition), sequence(body))
+        }
+        Flow::Switch { cases, default, .. } => {
+            let cases = cases.iter().map(|(value, arm)| format!(" {value} {}", sequence(arm)));
+            let default = default.iter().map(|arm| format!(" else {}", sequence(arm)));
+            format!("switch{}", cases.chain(default).collect::<String>())
+        }
+    };
+    format!("[{}]", flows.iter().map(flow).collect::<Vec<_>>().join(", "))
+}
+
+fn continues(task: &Task, next: &Task) -> bool {
+    matches!((task, next), (Task::Part { group, grains }, Task::Part { group: same, grains: later })
+        if group == same && grains.end == later.start && grains.len() == later.len())
+}
+
+/// "0..3" is three whole groups, and "1[0..64]/4" is grains of group 1 in four equal tasks.
+fn run_of_tasks(tasks: &[Task]) -> String {
+    match &tasks[0] {
+        Task::Whole { groups } => format!(" {groups:?}"),
+        Task::Part { group, grains } => {
+            let all = grains.start..grains.start + tasks.len() * grains.len();
+            format!(" {group}[{all:?}]/{}", tasks.len())
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! The plan: what the compiler makes and, once it is verified, the executor runs.
+//!
+//! A *phase* is a set of independent *tasks*, with a barrier after it. Its work is in *groups*: a
+//! group's calls run in order, and all are cut into the same number of *grains*. A task takes some
+//! grains of some groups, and runs every call on one *block* of them before going on to the next.
+#![forbid(unsafe_code)]
+
+mod call;
+mod explain;
+mod listing;
+mod phase;
+mod verify;
+
+use std::sync::Arc;
+
+pub(crate) use call::{Call, Kernel, Label, Origin, TensorField};
+pub(crate) use explain::explain;
+use index_vec::IndexVec;
+pub(crate) use listing::listing;
+pub(crate) use phase::{Barrier, Buffer, Group, Phase, Task};
+pub(crate) use verify::{VerifiedPlan, verify};
+
+use crate::base::{LabelId, PhaseId, VariableId};
+use crate::graph::Flow;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Plan {
+    pub programs: Vec<Vec<Flow<PhaseId>>>,
+    pub phases: IndexVec<PhaseId, Phase>,
+    pub labels: IndexVec<LabelId, Arc<Label>>,
+    pub homes: IndexVec<VariableId, Home>,
+    /// The arena holds this many bytes for variables, and `local_bytes` for each thread.
+    pub shared_bytes: usize,
+    pub local_bytes: usize,
+    pub threads: usize,
+}
+
+/// Where a variable is in the arena. One that never exists whole has no bytes there.
+#[derive(Clone, Debug)]
+pub(crate) struct Home {
+    pub name: Arc<str>,
+    pub start: usize,
+    pub bytes: usize,
+}

@@ -1,0 +1,117 @@
+//! Phases, their groups and their tasks. `C` is what a group calls: in a plan, a [`Call`].
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Call;
+use crate::base::VariableId;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Phase<C = Call> {
+    pub groups: Vec<Group<C>>,
+    pub tasks: Vec<Task>,
+    /// Where each thread's own run of tasks ends.
+    pub ends: Vec<u32>,
+    /// How many times each block runs its calls.
+    pub repeat: usize,
+    pub barrier: Barrier,
+}
+
+/// Why a phase is not part of the one before it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Barrier {
+    /// It begins a program, or a loop or a branch lies between them.
+    Control,
+    Sync,
+    Unoptimised,
+    TooLong,
+    /// They divide this variable differently.
+    Conflict(Arc<str>),
+    /// They can be cut alike only into too few parts.
+    TooCoarse,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Task {
+    Whole { groups: Range<usize> },
+    Part { group: usize, grains: Range<usize> },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Group<C = Call> {
+    pub calls: Vec<C>,
+    pub grains: usize,
+    /// Grains in a block.
+    pub block: usize,
+    /// Roughly the bytes that its calls touch.
+    pub cost: usize,
+    pub buffers: Vec<Buffer>,
+}
+
+/// Room in the running thread's own memory for one block of a contiguous part of a variable.
+#[derive(Clone, Debug)]
+pub(crate) struct Buffer {
+    pub variable: VariableId,
+    /// In bytes, where the part starts in the variable, and where the buffer does in local memory.
+    pub start: usize,
+    pub local: usize,
+    pub grain_bytes: usize,
+    /// The group's calls from the first that uses it to the last.
+    pub calls: Range<usize>,
+    /// Whether each block is then streamed to the variable. If not, the variable is shrunk.
+    pub is_streamed: bool,
+}
+
+impl Task {
+    pub fn groups(&self) -> Range<usize> {
+        match *self {
+            Self::Whole { ref groups } => groups.clone(),
+            Self::Part { group, .. } => group..group + 1,
+        }
+    }
+}
+
+impl<C> Phase<C> {
+    /// Of running each group once.
+    pub fn cost_of_a_turn(&self) -> usize {
+        self.groups.iter().map(|group| group.cost).fold(0, usize::saturating_add)
+    }
+
+    pub fn cost(&self) -> usize {
+        self.cost_of_a_turn().saturating_mul(self.repeat)
+    }
+
+    /// All the calls, with those of the longest group first, since they show the order of steps.
+    pub fn calls(&self) -> impl Iterator<Item = &C> {
+        let mut groups: Vec<&Group<C>> = self.groups.iter().collect();
+        groups.sort_by_key(|group| std::cmp::Reverse(group.calls.len()));
+        groups.into_iter().flat_map(|group| &group.calls)
+    }
+
+    /// The groups of a task, each with the grains that the task runs.
+    pub fn parts(&self, task: &Task) -> impl Iterator<Item = (&Group<C>, Range<usize>)> {
+        self.groups[task.groups()].iter().map(move |group| match task {
+            Task::Whole { .. } => (group, 0..group.grains),
+            Task::Part { grains, .. } => (group, grains.clone()),
+        })
+    }
+}
+
+impl<C> Group<C> {
+    /// Calls with all their grains in one block.
+    pub fn new(calls: Vec<C>, grains: usize, cost: usize) -> Self {
+        Self { calls, grains, block: grains, cost, buffers: Vec::new() }
+    }
+
+    pub fn streams(&self) -> impl Iterator<Item = &Buffer> {
+        self.buffers.iter().filter(|buffer| buffer.is_streamed)
+    }
+}
+
+impl Buffer {
+    /// The bytes of the variable that some grains stand for.
+    pub fn bytes(&self, grains: &Range<usize>) -> Range<usize> {
+        let at = |grain| self.grain_bytes.saturating_mul(grain).saturating_add(self.start);
+        at(grains.start)..at(grains.end)
+    }
+}

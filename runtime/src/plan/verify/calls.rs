@@ -1,0 +1,111 @@
+//! Each call on its own: the right bindings, in bounds, and no writable field overlapping another.
+
+use super::reach::{extent, located, reach};
+use super::{Site, require_in};
+use crate::base::limits::MAX_ALIGN;
+use crate::base::{PhaseId, Result};
+use crate::plan::{Call, Group, Kernel, Plan, TensorField};
+use crate::region::{Access, StridedSet, conflicts};
+use crate::vertex::{Binding, FieldKind, Form, Space, Spacing, Span};
+
+pub(super) fn verify_group(plan: &Plan, phase: PhaseId, group: &Group) -> Result<()> {
+    require_in(phase, group.block > 0, "a block", "is empty")?;
+    let (all, block) = (0..group.grains, 0..group.block.min(group.grains));
+    for call in &group.calls {
+        verify_bindings(plan, phase, call, call.grain_units.checked_mul(group.grains))?;
+        let mut touched = Vec::new();
+        for (field, binding) in call.tensors() {
+            let (site, mut fits) = (Site::Field(call, field.name), true);
+            let units = call.units(if binding.is_local() { &block } else { &all });
+            reach(binding, field.element.size, units, &mut |space, bytes| match located(
+                plan, space, bytes,
+            ) {
+                Some(bytes) => touched.push((bytes, field.direction.writes(), site)),
+                None => fits = false,
+            });
+            require_in(phase, fits, site, "is out of bounds")?;
+        }
+        let accesses =
+            touched.iter().map(|(set, writes, site)| Access { set, writes: *writes, tag: site });
+        conflicts(accesses, |writer, other, _| {
+            require_in(phase, false, writer, format_args!("overlaps {other}"))
+        })?;
+    }
+    group.streams().try_for_each(|buffer| {
+        let local = StridedSet::new(buffer.local, buffer.grain_bytes.saturating_mul(block.end), []);
+        let home = buffer.bytes(&all);
+        let fits = located(plan, Space::Local, local).is_some()
+            && plan.homes.get(buffer.variable).is_some_and(|variable| home.end <= variable.bytes);
+        let name = plan.homes.get(buffer.variable).map_or("", |variable| &variable.name);
+        require_in(phase, fits, Site::Stream(name), "is out of bounds")
+    })
+}
+
+fn verify_bindings(plan: &Plan, phase: PhaseId, call: &Call, units: Option<usize>) -> Result<()> {
+    let label = &call.origin.label;
+    let subject = format_args!("`{}` in `{}`", label.kernel, label.step);
+    let is_bound = call.bindings.len() == call.kernel.field_count();
+    require_in(phase, is_bound, subject, "has a field that is not bound")?;
+    require_in(phase, units.is_some(), subject, "has too many units")?;
+    let is_copy = matches!(call.kernel, Kernel::Copy(_));
+    let scattered = call.bindings.iter().filter(|binding| matches!(binding, Binding::Scattered(_)));
+    require_in(phase, scattered.count() <= usize::from(is_copy), subject, "has a scattered field")?;
+
+    const UNSUITED: &str = "has a binding that does not suit it";
+    for (field, binding) in call.tensors() {
+        let suits = match binding {
+            Binding::State(_) => false,
+            Binding::Scattered(layout) => Some(layout.len()) == units,
+            Binding::Span(span) => {
+                let is_cut_alike = if span.split { Some(span.count) == units } else { !is_copy };
+                is_cut_alike
+                    && is_addressable(plan, span)
+                    && is_aligned(span, field)
+                    && has_form(span, field)
+            }
+        };
+        require_in(phase, suits, Site::Field(call, field.name), UNSUITED)?;
+    }
+    let Kernel::Vertex(signature) = call.kernel else { return Ok(()) };
+    signature.fields.iter().zip(&call.bindings).try_for_each(|(field, binding)| {
+        let FieldKind::State { id, .. } = field.kind else { return Ok(()) };
+        let suits = matches!(binding, Binding::State(value) if id() == (**value).type_id());
+        require_in(phase, suits, Site::Field(call, field.name), UNSUITED)
+    })
+}
+
+/// Whether each unit has an address. Even a field with no units must start within its space.
+fn is_addressable(plan: &Plan, span: &Span) -> bool {
+    let starts_inside = extent(plan, span.space).is_some_and(|space| span.offset <= space.len());
+    let spaced_units = match span.spacing.as_deref() {
+        None => Some(span.count),
+        Some(_) if span.space == Space::Local => None,
+        Some(Spacing::Table(rows)) => Some(rows.len()),
+        Some(Spacing::Nested(loops)) => {
+            loops.iter().try_fold(1, |count: usize, next| count.checked_mul(next.count))
+        }
+    };
+    starts_inside && spaced_units == Some(span.count)
+}
+
+fn is_aligned(span: &Span, field: TensorField) -> bool {
+    let aligned = |bytes: usize| bytes.is_multiple_of(field.element.align);
+    let stays_aligned = match span.spacing.as_deref() {
+        None => aligned(span.stride.unsigned_abs()),
+        Some(Spacing::Table(rows)) => rows.iter().all(|row| aligned(row.offset)),
+        Some(Spacing::Nested(loops)) => {
+            loops.iter().all(|next| aligned(next.stride.unsigned_abs()))
+        }
+    };
+    field.element.align <= MAX_ALIGN && aligned(span.offset) && stays_aligned
+}
+
+fn has_form(span: &Span, field: TensorField) -> bool {
+    let is_slice =
+        span.spacing.is_none() && span.width == 1 && span.stride == field.element.size as isize;
+    match field.form {
+        Form::Scalar => is_slice && span.count == 1 && !span.split,
+        Form::Slice => is_slice,
+        Form::Rows => true,
+    }
+}

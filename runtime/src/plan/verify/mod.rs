@@ -1,0 +1,103 @@
+//! Re-checks a finished plan. Only a plan that passes can be run.
+//!
+//! This looks at what the executor will use, the bindings and the vertices' signatures, and at
+//! nothing that the compiler concluded. A plan that passes may compute the wrong numbers, but it
+//! cannot reach undefined behaviour.
+
+mod calls;
+mod reach;
+mod tasks;
+
+use std::fmt;
+use std::ops::Deref;
+
+use super::{Call, Plan};
+use crate::base::limits::MAX_ALIGN;
+use crate::base::{Error, ErrorKind, PhaseId, Result};
+use crate::graph::{Flow, Selector};
+
+/// A plan in which every field is in bounds, aligned and of the type that its vertex expects, no
+/// call's writable field overlaps another of its fields, and no task of a phase writes what
+/// another touches.
+#[derive(Debug)]
+pub(crate) struct VerifiedPlan(Plan);
+
+impl Deref for VerifiedPlan {
+    type Target = Plan;
+
+    fn deref(&self) -> &Plan {
+        &self.0
+    }
+}
+
+pub(crate) fn verify(plan: Plan) -> Result<VerifiedPlan> {
+    verify_storage(&plan)?;
+    for flows in &plan.programs {
+        Flow::walk(flows, &mut |flow| {
+            flow.selector().map_or(Ok(()), |selector| verify_selector(&plan, selector))
+        })?;
+    }
+    for (id, phase) in plan.phases.iter_enumerated() {
+        phase.groups.iter().try_for_each(|group| calls::verify_group(&plan, id, group))?;
+        tasks::verify_tasks(&plan, id)?;
+    }
+    Ok(VerifiedPlan(plan))
+}
+
+fn verify_storage(plan: &Plan) -> Result<()> {
+    let is_aligned = |bytes: usize| bytes.is_multiple_of(MAX_ALIGN);
+    let threads_aligned = is_aligned(plan.shared_bytes) && is_aligned(plan.local_bytes);
+    require(threads_aligned, "a thread's memory", "is misaligned")?;
+    plan.homes.iter().try_for_each(|home| {
+        let variable = format_args!("variable `{}`", home.name);
+        require(is_aligned(home.start), variable, "is misaligned")?;
+        let end = home.start.saturating_add(home.bytes);
+        require(end <= plan.shared_bytes, variable, "is out of bounds")
+    })
+}
+
+fn verify_selector(plan: &Plan, selector: &Selector) -> Result<()> {
+    let fits = selector.operand.layout.as_dense().is_some_and(|(variable, offset)| {
+        plan.homes.get(variable).is_some_and(|home| offset < home.bytes / selector.size)
+    });
+    require(fits, format_args!("the selector added at {}", selector.location), "is out of bounds")
+}
+
+/// One field of one call, or one buffer, for a message.
+#[derive(Clone, Copy)]
+enum Site<'a> {
+    Field(&'a Call, &'static str),
+    Stream(&'a str),
+}
+
+impl fmt::Display for Site<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stream(variable) => write!(f, "the stream to `{variable}`"),
+            Self::Field(Call { origin, .. }, field) => {
+                write!(f, "field `{field}` of `{}` in `{}`", origin.label.kernel, origin.label.step)
+            }
+        }
+    }
+}
+
+fn require(holds: bool, subject: impl fmt::Display, fault: impl fmt::Display) -> Result<()> {
+    if holds {
+        return Ok(());
+    }
+    let help = "this is a bug in Tilewright; try `Options::optimize(false)`";
+    let message = format!("the compiled plan is unsafe to run: {subject} {fault}\nhelp: {help}");
+    Err(Error::new(ErrorKind::Internal, message))
+}
+
+fn require_in(
+    phase: PhaseId,
+    holds: bool,
+    subject: impl fmt::Display,
+    fault: impl fmt::Display,
+) -> Result<()> {
+    require(holds, format_args!("in phase {phase}, {subject}"), fault)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,84 @@
+//! No task writes what another touches. Local memory is each thread's own, so it cannot conflict.
+
+use std::ops::Range;
+
+use super::reach::{located, reach};
+use super::{Site, require_in};
+use crate::base::{PhaseId, Result};
+use crate::plan::{Group, Phase, Plan, Task};
+use crate::region::{Access, StridedSet, conflicts};
+use crate::vertex::Space;
+
+/// The phase's groups must have been verified.
+pub(super) fn verify_tasks(plan: &Plan, id: PhaseId) -> Result<()> {
+    let phase @ Phase { tasks, ends, .. } = &plan.phases[id];
+    let all_dealt = ends.last().is_some_and(|&end| end as usize == tasks.len());
+    let well_dealt = ends.len() == plan.threads && ends.is_sorted() && all_dealt;
+    require_in(id, well_dealt, "the tasks", "are misdealt")?;
+    for (number, task) in tasks.iter().enumerate() {
+        require_in(
+            id,
+            lies_within(task, phase),
+            format_args!("task {number}"),
+            "runs past its group",
+        )?;
+    }
+    if tasks.len() == 1 {
+        return Ok(());
+    }
+
+    let (mut touched, mut takers) = (Vec::new(), vec![0_usize; phase.groups.len()]);
+    for (number, task) in tasks.iter().enumerate() {
+        for ((group, grains), takers) in phase.parts(task).zip(&mut takers[task.groups()]) {
+            // Every task of a group takes the same whole fields. So if two of them conflict with
+            // nothing, not even each other, then nor do the rest.
+            *takers += 1;
+            touches(plan, group, &grains, *takers <= 2, &mut |set, writes, site| {
+                touched.push((set, writes, (number, site)));
+            });
+        }
+    }
+    let accesses = touched.iter().map(|(set, writes, tag)| Access { set, writes: *writes, tag });
+    conflicts(accesses, |(writer, written), (other, touched), _| {
+        let fault = format_args!("writes what task {other} touches through {touched}");
+        require_in(id, writer == other, format_args!("task {writer}, through {written},"), fault)
+    })
+}
+
+fn lies_within(task: &Task, phase: &Phase) -> bool {
+    match task {
+        Task::Whole { groups } => phase.groups.get(groups.clone()).is_some(),
+        Task::Part { group, grains } => phase
+            .groups
+            .get(*group)
+            .is_some_and(|group| grains.start <= grains.end && grains.end <= group.grains),
+    }
+}
+
+/// Visits what some grains of a group touch outside local memory, and whether they write it.
+fn touches<'a>(
+    plan: &'a Plan,
+    group: &'a Group,
+    grains: &Range<usize>,
+    with_whole_fields: bool,
+    visit: &mut impl FnMut(StridedSet, bool, Site<'a>),
+) {
+    let locate = |space, bytes| located(plan, space, bytes).expect("all the grains are in bounds");
+    for call in &group.calls {
+        for (field, binding) in call.tensors() {
+            if !binding.is_local() && (binding.is_split() || with_whole_fields) {
+                reach(binding, field.element.size, call.units(grains), &mut |space, bytes| {
+                    visit(
+                        locate(space, bytes),
+                        field.direction.writes(),
+                        Site::Field(call, field.name),
+                    );
+                });
+            }
+        }
+    }
+    for buffer in group.streams() {
+        let bytes = locate(Space::Variable(buffer.variable), StridedSet::run(buffer.bytes(grains)));
+        visit(bytes, true, Site::Stream(&plan.homes[buffer.variable].name));
+    }
+}

@@ -1,0 +1,185 @@
+//! The verifier must refuse each way of breaking a good plan, and say where.
+
+use std::any::TypeId;
+use std::panic::Location;
+use std::sync::Arc;
+
+use index_vec::index_vec;
+
+use super::verify;
+use crate::base::{ElementType, LabelId, PhaseId, VariableId};
+use crate::graph::{Flow, Graph, Selector, Target};
+use crate::plan::{Barrier, Buffer, Call, Group, Home, Kernel, Label, Origin, Phase, Plan, Task};
+use crate::region::Loop;
+use crate::vertex::{
+    Binding, Direction, Field, FieldKind, Form, Row, Signature, Space, Spacing, Span,
+};
+
+const fn field(name: &'static str, direction: Direction, form: Form) -> Field {
+    Field { name, kind: FieldKind::data::<u32>(direction, form), split: false }
+}
+
+/// Has one field of each form, and does nothing with them.
+const IDLE: &Signature = &Signature {
+    name: "Idle",
+    id: TypeId::of::<()>,
+    fields: &[
+        field("slice", Direction::Input, Form::Slice),
+        field("rows", Direction::Output, Form::Rows),
+        field("scalar", Direction::Input, Form::Scalar),
+        Field { name: "state", kind: FieldKind::state::<f32>(|_, _| false), split: false },
+    ],
+    entry: |_, _| Ok(()),
+    fallible: false,
+    uses_piece: false,
+};
+const SLICE: usize = 0;
+const ROWS: usize = 1;
+const SCALAR: usize = 2;
+const STATE: usize = 3;
+const X: VariableId = VariableId::from_raw_unchecked(0);
+const Y: VariableId = VariableId::from_raw_unchecked(1);
+const Z: VariableId = VariableId::from_raw_unchecked(2);
+
+fn dense(space: Space, split: bool, count: usize, width: usize) -> Binding {
+    let stride = 4 * width as isize;
+    Binding::Span(Span { space, offset: 0, split, count, width, stride, spacing: None })
+}
+
+fn call(kernel: Kernel, name: &'static str, grain_units: usize, bindings: Vec<Binding>) -> Call {
+    let label = Label { id: LabelId::new(0), step: "step".into(), kernel: name, stages: None };
+    let origin = Origin { label: label.into(), tiles: Vec::new(), location: Location::caller() };
+    Call { kernel, origin: origin.into(), bindings, grain_units, by_tile: false, streams: false }
+}
+
+/// 64 grains in four tasks and blocks of four.
+fn phase(calls: Vec<Call>) -> Phase {
+    let tasks = (0..4).map(|at| Task::Part { group: 0, grains: 16 * at..16 * (at + 1) }).collect();
+    let groups = vec![Group { block: 4, ..Group::new(calls, 64, 1) }];
+    Phase { groups, tasks, ends: vec![2, 4], repeat: 1, barrier: Barrier::Control }
+}
+
+/// Phase 0 copies `x` to a local buffer, and `Idle` reads that and writes `y`. Phase 1, in a
+/// branch on an element of `z`, copies the rows of `y` to `z` in reverse.
+fn good_plan() -> Plan {
+    let mut graph = Graph::new(Target::host());
+    let [_, y, z] = [1, 4, 4].map(|width| graph.variable::<u32>("", [64, width]).unwrap());
+    let [in_x, in_y, in_z] = [X, Y, Z].map(Space::Variable);
+    let (copy, local) = (Kernel::Copy(ElementType::of::<u32>()), dense(Space::Local, true, 64, 1));
+    let state = Binding::State(Arc::new(1.0_f32));
+    let idle = vec![local.clone(), dense(in_y, true, 64, 4), dense(in_x, false, 1, 1), state];
+    let reversed = Binding::Scattered(y.reverse(0).unwrap().layout);
+    let phases = index_vec![
+        phase(vec![
+            call(copy, "copy", 1, vec![dense(in_x, true, 64, 1), local]),
+            call(Kernel::Vertex(IDLE), "Idle", 1, idle),
+        ]),
+        phase(vec![call(copy, "copy", 4, vec![reversed, dense(in_z, true, 256, 1)])]),
+    ];
+    let [first, second] = [0, 1].map(|id| Flow::Step(PhaseId::new(id)));
+    let selector = Selector::new(&z.flatten().index(255).unwrap()).unwrap();
+    let branch = Flow::Switch { selector, cases: Vec::new(), default: Some(vec![second]) };
+    let home = |name: &str, start, bytes| Home { name: name.into(), start, bytes };
+    Plan {
+        programs: vec![vec![first, branch]],
+        phases,
+        labels: index_vec![],
+        homes: index_vec![home("x", 0, 256), home("y", 256, 1024), home("z", 1280, 1024)],
+        shared_bytes: 2304,
+        local_bytes: 64,
+        threads: 2,
+    }
+}
+
+fn first(plan: &mut Plan) -> &mut Phase {
+    &mut plan.phases[PhaseId::new(0)]
+}
+
+fn idle(plan: &mut Plan) -> &mut Call {
+    &mut first(plan).groups[0].calls[1]
+}
+
+fn span(plan: &mut Plan, field: usize) -> &mut Span {
+    let Binding::Span(span) = &mut idle(plan).bindings[field] else { panic!("not a span") };
+    span
+}
+
+fn table(plan: &mut Plan, variable: VariableId, pitch: usize, len: usize) {
+    let rows = (0..64).map(|row| Row { variable, offset: row * pitch, len });
+    span(plan, ROWS).spacing = Some(Box::new(Spacing::Table(rows.collect())));
+}
+
+fn nest(plan: &mut Plan, loops: [(usize, isize); 2]) {
+    let loops = loops.map(|(count, stride)| Loop { count, stride });
+    span(plan, ROWS).spacing = Some(Box::new(Spacing::Nested(loops.into())));
+}
+
+fn stream(plan: &mut Plan, start: usize, local: usize) {
+    let buffer =
+        Buffer { variable: X, start, local, grain_bytes: 4, calls: 0..1, is_streamed: true };
+    first(plan).groups[0].buffers.push(buffer);
+}
+
+/// Runs the second phase's tasks beside the first's, as a wrong fusion would.
+fn drop_barrier(plan: &mut Plan) {
+    let second = plan.phases.pop().unwrap();
+    first(plan).groups.extend(second.groups);
+    first(plan).tasks.push(Task::Whole { groups: 1..2 });
+    first(plan).ends[1] += 1;
+}
+
+#[test]
+fn broken_plans_are_refused() {
+    const RACE: &str = "writes what task";
+    const ALIAS: &str = "in phase 0, field `rows` of `Idle` in `step` overlaps field";
+    const BOUNDS: &str = "in phase 0, field `rows` of `Idle` in `step` is out of bounds";
+    const UNSUITED: &str = "of `Idle` in `step` has a binding that does not suit it";
+    type Break = fn(&mut Plan);
+    let breaks: &[(Break, &str)] = &[
+        (
+            drop_barrier,
+            "task 0, through field `rows` of `Idle` in `step`, writes what task 4 touches through field `from`",
+        ),
+        (|plan| first(plan).tasks[1] = first(plan).tasks[0].clone(), RACE),
+        (|plan| span(plan, ROWS).split = false, RACE),
+        (|plan| stream(plan, 0, 0), "through the stream to `x`, writes what task"),
+        (|plan| plan.homes[Z].start = plan.homes[Y].start, "in phase 1, field `to` of `copy`"),
+        (|plan| span(plan, SCALAR).space = Space::Variable(Y), ALIAS),
+        (|plan| span(plan, ROWS).stride = 0, ALIAS),
+        (|plan| table(plan, Y, 8, 3), ALIAS),
+        (|plan| nest(plan, [(8, 0), (8, 16)]), ALIAS),
+        (|plan| *span(plan, ROWS) = span(plan, SLICE).clone(), ALIAS),
+        (|plan| span(plan, ROWS).width = 5, BOUNDS),
+        (|plan| span(plan, ROWS).stride = -16, BOUNDS),
+        (|plan| span(plan, ROWS).offset = 4, BOUNDS),
+        (|plan| span(plan, ROWS).space = Space::Nowhere, BOUNDS),
+        (|plan| table(plan, Z + 1, 16, 4), BOUNDS),
+        (|plan| nest(plan, [(8, 256), (8, 16)]), BOUNDS),
+        (|plan| plan.local_bytes = 0, "field `to` of `copy` in `step` is out of bounds"),
+        (|plan| plan.homes[Y].start = plan.shared_bytes, "variable `y` is out of bounds"),
+        (|plan| plan.homes[Z].bytes -= 4, "the selector added at"),
+        (|plan| stream(plan, 4, 0), "the stream to `x` is out of bounds"),
+        (|plan| stream(plan, 0, 52), "the stream to `x` is out of bounds"),
+        (|plan| span(plan, ROWS).offset += 2, UNSUITED),
+        (|plan| span(plan, ROWS).space = Space::Variable(Z + 1), UNSUITED),
+        (|plan| nest(plan, [(8, 128), (7, 16)]), UNSUITED),
+        (|plan| span(plan, SLICE).count -= 1, UNSUITED),
+        (|plan| span(plan, SCALAR).count = 0, UNSUITED),
+        (|plan| idle(plan).bindings[STATE] = Binding::State(Arc::new(1.0_f64)), UNSUITED),
+        (|plan| idle(plan).bindings.truncate(3), "not bound"),
+        (|plan| idle(plan).grain_units = usize::MAX, "too many units"),
+        (|plan| first(plan).tasks[0] = Task::Part { group: 0, grains: 60..65 }, "past its group"),
+        (|plan| first(plan).tasks[0] = Task::Whole { groups: 0..2 }, "past its group"),
+        (|plan| first(plan).ends[1] += 1, "misdealt"),
+        (|plan| first(plan).groups[0].block = 0, "a block is empty"),
+        (|plan| plan.shared_bytes += 4, "misaligned"),
+        (|plan| plan.homes[X].start += 4, "misaligned"),
+    ];
+    verify(good_plan()).unwrap();
+    for (number, (break_it, fault)) in breaks.iter().enumerate() {
+        let mut plan = good_plan();
+        break_it(&mut plan);
+        let refusal = verify(plan).map_or_else(|error| error.to_string(), |_| "accepted".into());
+        assert!(refusal.contains(fault), "break {number}: {refusal}");
+    }
+}

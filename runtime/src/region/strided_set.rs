@@ -1,0 +1,88 @@
+//! One regular set of addresses.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+/// One loop of a nest: `count` turns, each `stride` addresses after the last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Loop<S = isize> {
+    pub count: usize,
+    pub stride: S,
+}
+
+/// How far a nest of loops, outermost first, has moved by its turn number `turn`.
+#[inline(always)]
+pub(crate) fn offset_of_turn(loops: impl DoubleEndedIterator<Item = Loop>, turn: usize) -> isize {
+    let digit = |(offset, turn): (isize, usize), Loop { count, stride }| {
+        (offset + (turn % count) as isize * stride, turn / count)
+    };
+    loops.rfold((0, turn), digit).0
+}
+
+/// Runs of `run` addresses, repeated by loops. A run of 2 from 10, with one loop of count 3 and
+/// stride 8, is 10, 11, 18, 19, 26 and 27.
+#[derive(Clone, Debug)]
+pub(crate) struct StridedSet {
+    pub start: usize,
+    pub run: usize,
+    /// Largest stride first.
+    pub loops: Vec<Loop<usize>>,
+    /// Whether the loop nest that this came from visits some address twice.
+    pub repeats: bool,
+}
+
+impl StridedSet {
+    pub fn run(range: Range<usize>) -> Self {
+        Self { start: range.start, run: range.len(), loops: Vec::new(), repeats: false }
+    }
+
+    /// The addresses of a loop nest that takes `run` at a time from `origin`.
+    pub fn new(origin: usize, run: usize, nest: impl IntoIterator<Item = Loop>) -> Self {
+        let mut set = Self { start: origin, run, loops: Vec::new(), repeats: false };
+        for Loop { count, stride } in nest.into_iter().filter(|next| next.count > 1) {
+            let backwards = stride.min(0).wrapping_mul(count as isize - 1);
+            set.start = set.start.wrapping_add_signed(backwards);
+            match stride.unsigned_abs() {
+                0 => set.repeats = true,
+                stride if stride == set.run => set.run = stride.saturating_mul(count),
+                stride => set.loops.push(Loop { count, stride }),
+            }
+        }
+        set.loops.sort_unstable_by_key(|next| Reverse(next.stride));
+        while let Some(Loop { count, .. }) = set.loops.pop_if(|inner| inner.stride == set.run) {
+            set.run = set.run.saturating_mul(count);
+        }
+        set
+    }
+
+    /// From the first address to just past the last.
+    pub fn bounds(&self) -> Range<usize> {
+        self.start..self.start.saturating_add(extent(self.run, &self.loops))
+    }
+
+    pub fn run_count(&self) -> usize {
+        self.loops.iter().map(|next| next.count).product()
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = Range<usize>> {
+        let signed =
+            |&Loop { count, stride }: &Loop<usize>| Loop { count, stride: stride as isize };
+        (0..self.run_count()).map(move |turn| {
+            let start = self.start + offset_of_turn(self.loops.iter().map(signed), turn) as usize;
+            start..start + self.run
+        })
+    }
+
+    /// Whether each loop jumps past all that the later ones reach, as [`super::sample`] requires.
+    pub fn is_nested(&self) -> bool {
+        let jumps_past =
+            |at: usize| self.loops[at].stride >= extent(self.run, &self.loops[at + 1..]);
+        (0..self.loops.len()).all(jumps_past)
+    }
+}
+
+/// The distance from the first address of a nest to just past its last.
+pub(super) fn extent(run: usize, loops: &[Loop<usize>]) -> usize {
+    let reach = |next: &Loop<usize>| next.stride.saturating_mul(next.count - 1);
+    loops.iter().map(reach).fold(run, usize::saturating_add)
+}

@@ -1,0 +1,35 @@
+//! A view as a vertex or a copy is connected to it.
+
+use std::ops::Range;
+
+use super::{Layout, RowShape};
+use crate::base::GraphId;
+
+/// A tensor or a list of rows, with its type erased.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Operand {
+    pub(crate) graph: GraphId,
+    pub(crate) layout: Layout,
+    pub(crate) rows: Option<RowShape>,
+}
+
+impl Operand {
+    /// The field's `len()` as its vertex sees it: rows, or else elements.
+    pub(crate) fn units(&self) -> usize {
+        self.rows.as_ref().map_or(self.layout.len(), RowShape::count)
+    }
+
+    /// The positions of some of the units.
+    pub(crate) fn positions(&self, units: Range<usize>) -> Range<usize> {
+        self.rows.as_ref().map_or(units.clone(), |rows| rows.positions(units))
+    }
+
+    /// The elements in each unit, if all have the same number.
+    pub(crate) fn unit_width(&self) -> Option<usize> {
+        match self.rows {
+            None => Some(1),
+            Some(RowShape::Uniform { width, .. }) => Some(width),
+            Some(RowShape::Ragged(_)) => None,
+        }
+    }
+}
