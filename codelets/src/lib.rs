@@ -5,11 +5,12 @@
 #![forbid(unsafe_code)]
 
 pub mod codelets;
+mod compute_type;
+mod loop_nest;
 mod number;
 pub mod ops;
 mod out_of_range;
-mod walk;
-mod wide;
+mod tuning;
 
 pub use out_of_range::OutOfRange;
 

@@ -3,7 +3,7 @@
 use tilewright_runtime::simd::{self, Simd};
 use tilewright_runtime::{Element, bf16, f16};
 
-pub(crate) use crate::wide::Wide;
+pub(crate) use crate::compute_type::ComputeType;
 
 /// A built-in element: `f16`, `bf16`, `f32`, `f64`, or an 8- to 64-bit integer.
 ///
@@ -12,7 +12,7 @@ pub trait Number: Element + Widen {}
 
 /// Conversion to and from the type that arithmetic is done in.
 pub trait Widen: Element {
-    type Wide: Wide;
+    type Wide: ComputeType;
     const IS_HALF: bool = size_of::<Self>() < size_of::<Self::Wide>();
 
     /// `values` as wide numbers: themselves if they already are, and otherwise
@@ -66,7 +66,7 @@ macro_rules! already_wide {
             #[inline(always)]
             fn accumulate(_: impl Simd, values: &[Self], sums: &mut [Self]) {
                 for (sum, &value) in sums.iter_mut().zip(values) {
-                    *sum = Wide::add(*sum, value);
+                    *sum = ComputeType::add(*sum, value);
                 }
             }
         }

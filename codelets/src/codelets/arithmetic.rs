@@ -5,8 +5,8 @@ use tilewright_runtime::simd::Simd;
 use tilewright_runtime::{Element, InOut, Input, Output, Piece, Scratch, State};
 
 use super::CHUNK;
-use crate::number::{Number, Wide};
-use crate::walk::Walk;
+use crate::loop_nest::LoopNest;
+use crate::number::{ComputeType, Number};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Operator {
@@ -20,7 +20,7 @@ pub(crate) enum Operator {
 /// How a broadcast operand is read from its storage.
 #[derive(Clone, Debug)]
 pub(crate) struct Broadcast {
-    pub walk: Walk,
+    pub nest: LoopNest,
     pub origin: usize,
     /// Whether it is the operator's first operand.
     pub is_first: bool,
@@ -35,8 +35,8 @@ impl Broadcast {
         position: usize,
         buffer: &'a mut [T],
     ) -> &'a [T] {
-        let mut filled = self.walk.period().min(buffer.len());
-        self.walk.read(storage, self.origin, &[], position, &mut buffer[..filled]);
+        let mut filled = self.nest.period().min(buffer.len());
+        self.nest.read(storage, self.origin, &[], position, &mut buffer[..filled]);
         while filled < buffer.len() {
             let more = filled.min(buffer.len() - filled);
             buffer.copy_within(..more, filled);
@@ -148,11 +148,11 @@ fn apply<T: Number>(
     };
     let results = T::as_wide_mut(out).unwrap_or(wide_out);
     match operator {
-        Operator::Add => zip(a, b, results, Wide::add),
-        Operator::Sub => zip(a, b, results, Wide::sub),
-        Operator::Mul => zip(a, b, results, Wide::mul),
-        Operator::Div => zip(a, b, results, Wide::div),
-        Operator::Rem => zip(a, b, results, Wide::rem),
+        Operator::Add => zip(a, b, results, ComputeType::add),
+        Operator::Sub => zip(a, b, results, ComputeType::sub),
+        Operator::Mul => zip(a, b, results, ComputeType::mul),
+        Operator::Div => zip(a, b, results, ComputeType::div),
+        Operator::Rem => zip(a, b, results, ComputeType::rem),
     }
     if T::IS_HALF {
         T::narrow(simd, wide_out, out);
@@ -160,7 +160,7 @@ fn apply<T: Number>(
 }
 
 #[inline(always)]
-fn zip<W: Wide>(a: Option<&[W]>, b: &[W], out: &mut [W], operator: impl Fn(W, W) -> W) {
+fn zip<W: ComputeType>(a: Option<&[W]>, b: &[W], out: &mut [W], operator: impl Fn(W, W) -> W) {
     let pairs = out.iter_mut().zip(b);
     if let Some(a) = a {
         for ((out, &b), &a) in pairs.zip(a) {

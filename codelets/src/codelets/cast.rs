@@ -5,7 +5,7 @@ use tilewright_runtime::simd::Simd;
 use tilewright_runtime::{Input, Output, Scratch};
 
 use super::CHUNK;
-use crate::number::{Number, Wide};
+use crate::number::{ComputeType, Number};
 
 #[vertex(split(x, out))]
 pub(crate) fn cast<A: Number, B: Number>(
@@ -19,7 +19,7 @@ pub(crate) fn cast<A: Number, B: Number>(
         let (x, wide_out) = (A::widened(simd, x, wide_x), &mut wide_out[..out.len()]);
         for (out, x) in B::as_wide_mut(out).unwrap_or(wide_out).iter_mut().zip(x) {
             let exact = x.to_exact();
-            *out = Wide::from_exact(if B::IS_HALF { exact.for_half() } else { exact });
+            *out = ComputeType::from_exact(if B::IS_HALF { exact.for_half() } else { exact });
         }
         if B::IS_HALF {
             B::narrow(simd, wide_out, out);

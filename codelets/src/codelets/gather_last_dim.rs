@@ -7,7 +7,7 @@ use tilewright_runtime::simd::{self, Simd};
 use tilewright_runtime::{Element, InOut, Input, Integer, Output, Rows, Scratch, State, f16};
 
 use crate::OutOfRange;
-use crate::number::{Number, Wide};
+use crate::number::{ComputeType, Number};
 use crate::out_of_range::BadIndex;
 
 /// `result_[r][j] = data_[r][idx_[r][j]]`. The last entry of `dst_shape_` is the length of the
@@ -234,7 +234,7 @@ fn add_at<T: Number, I: Integer>(
 ) -> Result<(), BadIndex> {
     for part in parts(index.len(), 2 * BATCH) {
         let (index, grad) = (&index[part.clone()], T::widened(simd, &grad[part], buffer));
-        if !simd::scatter(simd, rows, sums, index, grad, Wide::add) {
+        if !simd::scatter(simd, rows, sums, index, grad, ComputeType::add) {
             resolve(rows, sums.len(), index, policy, &mut |pick, place| {
                 place.into_iter().for_each(|place| sums[place] = sums[place].add(grad[pick]));
             })?;

@@ -4,13 +4,13 @@ use tilewright_macros::vertex;
 use tilewright_runtime::simd::{Gemm, Matrix, gemm};
 use tilewright_runtime::{Input, Output, Piece, Rows, State};
 
-use crate::walk::Walk;
+use crate::loop_nest::LoopNest;
 
 /// Where the matrices of one operand lie in its storage.
 #[derive(Clone, Debug)]
 pub(crate) struct Matrices {
     pub origin: usize,
-    pub batch: Walk,
+    pub batch: LoopNest,
     pub strides: [isize; 2],
 }
 

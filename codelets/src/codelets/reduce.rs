@@ -5,7 +5,7 @@ use tilewright_runtime::simd::Simd;
 use tilewright_runtime::{Input, Output, Piece, Rows, Scratch};
 
 use super::CHUNK;
-use crate::number::{Number, Wide};
+use crate::number::{ComputeType, Number};
 
 /// Running results that a row is dealt to. Being fixed, they round alike at every SIMD level.
 const LANES: usize = 32;
@@ -18,13 +18,13 @@ pub(crate) enum Reduction {
 
 impl Reduction {
     #[inline(always)]
-    fn start<W: Wide>(self) -> W {
+    fn start<W: ComputeType>(self) -> W {
         if self == Self::Sum { W::zeroed() } else { W::LOWEST }
     }
 
     /// Folds each value into the result at the same position.
     #[inline(always)]
-    fn fold<W: Wide>(self, results: &mut [W], values: &[W]) {
+    fn fold<W: ComputeType>(self, results: &mut [W], values: &[W]) {
         let pairs = results.iter_mut().zip(values);
         match self {
             Self::Sum => pairs.for_each(|(result, &value)| *result = result.add(value)),

@@ -10,8 +10,8 @@ use tilewright_macros::vertex;
 use tilewright_runtime::{Element, InOut, Input, Integer, Output, Piece, Rows, State, simd};
 
 use crate::OutOfRange;
+use crate::loop_nest::LoopNest;
 use crate::out_of_range::BadIndex;
-use crate::walk::Walk;
 
 /// The offset of a skipped window. Moved by any offset within a table, it is still outside it.
 pub(crate) const SKIPPED: u64 = 1 << (usize::BITS - 1);
@@ -67,8 +67,8 @@ fn advance(offset: usize, steps: usize, stride: isize) -> usize {
 /// The order of a gather's result: for each step of `outer`, each window in turn.
 #[derive(Clone, Debug)]
 pub(crate) struct Windows {
-    pub outer: Walk,
-    pub window: Walk,
+    pub outer: LoopNest,
+    pub window: LoopNest,
     /// The length of a place.
     pub place: usize,
 }

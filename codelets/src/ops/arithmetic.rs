@@ -7,8 +7,8 @@ use crate::codelets::arithmetic::{
     CheckDivisors, Operator,
 };
 use crate::ensure;
-use crate::number::{Number, Wide};
-use crate::walk::{Table, Walk};
+use crate::loop_nest::{LoopNest, Table};
+use crate::number::{ComputeType, Number};
 
 macro_rules! operators {
     ($($operator:ident, $name:ident, $in_place:ident, $sign:literal, $note:literal;)*) => {$(
@@ -124,8 +124,8 @@ fn broadcast<T: Number>(
     is_first: bool,
 ) -> Result<(Tensor<T>, Broadcast)> {
     let Table { storage, origin, strides } = Table::new(graph, operand)?;
-    let walk = Walk::strided(shape, &stretch_strides(operand.shape(), &strides, shape.len()));
-    Ok((storage, Broadcast { walk, origin, is_first }))
+    let nest = LoopNest::strided(shape, &stretch_strides(operand.shape(), &strides, shape.len()));
+    Ok((storage, Broadcast { nest, origin, is_first }))
 }
 
 /// Adds a step that refuses a zero, and says so, if the operator divides integers.

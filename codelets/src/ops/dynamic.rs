@@ -5,10 +5,8 @@ use tilewright_runtime::{Element, Graph, Integer, Program, Result, Tensor};
 use super::place::{bands, contiguous_from, deal, line, memory_order, parts_for};
 use super::windows::{Gather, check_dims, find, window_shape};
 use crate::codelets::windows::{Coordinate, Extent, WriteWindow};
+use crate::tuning::MOST_BANDS;
 use crate::{OutOfRange, ensure};
-
-/// The most vertices of one update. Those that the window misses cost only their call.
-const MOST_BANDS: usize = 256;
 
 /// One window of `data`, whose start is known only at run time.
 ///
@@ -103,10 +101,10 @@ impl<T: Element, I: Integer> Update<'_, T, I> {
 
         // Cut the dimension in which the window meets the most bands, wherever it starts.
         let parts = parts_for(slice.len() * size_of::<T>());
-        let grain = |dim: usize| if dim + 1 == extents.len() { line::<T>() } else { 1 };
+        let multiple = |dim: usize| if dim + 1 == extents.len() { line::<T>() } else { 1 };
         let width = |dim: usize| {
             let Extent { size, window, .. } = extents[dim];
-            window.div_ceil(parts).max(size.div_ceil(MOST_BANDS)).max(grain(dim))
+            window.div_ceil(parts).max(size.div_ceil(MOST_BANDS)).max(multiple(dim))
         };
         let met = |&dim: &usize| Reverse(extents[dim].window.div_ceil(width(dim)));
         let dim = (0..extents.len()).min_by_key(met).unwrap_or(0);
@@ -114,7 +112,7 @@ impl<T: Element, I: Integer> Update<'_, T, I> {
         let count = if parts == 1 { 1 } else { size.div_ceil(width(dim)) };
 
         let mut vertices = Vec::new();
-        for band in bands(size, count, grain(dim)) {
+        for band in bands(size, count, multiple(dim)) {
             let (data, mut extents) = (data.slice(dim, band.clone())?.rows(), extents.clone());
             extents[dim].band = band;
             vertices.push(WriteWindow {

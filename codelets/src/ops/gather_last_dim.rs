@@ -5,10 +5,8 @@ use tilewright_runtime::{Element, Graph, Integer, Program, Result, Tensor};
 use crate::codelets::FastGatherVertex;
 use crate::codelets::gather_last_dim::{GatherLongRow, GatherRows, GatherRowsGrad};
 use crate::number::Number;
+use crate::tuning::LONG_ROW;
 use crate::{OutOfRange, ensure};
-
-/// Picks in one row from which it is worth sharing that row between threads.
-const LONG_ROW: usize = 1 << 15;
 
 /// `out[.., j] = data[.., index[.., j]]`: PyTorch's `gather` on the last dimension.
 ///

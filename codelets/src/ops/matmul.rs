@@ -6,13 +6,8 @@ use super::fill;
 use super::place::bands;
 use super::spread;
 use crate::codelets::matmul::{Matmul, Matrices, Product};
-use crate::walk::{Table, Walk};
-
-/// Every block packs all of its `b` again, which fewer rows than this would not pay for.
-const LEAST_ROWS: usize = 64;
-const MOST_ROWS: usize = 256;
-/// Blocks enough to keep the threads even.
-const BLOCKS: usize = 16;
+use crate::loop_nest::{LoopNest, Table};
+use crate::tuning::{LEAST_BLOCK_ROWS, MOST_BLOCK_ROWS, PRODUCT_BLOCKS};
 
 /// `[.., M, K]` times `[.., K, N]` gives `[.., M, N]`, in `f32` or `f64`. The leading dimensions
 /// broadcast.
@@ -44,7 +39,7 @@ pub fn matmul<T: Gemm>(
     if b.len() == k * n && a.reshape([rows, k])?.strides().is_some() {
         (a, b, batch, m) = (a.reshape([rows, k])?, b.reshape([k, n])?, Vec::new(), rows);
     }
-    let count = m.div_ceil((rows / BLOCKS).clamp(LEAST_ROWS, MOST_ROWS));
+    let count = m.div_ceil((rows / PRODUCT_BLOCKS).clamp(LEAST_BLOCK_ROWS, MOST_BLOCK_ROWS));
     let blocks: Vec<_> = bands(m, count, if count > 1 { 16 } else { 1 }).collect();
     let (block_rows, matrices) = (blocks[0].len(), rows / m);
     let out: RowList<T> = if m % block_rows == 0 {
@@ -75,6 +70,6 @@ fn locate<T: Gemm>(
 ) -> Result<(Tensor<T>, Matrices)> {
     let (Table { storage, origin, strides }, rank) = (Table::new(graph, operand)?, batch.len());
     let strides = stretch_strides(operand.shape(), &strides, rank + 2);
-    let batch = Walk::strided(batch, &strides);
+    let batch = LoopNest::strided(batch, &strides);
     Ok((storage, Matrices { origin, batch, strides: [strides[rank], strides[rank + 1]] }))
 }

@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use tilewright_runtime::{Graph, Program, Result, Tensor, Vertex};
 
+use crate::tuning::{MOST_PARTS, PART_BYTES};
+
 /// Appends a step whose vertices are dealt evenly over the tiles, from the first.
 #[track_caller]
 pub(super) fn deal<V: Vertex>(
@@ -24,12 +26,16 @@ pub(super) fn deal<V: Vertex>(
 
 /// How many vertices should share the writing of `bytes`.
 pub(super) fn parts_for(bytes: usize) -> usize {
-    (bytes / (32 << 10)).clamp(1, 32)
+    (bytes / PART_BYTES).clamp(1, MOST_PARTS)
 }
 
-/// `0..len` in at most `count` equal bands, cut at multiples of `grain`.
-pub(super) fn bands(len: usize, count: usize, grain: usize) -> impl Iterator<Item = Range<usize>> {
-    let width = len.div_ceil(count.max(1)).max(1).next_multiple_of(grain);
+/// `0..len` in at most `count` equal bands, cut at multiples of `multiple`.
+pub(super) fn bands(
+    len: usize,
+    count: usize,
+    multiple: usize,
+) -> impl Iterator<Item = Range<usize>> {
+    let width = len.div_ceil(count.max(1)).max(1).next_multiple_of(multiple);
     (0..len).step_by(width).map(move |start| start..len.min(start + width))
 }
 

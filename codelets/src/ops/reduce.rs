@@ -4,10 +4,7 @@ use super::spread;
 use crate::codelets::reduce::{ReduceColumns, ReduceRows, Reduction};
 use crate::ensure;
 use crate::number::Number;
-
-/// Results that are enough to share between threads. For fewer, a long dimension is reduced in
-/// blocks first.
-const MANY_RESULTS: usize = 1 << 14;
+use crate::tuning::{COLUMN_BLOCK, FEW_BLOCKS, MANY_RESULTS, ROW_BLOCK};
 
 /// The sum over `dim`, without that dimension.
 ///
@@ -51,8 +48,9 @@ fn reduce<T: Number>(
     let (outer, width) = (before.iter().product(), after.iter().product());
     let mut x = x.reshape([outer, x.dim(dim)?, width])?;
 
-    let block = if width == 1 { 1024 } else { 128 };
-    while out.len() < MANY_RESULTS && x.dim(1)? > 8 * block && !reduction.is_serial::<T>() {
+    let block = if width == 1 { ROW_BLOCK } else { COLUMN_BLOCK };
+    while out.len() < MANY_RESULTS && x.dim(1)? > FEW_BLOCKS * block && !reduction.is_serial::<T>()
+    {
         let blocks = x.dim(1)? / block;
         let whole = x.slice(1, ..blocks * block)?.reshape([outer * blocks, block, width])?;
         let mut parts = Vec::new();

@@ -98,7 +98,7 @@ enum Work {
 }
 
 fn share_out(graph: &Graph, halves: &Tensor<f16>) -> Result<Vec<(usize, Work)>> {
-    let (workers, grain) = (graph.target().workers(), graph.target().vector_width::<f16>());
+    let (workers, multiple) = (graph.target().workers(), graph.target().vector_width::<f16>());
     // Elements that lie apart in memory would be regions of one. Staging them in bulk is faster.
     let lies_apart = halves.strides().is_some_and(|strides| strides.last() != Some(&1));
     let tiles =
@@ -108,7 +108,7 @@ fn share_out(graph: &Graph, halves: &Tensor<f16>) -> Result<Vec<(usize, Work)>> 
         match &regions[..] {
             [region] => work.push((tile, Work::Region(region.clone()))),
             _ => work.extend(
-                split_regions(&regions, workers, grain, 2 * grain)
+                split_regions(&regions, workers, multiple, 2 * multiple)
                     .into_iter()
                     .map(|share| (tile, Work::Regions(share))),
             ),

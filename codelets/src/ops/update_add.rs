@@ -5,12 +5,8 @@ use super::windows::find;
 use crate::codelets::update_add::AddToRows;
 use crate::codelets::windows::Coordinate;
 use crate::number::Number;
+use crate::tuning::{update_bands, update_classes};
 use crate::{OutOfRange, ensure};
-
-/// The bytes of a row that get a vertex of their own. A short row is cut finer, into up to four.
-const BAND: usize = 1 << 12;
-/// Bytes of table from which a cache line is seldom still in the cache of the last thread to use it.
-const SPARSE: usize = 1 << 23;
 
 /// `base[index[m], ..] += updates[m, ..]`, in place: the gradient of [`gather`](super::gather()) on
 /// axis 0.
@@ -50,13 +46,12 @@ pub fn update_add<T: Number, I: Integer>(
     let updates = updates.reshape([index.len(), segments, run])?;
 
     // Bands of columns share out even one popular row, and interleaved classes of rows part
-    // popular neighbours. Every vertex reads every index, so narrow rows get few classes.
+    // popular neighbours.
     let (parts, row_bytes) = (parts_for(updates.len() * size_of::<T>()), width * size_of::<T>());
-    let (dim, grain) = if segments > 1 { (1, 1) } else { (2, line::<T>()) };
-    let count = (row_bytes / BAND).max((row_bytes / (BAND / 4)).min(4));
-    let bands: Vec<_> = bands(base.dim(dim)?, parts.min(count), grain).collect();
-    let sharing_lines = if size * row_bytes < SPARSE { 0 } else { (row_bytes / 4).min(8) };
-    let worthwhile = sharing_lines.max(row_bytes / 64);
+    let (dim, multiple) = if segments > 1 { (1, 1) } else { (2, line::<T>()) };
+    let bands: Vec<_> =
+        bands(base.dim(dim)?, parts.min(update_bands(row_bytes)), multiple).collect();
+    let worthwhile = update_classes(size, row_bytes);
     let classes = 1 << (parts / bands.len()).min(worthwhile).clamp(1, size).ilog2();
 
     let mut vertices = Vec::new();

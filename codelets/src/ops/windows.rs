@@ -4,11 +4,9 @@ use tilewright_runtime::{Element, Graph, Integer, Program, Result, Tensor};
 
 use super::spread;
 use crate::codelets::windows::{Coordinate, FindWindows, ReadSmallWindows, ReadWindows, Windows};
-use crate::walk::{Axis, Table, Walk};
+use crate::loop_nest::{Loop, LoopNest, Table};
+use crate::tuning::SMALL_WINDOW_BYTES;
 use crate::{OutOfRange, ensure};
-
-/// Windows below this many bytes are so small that storing all their places would show.
-const SMALL: usize = 256;
 
 /// The shape of a window that has `sizes` in `dims`, and all of every other dimension.
 pub(super) fn window_shape(
@@ -106,8 +104,8 @@ impl<T: Element, I: Integer> Gather<'_, T, I> {
     ) -> Result<()> {
         let Self { op, data, index, dims, window, outer, policy } = *self;
         let Table { storage: table, origin, strides } = Table::new(graph, data)?;
-        let mut axes: Vec<Axis> =
-            window.iter().zip(&strides).map(|(&len, &stride)| Axis::new(len, stride)).collect();
+        let mut axes: Vec<Loop> =
+            window.iter().zip(&strides).map(|(&len, &stride)| Loop::new(len, stride)).collect();
         let (mut coordinates, mut rooms) = (Vec::new(), 0);
         for &dim in dims {
             let (size, has_room) = (data.shape()[dim], policy.wraps() && window[dim] > 1);
@@ -123,12 +121,12 @@ impl<T: Element, I: Integer> Gather<'_, T, I> {
         let places = find(graph, program, op, index, coordinates, origin, policy)?;
         program.push(checked);
 
-        let window = Walk::new(axes.split_off(outer));
-        let windows = Windows { outer: Walk::new(axes), window, place: 1 + rooms };
+        let window = LoopNest::new(axes.split_off(outer));
+        let windows = Windows { outer: LoopNest::new(axes), window, place: 1 + rooms };
         let (count, len) = (index.dim(0)?, windows.window.len());
         if out.is_empty() {
             Ok(())
-        } else if windows.outer.len() == 1 && len * size_of::<T>() < SMALL {
+        } else if windows.outer.len() == 1 && len * size_of::<T>() < SMALL_WINDOW_BYTES {
             let (places, out) = (places.rows(), out.reshape([count, len])?.rows());
             spread(graph, program, op, ReadSmallWindows { table, places, out, windows })
         } else {

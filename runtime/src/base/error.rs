@@ -27,7 +27,8 @@ pub enum ErrorKind {
     Unwritten,
     /// A tile holds more than the target allows.
     TileMemory,
-    /// A documented limit was passed, or the system refused memory or a thread.
+    /// The system refused memory, a thread or a file, or a program nests too deeply, or its views
+    /// fall into too many pieces. The other limits give [`Self::Invalid`].
     Resource,
     /// A vertex returned an error or panicked, or a switch found no case.
     Run,

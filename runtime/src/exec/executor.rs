@@ -5,7 +5,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use fearless_simd::Level;
-
 use index_vec::IndexVec;
 
 use super::arena::Arena;

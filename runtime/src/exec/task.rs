@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use fearless_simd::Level;
-
 use index_vec::IndexVec;
 
 use super::transfer::{Toward, transfer};
@@ -15,7 +14,7 @@ use super::{Recorder, checked};
 use crate::base::arithmetic::chunks;
 use crate::base::{Error, PhaseId, Result, VariableId};
 use crate::plan::{Call, Group, Kernel, Task, TensorField, VerifiedPlan};
-use crate::simd::{self};
+use crate::simd;
 use crate::vertex::{Base, Bases, Binding, Frame, ScratchBuffer, Space};
 
 /// What each thread has to itself.

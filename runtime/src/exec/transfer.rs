@@ -6,7 +6,7 @@ use index_vec::IndexSlice;
 
 use crate::base::VariableId;
 use crate::base::arithmetic::chunks;
-use crate::simd::{self};
+use crate::simd;
 use crate::vertex::Base;
 use crate::view::{Axis, Layout, Slab};
 

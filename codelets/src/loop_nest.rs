@@ -1,4 +1,4 @@
-//! Walking a view by its strides, where it lies.
+//! Loop nests that follow a view by its strides, where it lies.
 
 use tilewright_runtime::{Element, Graph, Result, Tensor};
 
@@ -21,16 +21,16 @@ impl<T: Element> Table<T> {
     }
 }
 
-/// One loop of a walk.
+/// One loop of a nest.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Axis {
+pub(crate) struct Loop {
     pub len: usize,
     pub stride: isize,
-    /// Where the walk's `rooms` say after how many steps it wraps, and the size it wraps around.
+    /// Where the nest's `rooms` say after how many steps it wraps, and the size it wraps around.
     pub wrap: Option<(usize, usize)>,
 }
 
-impl Axis {
+impl Loop {
     pub fn new(len: usize, stride: isize) -> Self {
         Self { len, stride, wrap: None }
     }
@@ -50,33 +50,33 @@ impl Axis {
 
 /// Nested loops over memory, in row-major order.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Walk {
+pub(crate) struct LoopNest {
     /// The loops around `line`, innermost first.
-    outer: Vec<Axis>,
-    line: Axis,
+    outer: Vec<Loop>,
+    line: Loop,
     len: usize,
 }
 
-impl Walk {
+impl LoopNest {
     /// Takes the outermost axis first, and merges axes wherever it can.
-    pub fn new(axes: impl IntoIterator<Item = Axis>) -> Self {
-        let mut outer: Vec<Axis> = axes.into_iter().filter(|axis| axis.len != 1).collect();
+    pub fn new(axes: impl IntoIterator<Item = Loop>) -> Self {
+        let mut outer: Vec<Loop> = axes.into_iter().filter(|axis| axis.len != 1).collect();
         outer.dedup_by(|inner, outer| {
             let continues = inner.stride.checked_mul(inner.len as isize) == Some(outer.stride);
             let merge = continues && inner.wrap.or(outer.wrap).is_none();
             if merge {
-                *outer = Axis::new(outer.len * inner.len, inner.stride);
+                *outer = Loop::new(outer.len * inner.len, inner.stride);
             }
             merge
         });
         let len = outer.iter().map(|axis| axis.len).product();
-        let line = outer.pop().unwrap_or(Axis::new(1, 1));
+        let line = outer.pop().unwrap_or(Loop::new(1, 1));
         outer.reverse();
         Self { outer, line, len }
     }
 
     pub fn strided(shape: &[usize], strides: &[isize]) -> Self {
-        Self::new(shape.iter().zip(strides).map(|(&len, &stride)| Axis::new(len, stride)))
+        Self::new(shape.iter().zip(strides).map(|(&len, &stride)| Loop::new(len, stride)))
     }
 
     #[inline(always)]
@@ -94,7 +94,7 @@ impl Walk {
 
     /// Whether it is one contiguous run.
     pub fn is_run(&self) -> bool {
-        self.outer.is_empty() && self.line == Axis::new(self.len, 1)
+        self.outer.is_empty() && self.line == Loop::new(self.len, 1)
     }
 
     /// The offset of a position, and the positions from there that are evenly spaced.
@@ -110,7 +110,7 @@ impl Walk {
         (offset, even)
     }
 
-    /// Fills `out` with what a walk that starts at `table[origin]` meets from `position` on.
+    /// Fills `out` with what a nest that starts at `table[origin]` meets from `position` on.
     pub fn read<T: Element>(
         &self,
         table: &[T],
@@ -135,7 +135,7 @@ impl Walk {
     }
 }
 
-/// The quotient and the remainder. The outermost loop of a walk never needs the division.
+/// The quotient and the remainder. The outermost loop of a nest never needs the division.
 #[inline(always)]
 fn divide(value: usize, by: usize) -> (usize, usize) {
     if value < by { (0, value) } else { (value / by, value % by) }

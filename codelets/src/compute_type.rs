@@ -3,7 +3,7 @@
 use tilewright_runtime::Element;
 
 /// A type that arithmetic is done in. Integers wrap, and give zero for a divisor of zero.
-pub trait Wide: Element + PartialEq {
+pub trait ComputeType: Element + PartialEq {
     const IS_INTEGER: bool;
     /// What `max` starts from.
     const LOWEST: Self;
@@ -54,7 +54,7 @@ impl Exact {
 
 macro_rules! wide {
     ($number:ty, $exact:ident, $is_integer:literal, $lowest:expr, $($name:ident: $body:expr),*) => {
-        impl Wide for $number {
+        impl ComputeType for $number {
             const IS_INTEGER: bool = $is_integer;
             const LOWEST: Self = $lowest;
 
