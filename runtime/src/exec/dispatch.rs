@@ -10,7 +10,7 @@ use index_vec::IndexVec;
 use super::pool::Wake;
 use crate::base::PhaseId;
 use crate::machine::Machine;
-use crate::machine::tuning::{SLOW, UNTIMED_RUNS, VERY_SLOW};
+use crate::machine::tuning::{SLOW, UNTIMED_RUNS, VERY_SLOW, WAKINGS_WORTH_EVERYONE};
 use crate::plan::{Phase, Plan};
 
 #[derive(Clone, Copy)]
@@ -94,7 +94,7 @@ impl Dispatcher {
     }
 
     pub fn shared_took(&mut self, phase: PhaseId, elapsed: Duration) {
-        let is_light = !matches!(self.histories[phase], History::Large { cost } if cost / 4 > self.waking_cost);
+        let is_light = !matches!(self.histories[phase], History::Large { cost } if cost / WAKINGS_WORTH_EVERYONE > self.waking_cost);
         self.brief.iter_mut().for_each(|brief| brief[phase] = is_light && elapsed < VERY_SLOW);
     }
 

@@ -34,6 +34,8 @@ pub(crate) const PATIENCE: Duration = Duration::from_nanos(1500);
 pub(crate) const SLOW: Duration = Duration::from_micros(20);
 /// One that has taken this long is shared at once, since waking threads costs far less.
 pub(crate) const VERY_SLOW: Duration = Duration::from_micros(400);
+/// A phase that costs this many wakings pays for waking even the threads that have no core.
+pub(crate) const WAKINGS_WORTH_EVERYONE: usize = 4;
 /// Runs of a small phase between timings, which makes the clock's cost negligible.
 pub(crate) const UNTIMED_RUNS: u8 = 63;
 

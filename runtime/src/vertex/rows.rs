@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 
 use super::{Base, Row, Spacing};
 use crate::base::{Element, VariableId};
-use crate::region::{Loop, offset_of_turn};
+use crate::region::offset_of_turn;
 
 /// Where some rows are. Only `&Rows` and `&mut Rows` made from it give access to them.
 #[derive(Clone, Copy)]
@@ -32,21 +32,14 @@ impl RawRows {
     /// `index` is below `len`, and `spacing` is null or alive.
     #[inline(always)]
     pub(crate) unsafe fn row<T>(&self, index: usize) -> *mut [T] {
-        // SAFETY: a spacing is alive and has an entry for each row, and a table names only bases
-        // that exist, as the verifier or `RowsBuf` saw to. No row is at address zero.
+        // SAFETY: a spacing is alive and has an entry for each row, as the verifier or `RowsBuf`
+        // saw to. No row is at address zero.
         unsafe {
-            let (base, offset, len) = match self.spacing.as_ref() {
-                None => (self.base, index as isize * self.stride, self.width),
-                Some(Spacing::Nested(loops)) => {
-                    (self.base, nested_offset(loops, self.first + index), self.width)
-                }
-                Some(Spacing::Table(rows)) => {
-                    let &Row { variable, offset, len } = rows.get_unchecked(self.first + index);
-                    (self.base.cast::<Base>().add(variable.index()).read().0, offset as isize, len)
-                }
+            let (start, len) = match self.spacing.as_ref() {
+                None => (self.base.wrapping_offset(index as isize * self.stride), self.width),
+                Some(spacing) => spaced_row(spacing, self.base, self.width, self.first + index),
             };
-            let start = NonNull::new_unchecked(base.wrapping_offset(offset));
-            std::ptr::slice_from_raw_parts_mut(start.as_ptr().cast(), len)
+            std::ptr::slice_from_raw_parts_mut(NonNull::new_unchecked(start).as_ptr().cast(), len)
         }
     }
 
@@ -73,10 +66,29 @@ impl RawRows {
     }
 }
 
-/// Out of line, so that an iterator over rows stays small enough for `zip` to be inlined.
+/// A row's start and length. It is out of line, so that loops over evenly spaced rows stay small.
+///
+/// # Safety
+///
+/// If `spacing` is a table, `base` points to the bases that it names.
 #[inline(never)]
-fn nested_offset(loops: &[Loop], row: usize) -> isize {
-    offset_of_turn(loops.iter().copied(), row)
+unsafe fn spaced_row(
+    spacing: &Spacing,
+    base: *mut u8,
+    width: usize,
+    row: usize,
+) -> (*mut u8, usize) {
+    match spacing {
+        Spacing::Nested(loops) => {
+            (base.wrapping_offset(offset_of_turn(loops.iter().copied(), row)), width)
+        }
+        Spacing::Table(rows) => {
+            let Row { variable, offset, len } = rows[row];
+            // SAFETY: as the caller promises.
+            let Base(start) = unsafe { base.cast::<Base>().add(variable.index()).read() };
+            (start.wrapping_add(offset), len)
+        }
+    }
 }
 
 /// A list of slices, which may differ in length. A vertex sees it through `Input<Rows<T>>`,
