@@ -4,7 +4,7 @@ use tilewright::prelude::*;
 
 use crate::data::{Real, uniform, values};
 use crate::harness::{Case, Runner};
-use crate::peer::by_rows_with;
+use crate::peer::{CHUNK, by_rows_with};
 
 #[derive(Clone, Copy)]
 struct Size {
@@ -46,15 +46,16 @@ impl Size {
         uniform(self.rows * self.picks, self.width)
     }
 
-    /// Runs `kernel(input, index, room, out)` on each row, where `room` is that many floats.
+    /// Runs `kernel(input, index, room, out)` on each row, where `room` is that many floats. Rows
+    /// of the input begin `pitch` apart.
     fn peer<T: Real>(
         self,
-        in_width: usize,
+        [in_width, pitch]: [usize; 2],
         out_width: usize,
         room: usize,
         kernel: impl Fn(&[T], &[i32], &mut [f32], &mut [T]) + Send + Sync + 'static,
     ) -> Runner {
-        let (input, index) = (values::<T>(self.rows * in_width), self.index());
+        let (input, index) = (values::<T>((self.rows - 1) * pitch + in_width), self.index());
         Runner::peer(vec![T::zeroed(); self.rows * out_width], move |out| {
             by_rows_with(
                 out,
@@ -63,7 +64,7 @@ impl Size {
                 #[inline(always)]
                 |row, room, out| {
                     let index = &index[row * self.picks..][..self.picks];
-                    kernel(&input[row * in_width..][..in_width], index, room, out);
+                    kernel(&input[row * pitch..][..in_width], index, room, out);
                 },
             );
         })
@@ -90,10 +91,13 @@ fn forward<T: Real>(prefix: &str, size @ Size { rows, width, picks }: Size) -> C
     let safe = |data: &[T], index: &[i32], _: &mut [f32], out: &mut [T]| {
         out.iter_mut().zip(index).for_each(|(out, &index)| *out = data[index as usize]);
     };
+    // The picks of a single row can be shared between threads too.
+    let cut = if rows == 1 { Size { rows: picks / CHUNK, picks: CHUNK, width } } else { size };
+    let pitch = if rows == 1 { 0 } else { width };
     let case = size
         .case::<T>(prefix, "gather")
         .with("ours", ours)
-        .with("rayon", move || size.peer(width, picks, 0, safe));
+        .with("rayon", move || cut.peer([width, pitch], cut.picks, 0, safe));
     #[cfg(target_arch = "x86_64")]
     if crate::intrinsics::available() {
         #[expect(unsafe_code)]
@@ -101,7 +105,9 @@ fn forward<T: Real>(prefix: &str, size @ Size { rows, width, picks }: Size) -> C
         let unchecked = |data: &[T], index: &[i32], _: &mut [f32], out: &mut [T]| unsafe {
             crate::intrinsics::gather(data, index, out)
         };
-        return case.with("intrinsics", move || size.peer(width, picks, 0, unchecked)).with_copy();
+        return case
+            .with("intrinsics", move || cut.peer([width, pitch], cut.picks, 0, unchecked))
+            .with_copy();
     }
     case.with_copy()
 }
@@ -155,7 +161,7 @@ fn gradient<T: Real>(prefix: &str, size @ Size { rows, width, picks }: Size) -> 
         .case::<T>(prefix, "gradient")
         .with("ours", ours)
         .with("fill and FastGatherGradVertex", named_vertex)
-        .with("rayon", move || size.peer(picks, width, halves * (picks + width), safe));
+        .with("rayon", move || size.peer([picks; 2], width, halves * (picks + width), safe));
     #[cfg(target_arch = "x86_64")]
     if crate::intrinsics::available() {
         #[expect(unsafe_code)]
@@ -164,7 +170,7 @@ fn gradient<T: Real>(prefix: &str, size @ Size { rows, width, picks }: Size) -> 
             crate::intrinsics::scatter(grad, index, wide, out)
         };
         return case
-            .with("intrinsics", move || size.peer(picks, width, halves * width, unchecked))
+            .with("intrinsics", move || size.peer([picks; 2], width, halves * width, unchecked))
             .with_copy();
     }
     case.with_copy()
