@@ -39,10 +39,11 @@ pub use tilewright_macros::{Element, vertex};
 #[doc(hidden)]
 pub use tilewright_runtime::{__private, __read_only};
 pub use tilewright_runtime::{
-    Codelet, CodeletField, ComputeSet, Connection, Element, Engine, Error, ErrorKind, Graph, InOut,
-    Input, Integer, Options, Output, Piece, Profile, Program, Result, RowList, Rows, RowsBuf,
-    RowsIter, RowsIterMut, Scratch, ScratchBuffer, SimdLevel, SplitVertex, State, Strided, Sweep,
-    Target, Tensor, Vertex, VertexId, VertexInfo, bf16, f16, limits, profile, simd, split_regions,
+    CancelHandle, Codelet, CodeletField, ComputeSet, Connection, Element, Engine, Error, ErrorKind,
+    Graph, InOut, Input, Integer, Options, Output, Piece, Profile, Program, Result, RowList, Rows,
+    RowsBuf, RowsIter, RowsIterMut, Scratch, ScratchBuffer, SimdLevel, SplitVertex, State, Strided,
+    Sweep, Target, Tensor, Vertex, VertexId, VertexInfo, bf16, f16, limits, profile, simd,
+    split_regions,
 };
 
 /// What most programs need: `use tilewright::prelude::*`.
@@ -75,6 +76,7 @@ mod manual {
         Performance: "../docs/performance.md",
         Poplar: "../docs/poplar.md",
         Profiling: "../docs/profiling.md",
+        Threads: "../docs/threads.md",
         Tutorial: "../docs/tutorial.md",
         Vertices: "../docs/vertices.md",
     }

@@ -15,7 +15,7 @@ const LARGE: usize = 1 << 26;
 
 #[vertex(split(x))]
 #[inline(always)]
-fn decay(a: f32, x: InOut<[f32]>) {
+pub fn decay(a: f32, x: InOut<[f32]>) {
     for x in x {
         *x = x.mul_add(0.5, a);
     }
@@ -50,7 +50,6 @@ fn stencil(
 }
 
 pub fn cases() -> Vec<Case> {
-    let steps = |threads: usize| move || in_place(1 << 16, 200, true, threads);
     let cores = rayon::current_num_threads();
     vec![
         in_place_case("one vertex, 256 MiB", LARGE, 1, false),
@@ -75,12 +74,6 @@ pub fn cases() -> Vec<Case> {
             .with("ours", transpose)
             .with("rayon", transpose_in_tiles)
             .with_copy(),
-        Case::new("4 threads a core, 200 steps with syncs", 0)
-            .with("ours", steps(4 * cores))
-            .with("1 a core", steps(cores)),
-        Case::new("4 threads a core, 8 steps with syncs over 64 MiB", 0)
-            .with("ours", move || in_place(1 << 24, 8, true, 4 * cores))
-            .with("1 a core", move || in_place(1 << 24, 8, true, cores)),
         Case::new("compiling 10 sets of 1472 x 6 vertices", 0)
             .with("ours", || compile(10, 16))
             .with("100 sets", || compile(100, 16))
@@ -88,7 +81,7 @@ pub fn cases() -> Vec<Case> {
     ]
 }
 
-fn in_place(len: usize, steps: usize, sync: bool, threads: usize) -> Runner {
+pub fn in_place(len: usize, steps: usize, sync: bool, threads: usize) -> Runner {
     Runner::ours(|setup| {
         setup.options = Options::default().threads(threads);
         let x = setup.input([len], values(len))?;

@@ -84,6 +84,11 @@ impl Runner {
         Self { time: Box::new(move |runs| time(runs, &mut run)), digest: None }
     }
 
+    /// `time(runs)` does that many, and says how long they took.
+    pub fn timed(time: impl FnMut(u64) -> Duration + 'static) -> Self {
+        Self { time: Box::new(time), digest: None }
+    }
+
     /// Times `run` from inside rayon's pool, which spares it the cost of entering.
     fn in_rayon(mut run: impl FnMut() + Send + 'static) -> Self {
         Self { time: Box::new(move |runs| rayon::scope(|_| time(runs, &mut run))), digest: None }

@@ -14,6 +14,7 @@ mod indexing;
 mod intrinsics;
 mod peer;
 mod scalar_multiply;
+mod threads;
 
 fn main() {
     let areas = [
@@ -22,6 +23,7 @@ fn main() {
         indexing::cases,
         arithmetic::cases,
         compiler::cases,
+        threads::cases,
     ];
     let cases = areas.into_iter().flat_map(|cases| cases());
     let arguments: Vec<String> = std::env::args().skip(1).collect();

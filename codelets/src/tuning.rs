@@ -3,13 +3,18 @@
 //! They may depend on shapes alone, never on the machine, since some of them decide the order in
 //! which floats are added.
 
-/// The bytes that a hand-placed vertex should write, to be worth its call.
-pub(crate) const PART_BYTES: usize = 32 << 10;
-/// The most vertices that share one such write.
-pub(crate) const MOST_PARTS: usize = 32;
-/// The most bands that `dynamic_update` cuts its target into. Each is called on every run, whether
-/// or not the window meets it.
-pub(crate) const MOST_BANDS: usize = 256;
+/// How many hand-placed vertices share the writing of `bytes`. Each needs 32 KiB to be worth its
+/// call. Past 64 of them, their number and their size grow alike, so that few threads lose little.
+pub(crate) fn parts_for(bytes: usize) -> usize {
+    let smallest = bytes / (32 << 10);
+    smallest.min(smallest.saturating_mul(64).isqrt()).max(1)
+}
+
+/// The most bands that `dynamic_update` cuts its target into, for each part of the window. Each is
+/// called on every run, whether or not the window meets it.
+pub(crate) const BANDS_PER_PART: usize = 8;
+/// So many bands cost nothing, however small the window.
+pub(crate) const FEW_BANDS: usize = 256;
 
 /// Windows below this many bytes are so small that storing all their places would show.
 pub(crate) const SMALL_WINDOW_BYTES: usize = 256;
@@ -39,14 +44,21 @@ pub(crate) fn update_bands(row_bytes: usize) -> usize {
     (row_bytes / PAGE).max((row_bytes / (PAGE / 4)).min(4))
 }
 
-/// The most classes of rows that pay in `update_add`. Every class reads every index, so there is one
-/// for each cache line of a row. Narrower rows share lines between threads, which is harmless only
-/// in a table so large that a line has seldom stayed in the last thread's cache.
+/// With up to this many classes of rows, each finds its updates by reading every index. With more,
+/// the indices are first sorted by class, in chunks that stay in the first-level cache.
+pub(crate) const FEW_CLASSES: usize = 8;
+pub(crate) const SORTED_CHUNK: usize = 2048;
+
+/// The most classes of rows that pay in `update_add`. Finding an update costs each class about as
+/// much as adding a cache line, until there are enough to sort by. Narrower rows also share lines
+/// between threads, which is harmless only in a table so large that a line has seldom stayed in the
+/// last thread's cache.
 pub(crate) fn update_classes(rows: usize, row_bytes: usize) -> usize {
     const SPARSE_TABLE_BYTES: usize = 8 << 20;
-    const MOST_SHARING_LINES: usize = 8;
     let is_sparse = rows * row_bytes >= SPARSE_TABLE_BYTES;
-    let sharing_lines =
-        if is_sparse { (row_bytes / size_of::<f32>()).min(MOST_SHARING_LINES) } else { 0 };
-    sharing_lines.max(row_bytes / 64)
+    match row_bytes / 64 {
+        lines if lines > FEW_CLASSES / 2 => SORTED_CHUNK / 4,
+        lines if is_sparse => (row_bytes / size_of::<f32>()).min(FEW_CLASSES).max(lines),
+        lines => lines,
+    }
 }

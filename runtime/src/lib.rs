@@ -36,6 +36,7 @@ pub mod __private;
 
 pub use base::{Element, Error, ErrorKind, Integer, Result, limits};
 pub use engine::{Engine, Options, Sweep};
+pub use exec::CancelHandle;
 pub use graph::{ComputeSet, Graph, Program, Strided, Target, VertexId, VertexInfo, split_regions};
 pub use half::{bf16, f16};
 pub use profile::Profile;

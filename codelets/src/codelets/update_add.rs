@@ -2,20 +2,44 @@
 
 use tilewright_macros::vertex;
 use tilewright_runtime::simd::{self, Simd};
-use tilewright_runtime::{InOut, Input, Rows, Scratch};
+use tilewright_runtime::{InOut, Input, Output, Piece, Rows, Scratch};
 
-use super::CHUNK;
 use super::windows::{SHORT, SKIPPED, look_ahead, while_fetching};
 use crate::number::Number;
+use crate::tuning::SORTED_CHUNK;
+
+/// A counting sort of each chunk of `rows` by class. A chunk's row of `sorted` holds where each
+/// class starts and where the last ends, and then the positions in the chunk.
+#[vertex(split(sorted))]
+pub(crate) fn sort_by_class(
+    piece: Piece,
+    rows: Input<[u64]>,
+    sorted: Output<Rows<u16>>,
+    classes: usize,
+) {
+    let class = |row: u64| row as usize & (classes - 1);
+    for (rows, sorted) in rows.chunks(SORTED_CHUNK).skip(piece.start()).zip(sorted) {
+        sorted.fill(0);
+        let (edges, positions) = sorted.split_at_mut(classes + 1);
+        rows.iter().for_each(|&row| edges[class(row)] += 1);
+        (1..=classes).for_each(|class| edges[class] += edges[class - 1]);
+        for (position, &row) in rows.iter().enumerate().rev() {
+            edges[class(row)] -= 1;
+            positions[usize::from(edges[class(row)])] = position as u16;
+        }
+    }
+}
 
 /// `base` holds the table's rows whose numbers are `class` modulo `classes`, a power of two. Each
-/// row of the table and of the updates comes as `segments` contiguous pieces.
+/// row of the table and of the updates comes as `segments` contiguous pieces. `by_class` is from
+/// [`sort_by_class`], or has no rows.
 #[vertex]
 #[expect(clippy::too_many_arguments, reason = "they are the vertex's fields")]
 pub(crate) fn add_to_rows<T: Number>(
     simd: impl Simd,
     scratch: Scratch,
     rows: Input<[u64]>,
+    by_class: Input<Rows<u16>>,
     updates: Input<Rows<T>>,
     base: InOut<Rows<T>>,
     segments: usize,
@@ -24,10 +48,20 @@ pub(crate) fn add_to_rows<T: Number>(
 ) {
     // Halves are grouped by row, which takes all the indices at once. Others need not leave the cache.
     let width = base[0].len();
-    let (at_once, wide) = if T::IS_HALF { (rows.len(), width) } else { (4 * CHUNK, 0) };
+    let (at_once, wide) = if T::IS_HALF { (rows.len(), width) } else { (4 * SORTED_CHUNK, 0) };
     let (own, sums) = scratch.pair(at_once, wide);
-    for (first, rows) in (0..).step_by(at_once).zip(rows.chunks(at_once)) {
-        let own = own_updates(first, rows, class, classes, own);
+    for first in (0..rows.len()).step_by(at_once) {
+        let numbers = first..rows.len().min(first + at_once);
+        let own = if by_class.is_empty() {
+            own_updates(numbers.clone().zip(rows[numbers].iter().copied()), class, classes, own)
+        } else {
+            let listed = numbers.step_by(SORTED_CHUNK).flat_map(|first| {
+                let (edges, positions) = by_class[first / SORTED_CHUNK].split_at(classes + 1);
+                let positions = &positions[edges[class].into()..edges[class + 1].into()];
+                positions.iter().map(move |&position| first + usize::from(position))
+            });
+            own_updates(listed.map(|update| (update, rows[update])), class, classes, own)
+        };
         if T::IS_HALF {
             own.sort_unstable();
         } else if segments == 1
@@ -105,17 +139,16 @@ fn add_pieces<'a, T: Number, const N: usize>(
 }
 
 /// For each update of one class, in order, its row within the class and its own number.
-fn own_updates<'a>(
-    first: u64,
-    rows: &[u64],
+fn own_updates(
+    candidates: impl Iterator<Item = (usize, u64)>,
     class: usize,
     classes: usize,
-    own: &'a mut [[u64; 2]],
-) -> &'a mut [[u64; 2]] {
+    own: &mut [[u64; 2]],
+) -> &mut [[u64; 2]] {
     let (mask, mut count) = ((classes as u64 - 1) | SKIPPED, 0);
     // Whose turn it is cannot be predicted, so this does not branch on it.
-    for (update, &row) in (first..).zip(rows) {
-        own[count] = [row >> classes.trailing_zeros(), update];
+    for (update, row) in candidates {
+        own[count] = [row >> classes.trailing_zeros(), update as u64];
         count += usize::from(row & mask == class as u64);
     }
     &mut own[..count]

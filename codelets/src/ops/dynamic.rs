@@ -2,10 +2,10 @@ use std::cmp::Reverse;
 
 use tilewright_runtime::{Element, Graph, Integer, Program, Result, Tensor};
 
-use super::place::{bands, contiguous_from, deal, line, memory_order, parts_for};
+use super::place::{bands, contiguous_from, deal, line, memory_order};
 use super::windows::{Gather, check_dims, find, window_shape};
 use crate::codelets::windows::{Coordinate, Extent, WriteWindow};
-use crate::tuning::MOST_BANDS;
+use crate::tuning::{BANDS_PER_PART, FEW_BANDS, parts_for};
 use crate::{OutOfRange, ensure};
 
 /// One window of `data`, whose start is known only at run time.
@@ -104,7 +104,10 @@ impl<T: Element, I: Integer> Update<'_, T, I> {
         let multiple = |dim: usize| if dim + 1 == extents.len() { line::<T>() } else { 1 };
         let width = |dim: usize| {
             let Extent { size, window, .. } = extents[dim];
-            window.div_ceil(parts).max(size.div_ceil(MOST_BANDS)).max(multiple(dim))
+            window
+                .div_ceil(parts)
+                .max(size.div_ceil(FEW_BANDS.max(BANDS_PER_PART * parts)))
+                .max(multiple(dim))
         };
         let met = |&dim: &usize| Reverse(extents[dim].window.div_ceil(width(dim)));
         let dim = (0..extents.len()).min_by_key(met).unwrap_or(0);

@@ -5,8 +5,6 @@ use std::ops::Range;
 
 use tilewright_runtime::{Graph, Program, Result, Tensor, Vertex};
 
-use crate::tuning::{MOST_PARTS, PART_BYTES};
-
 /// Appends a step whose vertices are dealt evenly over the tiles, from the first.
 #[track_caller]
 pub(super) fn deal<V: Vertex>(
@@ -22,11 +20,6 @@ pub(super) fn deal<V: Vertex>(
     }
     program.push(Program::execute(set));
     Ok(())
-}
-
-/// How many vertices should share the writing of `bytes`.
-pub(super) fn parts_for(bytes: usize) -> usize {
-    (bytes / PART_BYTES).clamp(1, MOST_PARTS)
 }
 
 /// `0..len` in at most `count` equal bands, cut at multiples of `multiple`.

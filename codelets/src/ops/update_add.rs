@@ -1,11 +1,12 @@
 use tilewright_runtime::{Graph, Integer, Program, Result, Tensor};
 
-use super::place::{bands, contiguous_from, deal, line, parts_for};
+use super::place::{bands, contiguous_from, deal, line};
+use super::spread;
 use super::windows::find;
-use crate::codelets::update_add::AddToRows;
+use crate::codelets::update_add::{AddToRows, SortByClass};
 use crate::codelets::windows::Coordinate;
 use crate::number::Number;
-use crate::tuning::{update_bands, update_classes};
+use crate::tuning::{FEW_CLASSES, SORTED_CHUNK, parts_for, update_bands, update_classes};
 use crate::{OutOfRange, ensure};
 
 /// `base[index[m], ..] += updates[m, ..]`, in place: the gradient of [`gather`](super::gather()) on
@@ -35,8 +36,8 @@ pub fn update_add<T: Number, I: Integer>(
     );
     let row = Coordinate { size, window: 1, stride: 1, has_room: false };
     let rows = find(graph, program, op, &index.flatten().expand(1)?, vec![row], 0, policy)?;
-    program.push(Program::sync());
     if base.is_empty() || updates.is_empty() {
+        program.push(Program::sync());
         return Ok(());
     }
 
@@ -54,6 +55,9 @@ pub fn update_add<T: Number, I: Integer>(
     let worthwhile = update_classes(size, row_bytes);
     let classes = 1 << (parts / bands.len()).min(worthwhile).clamp(1, size).ilog2();
 
+    let by_class = sort_by_class(graph, program, &rows, classes)?;
+    program.push(Program::sync());
+
     let mut vertices = Vec::new();
     for class in 0..classes {
         let base = base.slice(0, class..)?.step_by(0, classes)?;
@@ -61,6 +65,7 @@ pub fn update_add<T: Number, I: Integer>(
             let base = base.slice(dim, band.clone())?;
             vertices.push(AddToRows {
                 rows: rows.clone(),
+                by_class: by_class.rows(),
                 updates: updates.slice(dim, band.clone())?.rows(),
                 base: base.rows(),
                 segments: base.dim(1)?,
@@ -70,4 +75,21 @@ pub fn update_add<T: Number, I: Integer>(
         }
     }
     deal(graph, program, op, vertices)
+}
+
+/// One row of [`SortByClass`]'s for each chunk of `rows`, or none if there are few classes.
+#[track_caller]
+fn sort_by_class(
+    graph: &mut Graph,
+    program: &mut Program,
+    rows: &Tensor<u64>,
+    classes: usize,
+) -> Result<Tensor<u16>> {
+    let chunks = if classes > FEW_CLASSES { rows.len().div_ceil(SORTED_CHUNK) } else { 0 };
+    let sorted = graph.temporary("update_add classes", [chunks, classes + 1 + SORTED_CHUNK])?;
+    if chunks > 0 {
+        let vertex = SortByClass { rows: rows.clone(), sorted: sorted.rows(), classes };
+        spread(graph, program, "update_add classes", vertex)?;
+    }
+    Ok(sorted)
 }

@@ -27,7 +27,7 @@ pub enum ErrorKind {
     Unwritten,
     /// A tile holds more than the target allows.
     TileMemory,
-    /// The system refused memory, a thread or a file, or a program nests too deeply, or its views
+    /// The system refused memory or a file, or a program nests too deeply, or its views
     /// fall into too many pieces. The other limits give [`Self::Invalid`].
     Resource,
     /// A vertex returned an error or panicked, or a switch found no case.
@@ -36,6 +36,8 @@ pub enum ErrorKind {
     Check,
     /// The compiler made a plan that the verifier refused. This is a bug in Tilewright.
     Internal,
+    /// The run was cancelled through a [`CancelHandle`](crate::CancelHandle).
+    Cancelled,
 }
 
 impl Error {

@@ -120,14 +120,13 @@ impl Fuser<'_> {
         let work = |group: &DraftGroup| Work { grains: group.grains, cost: group.cost };
         let works: Vec<Work> = last.groups.iter().chain(&next.groups).map(work).collect();
         let (before, after) = works.split_at(last.groups.len());
-        let apart = costliest_grain(before).saturating_add(costliest_grain(after));
-        let total = works.iter().map(|work| work.cost).fold(0, usize::saturating_add);
+        let apart = [grain_and_total(before), grain_and_total(after)];
 
         let mut merger = Merger::new(works);
         let unlike_at = self.footprints.merge_conflicting(&uses, &mut merger);
         let unlike_at = unlike_at.map_err(|_too_irregular| Barrier::TooCoarse)?;
         let (works, numbers) = merger.finish();
-        if !self.machine.accepts_grain(costliest_grain(&works), apart, total) {
+        if !self.machine.accepts_fusion(grain_and_total(&works), apart) {
             let name = unlike_at.map(|element| self.variables.holding(element).name.clone());
             return Err(name.map_or(Barrier::TooCoarse, Barrier::Conflict));
         }
@@ -148,7 +147,8 @@ impl Fuser<'_> {
     }
 }
 
-/// What the work would cost with any number of threads.
-fn costliest_grain(works: &[Work]) -> usize {
-    works.iter().map(|work| work.cost.div_ceil(work.grains)).max().unwrap_or(0)
+/// The cost of the costliest grain, which no number of threads can shorten, and of the whole.
+fn grain_and_total(works: &[Work]) -> (usize, usize) {
+    let grain = works.iter().map(|work| work.cost.div_ceil(work.grains)).fold(1, usize::max);
+    (grain, works.iter().map(|work| work.cost).fold(0, usize::saturating_add))
 }

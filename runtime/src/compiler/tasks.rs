@@ -1,9 +1,11 @@
-//! Tasks: each phase is cut into tasks of about equal cost, and each thread gets a run of them.
+//! Tasks: each phase gets a width that suits its cost, and is cut into tasks of about equal cost.
+//! Each of that many threads gets a run of them.
 //!
 //! For tasks of cost 100, groups that cost 400, 30, 30, 30 and 90 become four parts of the first,
 //! one task of the next three, and one of the last. Runs follow the data in order, so that a
 //! thread meets the same data from phase to phase.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::cuts::quantum;
@@ -15,44 +17,64 @@ use crate::plan::Task;
 
 pub(super) fn cut_tasks(draft: &mut Draft, machine: &Machine) {
     for phase in &mut draft.phases {
-        if machine.threads == 1 || is_sure_to_be_quick(phase, machine) {
-            phase.tasks = vec![Task::Whole { groups: 0..phase.groups.len() }];
-            phase.ends = vec![1; machine.threads];
-            continue;
-        }
-        let per_thread = phase.cost() / machine.threads / machine.sharing_cost();
-        let per_thread = per_thread.clamp(*TASKS_PER_THREAD.start(), *TASKS_PER_THREAD.end());
-        let task_cost = phase.cost_of_a_turn().div_ceil(machine.threads * per_thread);
+        let width = machine.width_for_cost(phase.cost());
         let costs: Vec<usize>;
-        (phase.tasks, costs) = tasks(&phase.groups, task_cost, machine).into_iter().unzip();
-        phase.ends = deal(&costs, machine.threads);
+        let targets = task_costs(phase, width, machine);
+        (phase.tasks, costs) =
+            tasks(phase.groups.iter().zip(targets), width, machine).into_iter().unzip();
+        phase.ends = deal(&costs, width.min(costs.len()));
     }
 }
 
-/// Unlike a vertex, a small copy cannot turn out to be slow.
-fn is_sure_to_be_quick(phase: &DraftPhase, machine: &Machine) -> bool {
-    let mut nodes = phase.groups.iter().flat_map(|group| &group.calls);
-    machine.is_small(phase.cost()) && nodes.all(|node| node.is_copy())
+/// For each group, what its tasks should cost.
+fn task_costs(phase: &DraftPhase, width: usize, machine: &Machine) -> Vec<usize> {
+    let per_thread = phase.cost() / width / machine.sharing_cost();
+    let per_thread = per_thread.clamp(*TASKS_PER_THREAD.start(), *TASKS_PER_THREAD.end());
+    let by_bytes =
+        if width > 1 { phase.cost_of_a_turn().div_ceil(width * per_thread) } else { usize::MAX };
+    // Unlike a copy, any vertex may prove slow, whatever else the phase holds.
+    let vertex = |group: &DraftGroup| {
+        let first = group.calls.iter().find(|node| !node.is_copy() && machine.threads > 1);
+        first.map(|node| node.origin.label.id)
+    };
+    let mut vertex_costs = BTreeMap::new();
+    for group in &phase.groups {
+        let cost: &mut usize = vertex_costs.entry(vertex(group)).or_default();
+        *cost = cost.saturating_add(group.cost);
+    }
+    let tasks = machine.fewest_tasks().next_multiple_of(width);
+    let target = |group| match vertex(group) {
+        None => by_bytes,
+        label => by_bytes.min(vertex_costs[&label].div_ceil(tasks)),
+    };
+    phase.groups.iter().map(target).collect()
 }
 
-/// Tasks that cost about `target`, each with its cost: parts of large groups, and small ones together.
-fn tasks(groups: &[DraftGroup], target: usize, machine: &Machine) -> Vec<(Task, usize)> {
-    let mut tasks: Vec<(Task, usize)> = Vec::new();
-    for (at, group) in groups.iter().enumerate() {
+/// Tasks with their costs, for groups with their targets: parts of large ones, and small ones together.
+fn tasks<'a>(
+    groups: impl Iterator<Item = (&'a DraftGroup, usize)>,
+    width: usize,
+    machine: &Machine,
+) -> Vec<(Task, usize)> {
+    let (mut tasks, mut last_target): (Vec<(Task, usize)>, _) = (Vec::new(), 0);
+    for (at, (group, target)) in groups.enumerate() {
         let wanted = (group.cost.saturating_add(target / 2) / target).min(group.grains);
-        let has_room = |cost: usize| cost.saturating_add(group.cost / 2) <= target;
+        let has_room = |cost: usize| cost.saturating_add(group.cost / 2) <= target.min(last_target);
         match tasks.last_mut() {
             _ if wanted > 1 => {
-                let fewest = machine.threads * TASKS_PER_THREAD.start();
+                let fewest = machine.fewest_tasks().max(width * TASKS_PER_THREAD.start());
                 let parts = parts(group.grains, quantum(group, machine), wanted, fewest);
                 let cost = group.cost / parts.len();
                 tasks.extend(parts.map(|grains| (Task::Part { group: at, grains }, cost)));
             }
             Some((Task::Whole { groups }, cost)) if has_room(*cost) => {
                 (groups.end, *cost) = (at + 1, cost.saturating_add(group.cost));
+                last_target = target.min(last_target);
+                continue;
             }
             _ => tasks.push((Task::Whole { groups: at..at + 1 }, group.cost)),
         }
+        last_target = target;
     }
     tasks
 }
@@ -95,7 +117,11 @@ mod tests {
     #[test]
     fn large_groups_are_cut_and_small_ones_go_together() {
         let groups = [400, 30, 30, 30, 90].map(|cost| Group::new(Vec::new(), 8, cost));
-        let tasks = tasks(&groups, 100, &Machine::new(Hardware::host(), Some(2)).unwrap());
+        let tasks = tasks(
+            groups.iter().zip([100; 5]),
+            2,
+            &Machine::new(Hardware::TYPICAL, Some(2)).unwrap(),
+        );
         let part = |grains| (Task::Part { group: 0, grains }, 100);
         let whole = |groups| (Task::Whole { groups }, 90);
         assert_eq!(

@@ -1,4 +1,4 @@
-//! The engine: a compiled program with its memory and its threads.
+//! The engine: a compiled program with its memory.
 #![forbid(unsafe_code)]
 
 mod options;
@@ -12,10 +12,10 @@ pub use options::Options;
 pub use sweep::Sweep;
 
 use crate::analysis::{accounting, check, check_destination};
-use crate::base::element::{as_bytes, as_bytes_mut, as_elements, as_elements_mut};
+use crate::base::element::{as_bytes, as_elements, as_elements_mut};
 use crate::base::{Element, Error, GraphId, Result, VariableId, ensure};
 use crate::compiler::compile;
-use crate::exec::Executor;
+use crate::exec::{CancelHandle, Executor, hardware};
 use crate::graph::{Graph, Lifetime, Program, Variables};
 use crate::machine::{Hardware, Machine};
 use crate::plan::{explain, listing, verify};
@@ -23,9 +23,10 @@ use crate::profile::{Profile, Profiler};
 use crate::simd::level::SimdLevel;
 use crate::view::Tensor;
 
-/// Compiled programs, with the memory of their variables and the threads that run them.
+/// Compiled programs, with the memory of their variables.
 ///
-/// An engine outlives its graph, can move to another thread, and uses no CPU when idle. After its
+/// An engine outlives its graph, can move to another thread, and owns no threads: a run borrows
+/// the process's workers. After its
 /// first run the runtime allocates nothing, though a vertex may: `matmul` does.
 ///
 /// ```
@@ -42,7 +43,6 @@ pub struct Engine {
     executor: Executor,
     graph: GraphId,
     variables: Variables,
-    machine: Machine,
     level: SimdLevel,
     profiler: Option<Profiler>,
 }
@@ -60,7 +60,7 @@ impl Engine {
 
     /// Compiles several programs that share the graph's variables. See [`Self::run_program`].
     pub fn compile_many(graph: &Graph, programs: &[Program], options: Options) -> Result<Self> {
-        Self::compile_for(Hardware::host(), graph, programs, options)
+        Self::compile_for(hardware(), graph, programs, options)
     }
 
     /// As [`Self::compile_many`], planning for a CPU that a test has made up.
@@ -85,16 +85,17 @@ impl Engine {
         let mut variables = graph.variables.clone();
         for (id, variable) in variables.iter_mut_enumerated() {
             if let Lifetime::Constant(values) = &mut variable.lifetime {
-                executor.bytes_mut(id).copy_from_slice(&std::mem::take(values));
+                let values = std::mem::take(values);
+                executor.bytes_mut(id).copy_from_slice(&values);
             }
         }
         let profiler = accounts.map(|accounts| Profiler::new(&executor, accounts));
-        Ok(Self { executor, graph: graph.id, variables, machine, level, profiler })
+        Ok(Self { executor, graph: graph.id, variables, level, profiler })
     }
 
     /// Runs the first program.
     ///
-    /// If a vertex fails or panics, the engine still works. The variables that the program writes
+    /// If a vertex fails or panics, or the run is cancelled, the engine still works. The variables that the program writes
     /// then hold unspecified values, and all others are untouched.
     pub fn run(&mut self) -> Result<()> {
         self.run_program(0)
@@ -108,6 +109,23 @@ impl Engine {
             profiler.runs += 1;
         }
         self.executor.run(program)
+    }
+
+    /// A handle with which another thread can end this engine's runs.
+    ///
+    /// ```
+    /// # use tilewright_runtime::*;
+    /// let mut graph = Graph::new(Target::host());
+    /// let always = graph.constant("always", [], &[1])?;
+    /// let endless = Program::repeat_while(Program::default(), &always, Program::default())?;
+    /// let mut engine = Engine::compile(&graph, &endless)?;
+    /// let handle = engine.cancel_handle();
+    /// std::thread::spawn(move || handle.cancel());
+    /// assert_eq!(engine.run().unwrap_err().kind(), ErrorKind::Cancelled);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn cancel_handle(&self) -> CancelHandle {
+        self.executor.cancel_handle()
     }
 
     /// Copies `values` into a view, in row-major order.
@@ -135,8 +153,7 @@ impl Engine {
                 view.shape()
             ))
         })?;
-        values.resize(view.len(), T::zeroed());
-        self.executor.read(&view.layout, size_of::<T>(), as_bytes_mut(&mut values));
+        self.executor.read(&view.layout, &mut values);
         Ok(values)
     }
 
@@ -158,13 +175,19 @@ impl Engine {
     /// The plan as text: its phases, what was fused, staged and shrunk, and why each barrier
     /// remains. The wording is for people, and may change.
     pub fn explain(&self) -> String {
-        explain(self.executor.plan(), &self.machine)
+        explain(self.executor.plan())
     }
 
     /// Everything in the plan, in a form that tests record.
     #[doc(hidden)]
     pub fn listing(&self) -> String {
         listing(self.executor.plan())
+    }
+
+    /// The plan's total cost over its critical path.
+    #[doc(hidden)]
+    pub fn parallelism(&self) -> f64 {
+        self.executor.plan().parallelism()
     }
 
     /// What every run has measured since compiling or [`Self::reset_profile`], and the tiles'
@@ -187,9 +210,9 @@ impl Engine {
         self.executor.plan().phases.len()
     }
 
-    /// The number of threads, the caller's included.
+    /// The most threads that a run uses, the caller's included.
     pub fn threads(&self) -> usize {
-        self.machine.threads
+        self.executor.plan().threads
     }
 
     /// The SIMD level that vertices run at.

@@ -39,7 +39,7 @@ impl Options {
         }
     }
 
-    /// The number of threads, the caller's included. The default is the number of cores that the
+    /// The most threads that a run uses, the caller's included. The default is the number of cores that the
     /// process may use, given its CPU affinity and cgroup quota.
     pub fn threads(self, threads: usize) -> Self {
         Self { threads: Some(threads), ..self }

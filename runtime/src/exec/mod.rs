@@ -5,13 +5,18 @@
 #![allow(unsafe_code)]
 
 mod arena;
+mod cancel;
 mod checked;
 mod dispatch;
 mod executor;
+mod leader;
 mod pool;
 mod recorder;
+mod system;
 mod task;
 mod transfer;
 
+pub use cancel::CancelHandle;
 pub(crate) use executor::Executor;
 pub(crate) use recorder::{Lane, Recorder};
+pub(crate) use system::hardware;

@@ -1,4 +1,4 @@
-//! Runs one task on one thread.
+//! Runs some tasks on one thread.
 
 use std::any::Any;
 use std::ops::Range;
@@ -10,18 +10,19 @@ use fearless_simd::Level;
 use index_vec::IndexVec;
 
 use super::transfer::{Toward, transfer};
-use super::{Recorder, checked};
+use super::{CancelHandle, Recorder, checked};
 use crate::base::arithmetic::chunks;
 use crate::base::{Error, PhaseId, Result, VariableId};
-use crate::plan::{Call, Group, Kernel, Task, TensorField, VerifiedPlan};
+use crate::plan::{Call, Group, Kernel, TensorField, VerifiedPlan};
 use crate::simd;
 use crate::vertex::{Base, Bases, Binding, Frame, ScratchBuffer, Space};
 
 /// What each thread has to itself.
 #[derive(Debug, Default)]
-pub(crate) struct Worker {
+pub(crate) struct Workspace {
     pub scratch: ScratchBuffer,
     pub recorder: Option<Recorder>,
+    has_touched_padding: bool,
 }
 
 /// What all of an engine's threads share.
@@ -32,42 +33,48 @@ pub(super) struct Context {
     pub locals: Vec<Base>,
     pub level: Level,
     pub check: bool,
-    /// Lets a long repeat inside one task stop when another task has failed.
-    pub failed: AtomicBool,
+    pub stop: CancelHandle,
     pub scratch_grew: AtomicBool,
 }
 
 impl Context {
     /// # Safety
     ///
-    /// Nothing else touches the arena meanwhile but other tasks that were verified with this one,
+    /// Nothing else touches the arena meanwhile but other tasks of the same phase,
     /// each once, and each under another `thread` below the plan's count.
     pub unsafe fn run(
         &self,
         phase: PhaseId,
-        task: &Task,
+        tasks: Range<usize>,
         thread: usize,
-        worker: &mut Worker,
+        workspace: &mut Workspace,
     ) -> Result<()> {
         let bases = Bases { variables: &self.variables, local: self.locals[thread] };
-        let started = worker.recorder.is_some().then(Instant::now);
-        let (mut streamed, scratch_before) = (false, worker.scratch.len());
-        let result = self.plan.phases[phase].parts(task).try_for_each(|(group, grains)| {
+        if self.plan.local_bytes > 0 && !std::mem::replace(&mut workspace.has_touched_padding, true)
+        {
+            // SAFETY: the arena has this much padding after each thread's own memory.
+            unsafe {
+                bases.address(Space::Local, self.plan.local_bytes + simd::AHEAD - 1).write(0)
+            };
+        }
+        let started = workspace.recorder.is_some().then(Instant::now);
+        let (mut streamed, scratch_before) = (false, workspace.scratch.len());
+        let result = self.plan.phases[phase].parts(tasks).try_for_each(|(group, grains)| {
             streamed |= group.streams().next().is_some();
             chunks(grains, group.block).try_for_each(|block| {
-                self.block(group, self.plan.phases[phase].repeat, &block, bases, worker)
+                self.block(group, self.plan.phases[phase].repeat, &block, bases, workspace)
             })
         });
-        if worker.scratch.len() > scratch_before {
+        if workspace.scratch.len() > scratch_before {
             self.scratch_grew.store(true, Relaxed);
         }
         if streamed {
             simd::stream_fence();
         }
-        if let (Some(recorder), Some(started)) = (&mut worker.recorder, started) {
+        if let (Some(recorder), Some(started)) = (&mut workspace.recorder, started) {
             recorder.task(phase, started);
         }
-        result.inspect_err(|_| self.failed.store(true, Relaxed))
+        result.inspect_err(|_| self.stop.fail())
     }
 
     #[inline(always)]
@@ -77,13 +84,16 @@ impl Context {
         repeat: usize,
         grains: &Range<usize>,
         bases: Bases<'_>,
-        worker: &mut Worker,
+        workspace: &mut Workspace,
     ) -> Result<()> {
-        for _ in (0..repeat).take_while(|_| !self.failed.load(Relaxed)) {
+        for _ in 0..repeat {
+            if !self.stop.may_go_on()? {
+                return Ok(());
+            }
             for call in &group.calls {
-                let started = worker.recorder.is_some().then(Instant::now);
+                let started = workspace.recorder.is_some().then(Instant::now);
                 let units = call.units(grains);
-                let scratch = &mut worker.scratch;
+                let scratch = &mut workspace.scratch;
                 let mut invocation =
                     Invocation { context: self, call, bases, units: units.clone(), scratch };
                 if self.check {
@@ -91,7 +101,7 @@ impl Context {
                 } else {
                     invocation.run()?
                 }
-                if let (Some(recorder), Some(started)) = (&mut worker.recorder, started) {
+                if let (Some(recorder), Some(started)) = (&mut workspace.recorder, started) {
                     recorder.call(call, units, started);
                 }
             }

@@ -2,9 +2,11 @@
 #![forbid(unsafe_code)]
 
 mod hardware;
+mod topology;
 pub(crate) mod tuning;
 
 pub use hardware::Hardware;
+pub(crate) use topology::{Distance, Place, Topology};
 
 use crate::base::limits::MAX_THREADS;
 use crate::base::{Result, ensure};
@@ -13,7 +15,8 @@ use crate::base::{Result, ensure};
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Machine {
     pub threads: usize,
-    /// How many of the threads can run at once.
+    /// How many of the threads can run at once, and how many can have a core to themselves.
+    pub cpus: usize,
     pub cores: usize,
     pub l1: usize,
     pub l2: usize,
@@ -28,8 +31,9 @@ impl Machine {
             (1..=MAX_THREADS).contains(&threads),
             "an engine has 1 to {MAX_THREADS} threads, not {threads}"
         );
-        let ([l1, l2, last_level], cores) = (hardware.caches, hardware.cpus.min(threads));
-        let last_level = last_level * cores.div_ceil(hardware.cpus_per_last_level);
-        Ok(Self { threads, cores, l1, l2, last_level })
+        let ([l1, l2, last_level], cpus) = (hardware.caches, hardware.cpus.min(threads));
+        let cores = hardware.cpus.div_ceil(hardware.cpus_per_core).min(threads);
+        let last_level = last_level * cpus.div_ceil(hardware.cpus_per_last_level);
+        Ok(Self { threads, cpus, cores, l1, l2, last_level })
     }
 }

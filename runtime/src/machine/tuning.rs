@@ -30,14 +30,26 @@ pub(crate) const YIELD: Duration = Duration::from_micros(300);
 /// How long a thread waits before it steals. The threads of an even round end within moments of
 /// one another, and stealing then would only move data out of its core's cache.
 pub(crate) const PATIENCE: Duration = Duration::from_nanos(1500);
-/// A small phase that takes this long twice running is worth sharing. Once may be an interrupt.
-pub(crate) const SLOW: Duration = Duration::from_micros(20);
-/// One that has taken this long is shared at once, since waking threads costs far less.
+/// The time in tasks that pays for one more thread on a core of its own: a few barriers' worth.
+pub(crate) const THREAD_TIME: Duration = Duration::from_micros(10);
+/// The time that pays for a thread without a core of its own. A phase that has taken this long is
+/// also believed to be slow at once, since waking threads costs far less.
 pub(crate) const VERY_SLOW: Duration = Duration::from_micros(400);
-/// A phase that costs this many wakings pays for waking even the threads that have no core.
-pub(crate) const WAKINGS_WORTH_EVERYONE: usize = 4;
-/// Runs of a small phase between timings, which makes the clock's cost negligible.
-pub(crate) const UNTIMED_RUNS: u8 = 63;
+/// About what waking a worker costs its leader, with the wait until it comes.
+pub(crate) const WAKING_TIME: Duration = Duration::from_micros(30);
+/// Turns of a stretch between timings, which makes the clock's cost negligible.
+pub(crate) const UNTIMED_TURNS: usize = 63;
+/// Phases in one job. It bounds the search of a worker that joins in the middle.
+pub(crate) const MOST_ROUNDS: usize = 256;
+/// How many workers a short job tries for each empty seat, so that it never asks them all.
+pub(crate) const PROBES_PER_SEAT: usize = 2;
+
+/// The parts in which a thread claims a share that takes this long. A claim costs about a tenth of
+/// a microsecond, and only an unclaimed part can be stolen.
+pub(crate) fn claims_for(time: Duration) -> usize {
+    const CLAIM_TIME: Duration = Duration::from_micros(5);
+    time.div_duration_f32(CLAIM_TIME) as usize + 1
+}
 
 impl Machine {
     /// The cost that takes about as long as handing work to a thread that is awake.
@@ -45,23 +57,60 @@ impl Machine {
         4 * self.l1
     }
 
-    /// The cost that takes about as long as waking a thread.
-    pub fn waking_cost(&self) -> usize {
-        32 * self.l1
+    /// The time that some cost takes at the least: about a microsecond for each first-level cache.
+    pub fn least_time(&self, cost: usize) -> Duration {
+        Duration::from_micros((cost / self.l1).min(u32::MAX as usize) as u64)
     }
 
-    /// Whether this cost is too little to be worth sharing out.
-    pub fn is_small(&self, cost: usize) -> bool {
-        cost < self.sharing_cost()
+    /// The threads that work of this cost suits. One that shares a core, with an SMT sibling or by
+    /// taking turns, adds little, and so needs a far larger share.
+    pub fn width_for_cost(&self, cost: usize) -> usize {
+        const SHARED_CORE: usize = 8;
+        let shares = cost / (self.sharing_cost() / 2);
+        self.width(shares, shares / SHARED_CORE)
     }
 
-    /// Whether a fusion is worth having that makes the costliest grain of a phase `fused`, where
-    /// the two sides' had come to `apart`, and the whole costs `total`. Every thread must still get
-    /// several tasks, and a grain that outgrows the cache must not have grown much.
-    pub fn accepts_grain(&self, fused: usize, apart: usize, total: usize) -> bool {
+    /// The threads that work suits which takes this long on one.
+    pub fn width_for_time(&self, time: Duration) -> usize {
+        self.width(
+            time.div_duration_f32(THREAD_TIME) as usize,
+            time.div_duration_f32(VERY_SLOW) as usize,
+        )
+    }
+
+    /// The threads for a copy between the host and a view. It is seldom repeated, so its workers
+    /// must be woken, and each needs a share that takes longer than that.
+    pub fn width_for_transfer(&self, cost: usize) -> usize {
+        (self.least_time(cost).div_duration_f32(WAKING_TIME) as usize).clamp(1, self.cpus)
+    }
+
+    fn width(&self, on_own_cores: usize, on_any: usize) -> usize {
+        on_own_cores.min(self.cores).max(on_any.min(self.threads)).max(1)
+    }
+
+    /// The fewest tasks that a vertex is cut into, however little it touches. It may prove slow, and
+    /// must then keep every thread busy.
+    pub fn fewest_tasks(&self) -> usize {
+        (2 * self.threads).max(8)
+    }
+
+    /// Whether a fusion is worth having that turns the two sides `apart` into `fused`. Each is the
+    /// cost of its costliest grain, and of the whole.
+    ///
+    /// A fusion that makes grains coarser must leave enough of them for stealing to even out uneven
+    /// work. It may lengthen the critical path by half, since it saves about that much traffic. And
+    /// a grain that outgrows the cache must not have grown much.
+    pub fn accepts_fusion(&self, fused: (usize, usize), apart: [(usize, usize); 2]) -> bool {
+        const ENOUGH_GRAINS: usize = 32;
         const GROWTH: usize = 4;
-        let is_shared_out = fused <= total / (TASKS_PER_THREAD.start() * self.threads);
-        fused <= apart || (is_shared_out && fused <= self.l2.max(apart.saturating_mul(GROWTH)))
+        let path = |(grain, total): (usize, usize)| {
+            (total / grain).div_ceil(self.cpus) as f64 * grain as f64
+        };
+        let ((grain, total), grain_apart) = (fused, apart[0].0.saturating_add(apart[1].0));
+        let are_enough = total / grain >= (TASKS_PER_THREAD.start() * self.cpus).min(ENOUGH_GRAINS);
+        let is_as_parallel = path(fused) <= 1.5 * (path(apart[0]) + path(apart[1]));
+        let stays_in_cache = grain <= self.l2.max(grain_apart.saturating_mul(GROWTH));
+        grain <= grain_apart || (are_enough && is_as_parallel && stays_in_cache)
     }
 
     /// The bytes of a block, for calls that each take up to `whole` bytes of unsplit fields.

@@ -6,17 +6,15 @@ use super::{Barrier, Label, Phase, Plan};
 use crate::base::text::{count, size};
 use crate::base::{PhaseId, VariableId};
 use crate::graph::{Flow, Selector};
-use crate::machine::Machine;
 use crate::machine::tuning::MOST_STEPS;
 
 struct Explainer<'a> {
     plan: &'a Plan,
-    machine: &'a Machine,
     text: String,
 }
 
-pub(crate) fn explain(plan: &Plan, machine: &Machine) -> String {
-    let mut explainer = Explainer { plan, machine, text: String::new() };
+pub(crate) fn explain(plan: &Plan) -> String {
+    let mut explainer = Explainer { plan, text: String::new() };
     let (phases, threads) = (count(plan.phases.len(), "phase"), count(plan.threads, "thread"));
     let (shared, local) = (size(plan.shared_bytes), size(plan.local_bytes));
     explainer.line(
@@ -79,12 +77,11 @@ impl Explainer<'_> {
         if let Some(reason) = reason(&phase.barrier) {
             self.line(depth, &format!("barrier: {reason}"));
         }
-        let threads = match phase.tasks.len() {
-            1 => "one thread".into(),
-            _ if self.machine.is_small(phase.cost()) => {
-                "small, so one thread unless it proves slow".into()
-            }
-            tasks => count(tasks, "task"),
+        let threads = match (phase.tasks.len(), phase.ends.len()) {
+            (1, _) => "one thread".into(),
+            (_, 1) => "small, so one thread unless it proves slow".into(),
+            (tasks, width) if width == self.plan.threads => count(tasks, "task"),
+            (tasks, width) => format!("{tasks} tasks, on {width} threads unless it proves slow"),
         };
         let fused =
             phase.groups.iter().map(|group| group.calls.len()).max().filter(|&calls| calls > 1);

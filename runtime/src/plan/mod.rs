@@ -35,6 +35,16 @@ pub(crate) struct Plan {
     pub threads: usize,
 }
 
+impl Plan {
+    /// The total cost over the critical path, with each phase counted once. It bounds the speed-up.
+    pub fn parallelism(&self) -> f64 {
+        let sum = |cost: fn(&Phase) -> usize| {
+            self.phases.iter().map(|phase| cost(phase) as f64).sum::<f64>()
+        };
+        sum(Phase::cost) / sum(Phase::critical_path)
+    }
+}
+
 /// Where a variable is in the arena. One that never exists whole has no bytes there.
 #[derive(Clone, Debug)]
 pub(crate) struct Home {

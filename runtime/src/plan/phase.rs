@@ -1,16 +1,20 @@
 //! Phases, their groups and their tasks. `C` is what a group calls: in a plan, a [`Call`].
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::Call;
 use crate::base::VariableId;
+use crate::base::arithmetic::share;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Phase<C = Call> {
     pub groups: Vec<Group<C>>,
+    /// They cover the groups in order, so that consecutive ones can be run as one.
     pub tasks: Vec<Task>,
-    /// Where each thread's own run of tasks ends.
+    /// Where each thread's own run of tasks ends. Their number is the phase's *width*.
     pub ends: Vec<u32>,
     /// How many times each block runs its calls.
     pub repeat: usize,
@@ -69,6 +73,14 @@ impl Task {
             Self::Part { group, .. } => group..group + 1,
         }
     }
+
+    /// Its grains of a group that has `all`.
+    pub fn grains(&self, all: usize) -> Range<usize> {
+        match self {
+            Self::Whole { .. } => 0..all,
+            Self::Part { grains, .. } => grains.clone(),
+        }
+    }
 }
 
 impl<C> Phase<C> {
@@ -84,16 +96,37 @@ impl<C> Phase<C> {
     /// All the calls, with those of the longest group first, since they show the order of steps.
     pub fn calls(&self) -> impl Iterator<Item = &C> {
         let mut groups: Vec<&Group<C>> = self.groups.iter().collect();
-        groups.sort_by_key(|group| std::cmp::Reverse(group.calls.len()));
+        groups.sort_by_key(|group| Reverse(group.calls.len()));
         groups.into_iter().flat_map(|group| &group.calls)
     }
 
-    /// The groups of a task, each with the grains that the task runs.
-    pub fn parts(&self, task: &Task) -> impl Iterator<Item = (&Group<C>, Range<usize>)> {
-        self.groups[task.groups()].iter().map(move |group| match task {
-            Task::Whole { .. } => (group, 0..group.grains),
-            Task::Part { grains, .. } => (group, grains.clone()),
+    /// The groups of some consecutive tasks, each with the grains that they run.
+    #[inline]
+    pub fn parts(&self, tasks: Range<usize>) -> impl Iterator<Item = (&Group<C>, Range<usize>)> {
+        let (first, last) = (&self.tasks[tasks.start], &self.tasks[tasks.end - 1]);
+        let groups = &self.groups[first.groups().start..last.groups().end];
+        groups.iter().enumerate().map(move |(at, group)| {
+            let start = if at == 0 { first.grains(group.grains).start } else { 0 };
+            let end =
+                if at + 1 == groups.len() { last.grains(group.grains).end } else { group.grains };
+            (group, start..end)
         })
+    }
+
+    /// What it costs from start to end if each thread takes the next task when it is free.
+    pub fn critical_path(&self) -> usize {
+        let mut threads: BinaryHeap<_> = self.ends.iter().map(|_| Reverse(0_usize)).collect();
+        for task in 0..self.tasks.len() {
+            let part = |(group, grains): (&Group<C>, Range<usize>)| {
+                share(group.cost, grains.len(), group.grains)
+            };
+            let cost = self.parts(task..task + 1).map(part).fold(0, usize::saturating_add);
+            threads
+                .peek_mut()
+                .into_iter()
+                .for_each(|mut free| free.0 = free.0.saturating_add(cost));
+        }
+        threads.into_iter().map(|end| end.0).max().unwrap_or(0).saturating_mul(self.repeat)
     }
 }
 

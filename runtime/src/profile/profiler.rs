@@ -20,8 +20,8 @@ pub(crate) struct Profiler {
 impl Profiler {
     pub fn new(executor: &Executor, accounts: Accounts) -> Self {
         let (phases, threads) = (executor.plan().phases.len(), executor.plan().threads);
-        for (thread, mut worker) in executor.workers().enumerate() {
-            worker.recorder =
+        for (thread, mut workspace) in executor.workspaces().enumerate() {
+            workspace.recorder =
                 Some(Recorder::new(executor.plan().labels.len(), phases, threads, thread == 0));
         }
         Self { runs: 0, accounts: Arc::new(accounts) }
@@ -30,14 +30,14 @@ impl Profiler {
     pub fn reset(&mut self, executor: &Executor) {
         self.runs = 0;
         executor
-            .workers()
-            .for_each(|mut worker| worker.recorder.iter_mut().for_each(Recorder::clear));
+            .workspaces()
+            .for_each(|mut workspace| workspace.recorder.iter_mut().for_each(Recorder::clear));
     }
 
     pub fn report(&self, executor: &Executor, level: SimdLevel) -> Profile {
-        let workers: Vec<_> = executor.workers().collect();
+        let workspaces: Vec<_> = executor.workspaces().collect();
         let recorders: Vec<&Recorder> =
-            workers.iter().flat_map(|worker| &worker.recorder).collect();
+            workspaces.iter().flat_map(|workspace| &workspace.recorder).collect();
         let members: Vec<_> = executor.plan().phases.iter().map(labels_in).collect();
         let phases = members
             .iter()

@@ -16,6 +16,7 @@
 
 mod convert;
 mod float;
+mod float_mode;
 mod gemm;
 mod indexed;
 mod map;
@@ -24,6 +25,7 @@ mod memory;
 pub use fearless_simd;
 pub use fearless_simd::{Select, Simd, SimdBase, SimdFloat, SimdInt, SimdMask};
 pub use float::Float;
+pub(crate) use float_mode::FloatMode;
 pub use gemm::{Gemm, Matrix, gemm};
 pub use indexed::{gather, scatter};
 pub use level::baseline;

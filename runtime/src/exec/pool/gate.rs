@@ -21,7 +21,7 @@ pub(super) struct Gate {
 
 impl Gate {
     pub fn wait_until(&self, ready: impl Fn() -> bool) {
-        if ready() || spin(SPIN, &ready) {
+        if !MODELLED && spin(SPIN, &ready) {
             return;
         }
         let start = Instant::now();

@@ -13,15 +13,14 @@ use crate::vertex::Space;
 pub(super) fn verify_tasks(plan: &Plan, id: PhaseId) -> Result<()> {
     let phase @ Phase { tasks, ends, .. } = &plan.phases[id];
     let all_dealt = ends.last().is_some_and(|&end| end as usize == tasks.len());
-    let well_dealt = ends.len() == plan.threads && ends.is_sorted() && all_dealt;
+    let well_dealt =
+        ends.len() <= plan.threads && !tasks.is_empty() && ends.is_sorted() && all_dealt;
     require_in(id, well_dealt, "the tasks", "are misdealt")?;
+    let mut next = Some((0, 0));
     for (number, task) in tasks.iter().enumerate() {
-        require_in(
-            id,
-            lies_within(task, phase),
-            format_args!("task {number}"),
-            "runs past its group",
-        )?;
+        next = next.and_then(|next| after(task, next, phase));
+        let fault = "does not begin where the last ended, or runs past its group";
+        require_in(id, next.is_some(), format_args!("task {number}"), fault)?;
     }
     if tasks.len() == 1 {
         return Ok(());
@@ -29,7 +28,9 @@ pub(super) fn verify_tasks(plan: &Plan, id: PhaseId) -> Result<()> {
 
     let (mut touched, mut takers) = (Vec::new(), vec![0_usize; phase.groups.len()]);
     for (number, task) in tasks.iter().enumerate() {
-        for ((group, grains), takers) in phase.parts(task).zip(&mut takers[task.groups()]) {
+        for ((group, grains), takers) in
+            phase.parts(number..number + 1).zip(&mut takers[task.groups()])
+        {
             // Every task of a group takes the same whole fields. So if two of them conflict with
             // nothing, not even each other, then nor do the rest.
             *takers += 1;
@@ -45,14 +46,15 @@ pub(super) fn verify_tasks(plan: &Plan, id: PhaseId) -> Result<()> {
     })
 }
 
-fn lies_within(task: &Task, phase: &Phase) -> bool {
-    match task {
-        Task::Whole { groups } => phase.groups.get(groups.clone()).is_some(),
-        Task::Part { group, grains } => phase
-            .groups
-            .get(*group)
-            .is_some_and(|group| grains.start <= grains.end && grains.end <= group.grains),
-    }
+/// The group and grain that follow a task, if it begins at `next`. Tasks that follow one another
+/// touch together just what they touch apart.
+fn after(task: &Task, next: (usize, usize), phase: &Phase) -> Option<(usize, usize)> {
+    let groups = task.groups();
+    let all = phase.groups.get(groups.clone())?.last()?.grains;
+    let grains = task.grains(all);
+    let follows =
+        (groups.start, grains.start) == next && grains.start < grains.end && grains.end <= all;
+    follows.then(|| if grains.end == all { (groups.end, 0) } else { (groups.start, grains.end) })
 }
 
 /// Visits what some grains of a group touch outside local memory, and whether they write it.
