@@ -103,6 +103,12 @@ impl Runner {
         Self { digest: digest(&out), ..Self::in_rayon(move || run(&mut out)) }
     }
 
+    /// A call from the application's own thread that writes `out`.
+    pub fn direct<T: Digest>(mut out: Vec<T>, mut run: impl FnMut(&mut [T]) + 'static) -> Self {
+        run(&mut out);
+        Self { digest: digest(&out), ..Self::plain(move || run(&mut out)) }
+    }
+
     /// Our engine, for the program that `build` makes. `build` returns the result.
     pub fn ours<T: Digest>(build: impl FnOnce(&mut Setup) -> Result<Tensor<T>>) -> Self {
         let mut setup = Setup {

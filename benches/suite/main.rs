@@ -12,6 +12,7 @@ mod harness;
 mod indexing;
 #[cfg(target_arch = "x86_64")]
 mod intrinsics;
+mod own_data;
 mod peer;
 mod scalar_multiply;
 mod threads;
@@ -23,6 +24,7 @@ fn main() {
         indexing::cases,
         arithmetic::cases,
         compiler::cases,
+        own_data::cases,
         threads::cases,
     ];
     let cases = areas.into_iter().flat_map(|cases| cases());

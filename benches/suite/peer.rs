@@ -1,5 +1,7 @@
 //! What puts a rayon peer on equal terms with us: our SIMD level, and huge pages.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use rayon::prelude::*;
 use tilewright::simd::fearless_simd::{Level, dispatch};
 
@@ -37,6 +39,16 @@ pub fn by_rows_with<T: Send>(
     );
 }
 
+static ARE_PAGES_HUGE: AtomicBool = AtomicBool::new(true);
+
+/// What `allocate` allocates gets no huge pages, as in most applications.
+pub fn on_ordinary_pages<R>(allocate: impl FnOnce() -> R) -> R {
+    ARE_PAGES_HUGE.store(false, Relaxed);
+    let allocated = allocate();
+    ARE_PAGES_HUGE.store(true, Relaxed);
+    allocated
+}
+
 /// Asks for huge pages for every large allocation, as an engine does for its own memory.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code, reason = "a global allocator")]
@@ -69,7 +81,12 @@ mod huge_pages {
                 if start.is_null() {
                     return start;
                 }
-                libc::madvise(start.cast(), wide.size(), libc::MADV_HUGEPAGE);
+                let advice = if super::ARE_PAGES_HUGE.load(Relaxed) {
+                    libc::MADV_HUGEPAGE
+                } else {
+                    libc::MADV_NOHUGEPAGE
+                };
+                libc::madvise(start.cast(), wide.size(), advice);
                 // Arrays that begin alike would fight over the same cache sets.
                 start.add(COUNT.fetch_add(1, Relaxed) % 64 * 17 * 64)
             }

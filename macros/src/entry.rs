@@ -122,7 +122,8 @@ fn take(vertex: &Vertex, parameter: &Parameter, name: &Ident) -> Vec<TokenStream
             (quote!(&#ty), quote!(#name))
         }
         Kind::StateSlice(element) => {
-            statements.push(state());
+            let state = from_frame(quote!(state_slice));
+            statements.push(quote!(let #name: &[#element] = #state;));
             (quote!(&[#element]), quote!(#name))
         }
         Kind::Scratch => (quote!(&mut #runtime::ScratchBuffer), quote!(#scratch)),

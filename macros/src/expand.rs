@@ -7,7 +7,7 @@ use syn::{Generics, Ident, ReturnType, Type, parse_quote};
 use crate::entry::entry;
 use crate::model::{Form, Kind, Parameter, Vertex};
 use crate::structure::{field_type, stand_in, structure};
-use crate::{names, types};
+use crate::{names, par, types};
 
 pub fn vertex(vertex: &Vertex) -> TokenStream {
     let Vertex { function, runtime, .. } = vertex;
@@ -33,7 +33,8 @@ pub fn vertex(vertex: &Vertex) -> TokenStream {
     let arguments = vertex.fields().map(|(ident, field)| argument(vertex, ident, field));
     let arguments = quote!(::core::result::Result::Ok(::std::vec![#(#arguments),*]));
     let impls = impls(vertex, vertex.generics(), &signature, &arguments, vertex.split.is_some());
-    quote!(#function #structure #impls #registration)
+    let par = par::function(vertex, false);
+    quote!(#function #structure #impls #registration #par)
 }
 
 /// After a mistake: enough of the function and the struct that their uses raise no more errors.
@@ -51,26 +52,30 @@ pub fn stub(vertex: &Vertex) -> TokenStream {
     let (signature, arguments) =
         (quote!(&#runtime::__private::STUB), quote!(::core::unreachable!()));
     let impls = impls(vertex, generics, &signature, &arguments, true);
-    quote!(#[allow(unused)] #function #[allow(unused, non_camel_case_types)] #structure #impls)
+    let par = par::function(vertex, true);
+    quote!(#[allow(unused)] #function #[allow(unused, non_camel_case_types)] #structure #impls #par)
 }
 
 fn name(vertex: &Vertex) -> String {
     vertex.name.as_ref().map_or_else(|| names::plain(&vertex.structure), syn::LitStr::value)
 }
 
+pub fn with_static_types(mut generics: Generics) -> Generics {
+    let types: Vec<Ident> = generics.type_params().map(|generic| generic.ident.clone()).collect();
+    let bounds = types.iter().map(|ty| -> syn::WherePredicate { parse_quote!(#ty: 'static) });
+    generics.make_where_clause().predicates.extend(bounds);
+    generics
+}
+
 fn impls(
     vertex: &Vertex,
-    mut generics: Generics,
+    generics: Generics,
     signature: &TokenStream,
     arguments: &TokenStream,
     is_split: bool,
 ) -> TokenStream {
     let Vertex { structure, runtime, .. } = vertex;
-    let types: Vec<Ident> = generics.type_params().map(|generic| generic.ident.clone()).collect();
-    generics
-        .make_where_clause()
-        .predicates
-        .extend(types.iter().map(|ty| -> syn::WherePredicate { parse_quote!(#ty: 'static) }));
+    let generics = with_static_types(generics);
     let (declared, given, where_clause) = generics.split_for_impl();
     let split = is_split.then(|| quote!(#[automatically_derived] #[diagnostic::do_not_recommend] impl #declared #runtime::SplitVertex for #structure #given #where_clause {}));
     let label = names::plain(structure);

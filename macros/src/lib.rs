@@ -7,6 +7,7 @@ mod expand;
 mod kind;
 mod model;
 mod names;
+mod par;
 mod parse;
 mod settings;
 mod structure;
@@ -38,6 +39,7 @@ use proc_macro::TokenStream;
 /// | argument | meaning |
 /// | --- | --- |
 /// | `split(a, b)` | the result does not depend on where these fields are cut, if all are cut alike |
+/// | `par` | adds `par_<name>`, which runs a split vertex on your own slices, on all cores |
 /// | `name = ".."` | the name in messages and for look-up; the default is the struct's |
 /// | `struct = Name` | the struct's name |
 /// | `instances(<f32, i32>, ..)` | the instantiations to register for look-up by name |

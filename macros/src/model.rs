@@ -11,6 +11,8 @@ pub struct Vertex {
     pub derives: Vec<Attribute>,
     pub name: Option<LitStr>,
     pub split: Option<List<Ident>>,
+    /// The key that asks for a `par_` function.
+    pub par: Option<Ident>,
     pub instances: Option<List<Instance>>,
     /// The generic parameter that is bounded by `Simd`.
     pub simd_generic: Option<Ident>,

@@ -8,13 +8,14 @@ use syn::{Ident, LitStr, Token};
 use crate::errors::Errors;
 use crate::model::{Instance, List};
 
-const KEYS: &str = "the keys are `split`, `name`, `struct`, `instances` and `crate`";
+const KEYS: &str = "the keys are `split`, `par`, `name`, `struct`, `instances` and `crate`";
 
 #[derive(Default)]
 pub struct Settings {
     pub name: Option<LitStr>,
     pub structure: Option<Ident>,
     pub split: Option<List<Ident>>,
+    pub par: Option<Ident>,
     pub instances: Option<List<Instance>>,
     pub runtime: Option<syn::Path>,
 }
@@ -58,6 +59,10 @@ impl Settings {
                 .is_some(),
             "split" => {
                 self.split.replace(list(key, &rest).ok_or_else(|| usage("split(x, y)"))?).is_some()
+            }
+            "par" => {
+                let repeated = self.par.replace(key.clone()).is_some();
+                rest.is_empty().then_some(repeated).ok_or_else(|| usage("par"))?
             }
             "instances" => {
                 let instances =

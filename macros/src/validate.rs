@@ -87,7 +87,12 @@ fn parameters(vertex: &Vertex, errors: &mut Errors) {
 }
 
 fn split(vertex: &Vertex, errors: &mut Errors) {
-    let Some(split) = &vertex.split else { return };
+    let Some(split) = &vertex.split else {
+        if let Some(par) = vertex.par.as_ref().filter(|_| errors.is_empty()) {
+            errors.add(par, "`par` cuts a vertex between threads; list the fields that may be cut, as in `split(x, y)`");
+        }
+        return;
+    };
     if split.entries.is_empty() {
         return errors.add(&split.key, "list the fields that may be cut, as in `split(x, y)`");
     }

@@ -35,7 +35,7 @@ mod engine;
 pub mod __private;
 
 pub use base::{Element, Error, ErrorKind, Integer, Result, limits};
-pub use engine::{Engine, Options, Sweep};
+pub use engine::{BoundRun, Engine, Options, Sweep};
 pub use exec::CancelHandle;
 pub use graph::{ComputeSet, Graph, Program, Strided, Target, VertexId, VertexInfo, split_regions};
 pub use half::{bf16, f16};
@@ -43,6 +43,6 @@ pub use profile::Profile;
 pub use simd::level::SimdLevel;
 pub use vertex::{
     Codelet, CodeletField, Connection, InOut, Input, Output, Piece, Rows, RowsBuf, RowsIter,
-    RowsIterMut, Scratch, ScratchBuffer, SplitVertex, State, Vertex,
+    RowsIterMut, RowsMut, RowsRef, Scratch, ScratchBuffer, SplitVertex, State, Vertex,
 };
 pub use view::{RowList, Tensor};

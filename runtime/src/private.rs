@@ -9,10 +9,11 @@ pub use inventory;
 
 use crate::base::element::as_bytes;
 use crate::base::{Element, Result};
+pub use crate::exec::par;
 pub use crate::machine::Hardware;
 use crate::vertex::Rows;
 pub use crate::vertex::{
-    Argument, Direction, Field, FieldKind, Form, Frame, Instance, RawRows, Signature,
+    Argument, Direction, Field, FieldKind, Form, Frame, Instance, Lent, RawRows, Signature,
 };
 use crate::view::{RowList, Tensor};
 

@@ -7,6 +7,7 @@ mod element_type;
 mod error;
 mod ids;
 pub mod limits;
+pub(crate) mod pages;
 pub(crate) mod text;
 
 pub use element::{Element, Integer};

@@ -12,9 +12,9 @@ use index_vec::IndexVec;
 use super::draft::{Draft, DraftGroup};
 use crate::base::limits::MAX_ALIGN;
 use crate::base::{Error, Result, VariableId};
-use crate::graph::Variable;
+use crate::graph::{Lifetime, Variable};
 use crate::machine::tuning::{STAGGER, STAGGERED_FROM};
-use crate::plan::{Buffer, Home};
+use crate::plan::{Buffer, Home, Memory};
 
 pub(super) struct Storage {
     pub homes: IndexVec<VariableId, Home>,
@@ -36,6 +36,7 @@ pub(super) fn allocate(draft: &mut Draft, share_memory: bool) -> Result<Storage>
         shrunk.for_each(|buffer| live_ranges[buffer.variable] = 0..0);
     }
     let request = |(variable, live): (&Variable, Range<usize>)| match variable.is_temporary() {
+        false if variable.is_constant() => Request { bytes: 0, live },
         true if live.is_empty() => Request { bytes: 0, live },
         true if share_memory => Request { bytes: variable.bytes(), live },
         _ => Request { bytes: variable.bytes(), live: 0..usize::MAX },
@@ -43,10 +44,12 @@ pub(super) fn allocate(draft: &mut Draft, share_memory: bool) -> Result<Storage>
     let requests: Vec<_> = draft.variables.iter().zip(live_ranges).map(request).collect();
     let (starts, shared_bytes) = pack(&requests)?;
     let homes = draft.variables.iter().zip(requests).zip(starts);
-    let homes = homes.map(|((variable, Request { bytes, .. }), start)| Home {
-        name: variable.name.clone(),
-        start,
-        bytes,
+    let homes = homes.map(|((variable, request), start)| {
+        let (memory, bytes) = match &variable.lifetime {
+            Lifetime::Constant(values) => (Memory::Constant(values.clone()), values.len()),
+            _ => (Memory::Arena(start), request.bytes),
+        };
+        Home { name: variable.name.clone(), memory, bytes }
     });
     Ok(Storage { homes: homes.collect(), shared_bytes, local_bytes })
 }

@@ -1,6 +1,7 @@
 //! The engine: a compiled program with its memory.
 #![forbid(unsafe_code)]
 
+mod bind;
 mod options;
 mod sweep;
 
@@ -8,6 +9,7 @@ use std::fmt;
 use std::ops::Range;
 use std::panic::Location;
 
+pub use bind::BoundRun;
 pub use options::Options;
 pub use sweep::Sweep;
 
@@ -16,8 +18,8 @@ use crate::base::element::{as_bytes, as_elements, as_elements_mut};
 use crate::base::{Element, Error, GraphId, Result, VariableId, ensure};
 use crate::compiler::compile;
 use crate::exec::{CancelHandle, Executor, hardware};
-use crate::graph::{Graph, Lifetime, Program, Variables};
-use crate::machine::{Hardware, Machine};
+use crate::graph::{Graph, Program, Variables};
+use crate::machine::Hardware;
 use crate::plan::{explain, listing, verify};
 use crate::profile::{Profile, Profiler};
 use crate::simd::level::SimdLevel;
@@ -41,8 +43,7 @@ use crate::view::Tensor;
 /// ```
 pub struct Engine {
     executor: Executor,
-    graph: GraphId,
-    variables: Variables,
+    host: Host,
     level: SimdLevel,
     profiler: Option<Profiler>,
 }
@@ -71,26 +72,16 @@ impl Engine {
         programs: &[Program],
         options: Options,
     ) -> Result<Self> {
-        let hardware =
-            options.cache_bytes.map_or(hardware, |bytes| hardware.with_first_cache(bytes));
-        let machine = Machine::new(hardware, options.threads)?;
-        let level = options.simd.unwrap_or_else(SimdLevel::best);
+        let (machine, level) = (options.machine(hardware)?, options.level());
         let token = level.token()?;
 
         check(graph, programs)?;
         let accounts = accounting::check(graph, programs, options.profile)?;
         let plan = verify(compile(graph, programs, options.mode(), &machine)?)?;
-        let mut executor = Executor::new(plan, &machine, token, options.check)?;
-
-        let mut variables = graph.variables.clone();
-        for (id, variable) in variables.iter_mut_enumerated() {
-            if let Lifetime::Constant(values) = &mut variable.lifetime {
-                let values = std::mem::take(values);
-                executor.bytes_mut(id).copy_from_slice(&values);
-            }
-        }
+        let executor = Executor::new(plan, &machine, token, options.check)?;
+        let host = Host { graph: graph.id, variables: graph.variables.clone() };
         let profiler = accounts.map(|accounts| Profiler::new(&executor, accounts));
-        Ok(Self { executor, graph: graph.id, variables, level, profiler })
+        Ok(Self { executor, host, level, profiler })
     }
 
     /// Runs the first program.
@@ -103,8 +94,7 @@ impl Engine {
 
     /// Runs one of the programs given to [`Self::compile_many`], counting from zero.
     pub fn run_program(&mut self, program: usize) -> Result<()> {
-        let programs = self.executor.plan().programs.len();
-        ensure!(program < programs, "there is no program {program}: the engine has {programs}");
+        check_program(program, self.executor.plan().programs.len())?;
         if let Some(profiler) = &mut self.profiler {
             profiler.runs += 1;
         }
@@ -131,21 +121,15 @@ impl Engine {
     /// Copies `values` into a view, in row-major order.
     #[track_caller]
     pub fn write<T: Element>(&mut self, view: &Tensor<T>, values: &[T]) -> Result<()> {
-        self.check_writable(view)?;
-        ensure!(
-            values.len() == view.len(),
-            "a view of shape {:?} takes {} values, not {}",
-            view.shape(),
-            view.len(),
-            values.len()
-        );
+        self.host.check_writable(view)?;
+        check_length(view, values)?;
         self.executor.write(&view.layout, size_of::<T>(), as_bytes(values));
         Ok(())
     }
 
     /// A copy of a view's elements, in row-major order.
     pub fn read<T: Element>(&self, view: &Tensor<T>) -> Result<Vec<T>> {
-        self.check_visible(view)?;
+        self.host.check_visible(view)?;
         let mut values = Vec::new();
         values.try_reserve_exact(view.len()).map_err(|_| {
             Error::resource(format!(
@@ -157,9 +141,17 @@ impl Engine {
         Ok(values)
     }
 
+    /// Copies a view's elements into `values`, in row-major order.
+    pub fn read_into<T: Element>(&self, view: &Tensor<T>, values: &mut [T]) -> Result<()> {
+        self.host.check_visible(view)?;
+        check_length(view, values)?;
+        self.executor.read_into(&view.layout, values);
+        Ok(())
+    }
+
     /// A contiguous view's elements, where they lie.
     pub fn slice<T: Element>(&self, view: &Tensor<T>) -> Result<&[T]> {
-        self.check_visible(view)?;
+        self.host.check_visible(view)?;
         let Some((variable, bytes)) = bytes(view)? else { return Ok(&[]) };
         Ok(as_elements(&self.executor.bytes(variable)[bytes]))
     }
@@ -167,7 +159,7 @@ impl Engine {
     /// A contiguous view's elements, where they lie.
     #[track_caller]
     pub fn slice_mut<T: Element>(&mut self, view: &Tensor<T>) -> Result<&mut [T]> {
-        self.check_writable(view)?;
+        self.host.check_writable(view)?;
         let Some((variable, bytes)) = bytes(view)? else { return Ok(&mut []) };
         Ok(as_elements_mut(&mut self.executor.bytes_mut(variable)[bytes]))
     }
@@ -219,7 +211,26 @@ impl Engine {
     pub fn simd_level(&self) -> SimdLevel {
         self.level
     }
+}
 
+fn check_length<T>(view: &Tensor<T>, values: &[T]) -> Result<()> {
+    let (shape, wanted, given) = (view.shape(), view.len(), values.len());
+    ensure!(given == wanted, "a view of shape {shape:?} takes {wanted} values, not {given}");
+    Ok(())
+}
+
+fn check_program(program: usize, programs: usize) -> Result<()> {
+    ensure!(program < programs, "there is no program {program}: the engine has {programs}");
+    Ok(())
+}
+
+/// The part of a graph that tells what the host may read and write.
+struct Host {
+    graph: GraphId,
+    variables: Variables,
+}
+
+impl Host {
     fn check_visible<T>(&self, view: &Tensor<T>) -> Result<()> {
         self.graph.owns(view.graph, "the tensor")?;
         for patch in view.layout.patches() {

@@ -1,6 +1,9 @@
 //! How an engine is compiled and run.
 
+use crate::base::Result;
 use crate::compiler::Mode;
+use crate::exec::{hardware, with_par_settings};
+use crate::machine::{Hardware, Machine};
 use crate::simd::level::SimdLevel;
 
 /// Settings for [`Engine::compile_with`](crate::Engine::compile_with).
@@ -31,6 +34,23 @@ impl Default for Options {
 }
 
 impl Options {
+    /// Has the `par_` functions that `run` calls on this thread use these threads, level and caches.
+    #[doc(hidden)]
+    pub fn for_par<R>(&self, run: impl FnOnce() -> R) -> Result<R> {
+        Ok(with_par_settings(self.machine(hardware())?, self.level().token()?, run))
+    }
+
+    pub(super) fn machine(&self, hardware: Hardware) -> Result<Machine> {
+        Machine::new(
+            self.cache_bytes.map_or(hardware, |bytes| hardware.with_first_cache(bytes)),
+            self.threads,
+        )
+    }
+
+    pub(super) fn level(&self) -> SimdLevel {
+        self.simd.unwrap_or_else(SimdLevel::best)
+    }
+
     pub(super) fn mode(&self) -> Mode {
         match (self.check, self.optimize) {
             (true, _) => Mode::Checked,

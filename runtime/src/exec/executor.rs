@@ -17,14 +17,16 @@ use crate::base::arithmetic::share;
 use crate::base::{Element, Error, Result, VariableId};
 use crate::machine::Machine;
 use crate::machine::tuning::TASKS_PER_THREAD;
-use crate::plan::{Plan, VerifiedPlan};
+use crate::plan::{Home, Loan, Memory, Plan, VerifiedPlan};
 use crate::region::{Access, conflicts};
 use crate::vertex::Base;
 use crate::view::{Layout, Patch};
 
 pub(crate) struct Executor {
     leader: Leader,
-    context: Context,
+    pub(super) context: Context,
+    /// Kept between runs only for its memory.
+    pub(super) loans: Vec<Loan>,
     machine: Machine,
     has_run: bool,
     _arena: Arena,
@@ -33,12 +35,23 @@ pub(crate) struct Executor {
 impl Executor {
     pub fn new(plan: VerifiedPlan, machine: &Machine, level: Level, check: bool) -> Result<Self> {
         let arena = Arena::new(plan.shared_bytes, plan.local_bytes, plan.threads)?;
-        let variables = plan.homes.iter().map(|home| arena.shared(home.start)).collect();
+        let base = |home: &Home| match &home.memory {
+            Memory::Arena(start) => arena.shared(*start),
+            Memory::Constant(values) => Base(values.as_ptr().cast_mut()),
+        };
+        let variables = plan.homes.iter().map(base).collect();
         let locals = (0..plan.threads).map(|thread| arena.local(thread)).collect();
         let (leader, stop) = (Leader::new(&plan, machine), CancelHandle::new());
         let scratch_grew = AtomicBool::new(false);
         let context = Context { plan, variables, locals, level, check, stop, scratch_grew };
-        Ok(Self { leader, context, machine: *machine, has_run: false, _arena: arena })
+        Ok(Self {
+            leader,
+            context,
+            loans: Vec::new(),
+            machine: *machine,
+            has_run: false,
+            _arena: arena,
+        })
     }
 
     pub fn plan(&self) -> &Plan {
@@ -70,6 +83,10 @@ impl Executor {
         result.inspect_err(|error| context.stop.recover(error))
     }
 
+    fn is_in_arena(&self, variable: VariableId) -> bool {
+        matches!(self.plan().homes[variable].memory, Memory::Arena(_))
+    }
+
     fn raw_bytes(&self, variable: VariableId) -> *mut [u8] {
         let bytes = self.context.plan.homes[variable].bytes;
         std::ptr::slice_from_raw_parts_mut(self.context.variables[variable].0, bytes)
@@ -77,11 +94,12 @@ impl Executor {
 
     /// A variable's memory. Tasks run only inside `run`, which takes `&mut self`.
     pub fn bytes(&self, variable: VariableId) -> &[u8] {
-        // SAFETY: its home is within the arena, and nothing writes that while `self` is shared.
+        // SAFETY: the plan or the arena keeps its home alive, and nothing writes that while `self` is shared.
         unsafe { &*self.raw_bytes(variable) }
     }
 
     pub fn bytes_mut(&mut self, variable: VariableId) -> &mut [u8] {
+        assert!(self.is_in_arena(variable));
         // SAFETY: its home is within the arena, and `&mut self` is the only way there.
         unsafe { &mut *self.raw_bytes(variable) }
     }
@@ -97,9 +115,20 @@ impl Executor {
         }
     }
 
+    pub fn read_into<T: Element>(&self, layout: &Layout, values: &mut [T]) {
+        assert!(values.len() == layout.len());
+        // SAFETY: the arena is only read, and nothing writes it while `self` is shared.
+        unsafe {
+            self.move_view(layout, size_of::<T>(), Base(values.as_mut_ptr().cast()), Toward::Dense)
+        }
+    }
+
     /// Copies `values`, of `size` bytes each, into a view.
     pub fn write(&mut self, layout: &Layout, size: usize, values: &[u8]) {
-        assert!(values.len() == layout.len() * size);
+        assert!(
+            values.len() == layout.len() * size
+                && layout.variables().all(|variable| self.is_in_arena(variable))
+        );
         // SAFETY: `values` is only read, and `&mut self` is the only way to the arena.
         unsafe { self.move_view(layout, size, Base(values.as_ptr().cast_mut()), Toward::Scattered) }
     }
@@ -161,8 +190,12 @@ impl Executor {
     }
 
     fn repeats_a_byte(&self, layout: &Layout, size: usize) -> bool {
-        let bytes =
-            |patch: &Patch| patch.slab().addresses(self.plan().homes[patch.variable].start, size);
+        let bytes = |patch: &Patch| {
+            patch.slab().addresses(self.context.variables[patch.variable].0.addr(), size)
+        };
+        if layout.as_dense().is_some() {
+            return false;
+        }
         let sets: Vec<_> = layout.patches().map(bytes).collect();
         let accesses = sets.iter().map(|set| Access { set, writes: true, tag: () });
         conflicts(accesses, |(), (), _| Err(Error::invalid(""))).is_err()

@@ -5,11 +5,14 @@
 #![allow(unsafe_code)]
 
 mod arena;
+mod call;
 mod cancel;
 mod checked;
 mod dispatch;
 mod executor;
 mod leader;
+mod loans;
+mod par;
 mod pool;
 mod recorder;
 mod system;
@@ -18,5 +21,8 @@ mod transfer;
 
 pub use cancel::CancelHandle;
 pub(crate) use executor::Executor;
+pub(crate) use loans::Loans;
+pub use par::par;
+pub(crate) use par::with_par_settings;
 pub(crate) use recorder::{Lane, Recorder};
 pub(crate) use system::hardware;

@@ -1,6 +1,5 @@
 //! Runs some tasks on one thread.
 
-use std::any::Any;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -9,13 +8,14 @@ use std::time::Instant;
 use fearless_simd::Level;
 use index_vec::IndexVec;
 
+use super::call::{call, panic_message};
 use super::transfer::{Toward, transfer};
 use super::{CancelHandle, Recorder, checked};
 use crate::base::arithmetic::chunks;
 use crate::base::{Error, PhaseId, Result, VariableId};
 use crate::plan::{Call, Group, Kernel, TensorField, VerifiedPlan};
 use crate::simd;
-use crate::vertex::{Base, Bases, Binding, Frame, ScratchBuffer, Space};
+use crate::vertex::{Base, Bases, Binding, Fields, Frame, ScratchBuffer, Space};
 
 /// What each thread has to itself.
 #[derive(Debug, Default)]
@@ -148,11 +148,10 @@ impl<'a> Invocation<'a> {
     #[cold]
     fn run_checked(&mut self) -> Result<()> {
         catch_unwind(AssertUnwindSafe(|| checked::run(self))).unwrap_or_else(|payload| {
-            Err(self.call.origin.failure(
-                &self.units,
-                "could not be checked",
-                &panic_message(payload),
-            ))
+            Err(self
+                .call
+                .origin
+                .failure(&self.units, &format!("could not be checked: {}", panic_message(payload))))
         })
     }
 
@@ -186,28 +185,25 @@ impl<'a> Invocation<'a> {
                 && units.start <= units.end
                 && units.end <= self.units.end
         );
-        let (bindings, level) = (&self.call.bindings[..], self.context.level);
-        Frame { bindings, bases: self.bases, units, block_start: self.units.start, level }
+        let (bindings, block_start) = (&self.call.bindings[..], self.units.start);
+        Frame {
+            fields: Fields::Bound { bindings, bases: self.bases, block_start },
+            units,
+            level: self.context.level,
+        }
     }
 
     /// Makes one call, on some of the units.
     #[inline(always)]
     pub fn call_on(&mut self, units: Range<usize>) -> Result<()> {
         let frame = self.frame(units);
-        let entry = match self.call.kernel {
-            Kernel::Vertex(signature) => signature.entry,
+        match self.call.kernel {
+            // SAFETY: the bindings were verified against this signature, and the units are ours.
+            Kernel::Vertex(signature) => unsafe { call(signature, &frame, self.scratch) }
+                .map_err(|failure| self.call.origin.failure(&frame.units, &failure)),
             Kernel::Copy(element) => {
                 self.copy(&frame, element.size);
-                return Ok(());
-            }
-        };
-        // SAFETY: the bindings were verified against this signature, and the units are ours.
-        let outcome = catch_unwind(AssertUnwindSafe(|| unsafe { entry(&frame, self.scratch) }));
-        match outcome {
-            Ok(Ok(())) => Ok(()),
-            Ok(Err(message)) => Err(self.call.origin.failure(&frame.units, "failed", &message)),
-            Err(payload) => {
-                Err(self.call.origin.failure(&frame.units, "panicked", &panic_message(payload)))
+                Ok(())
             }
         }
     }
@@ -218,7 +214,7 @@ impl<'a> Invocation<'a> {
         // SAFETY: the verifier found both sides in bounds and apart, any span dense, and at most
         // one side scattered. The units are ours.
         unsafe {
-            match frame.bindings {
+            match &self.call.bindings[..] {
                 [Binding::Scattered(from), _] => {
                     transfer(from, units, bases, size, dense(1), Toward::Dense, streams)
                 }
@@ -244,18 +240,4 @@ impl<'a> Invocation<'a> {
             });
         }
     }
-}
-
-#[cold]
-fn panic_message(payload: Box<dyn Any + Send>) -> String {
-    let text = payload
-        .downcast_ref::<String>()
-        .map(String::as_str)
-        .or(payload.downcast_ref::<&str>().copied());
-    let message = text.unwrap_or("(the payload is not text)").to_owned();
-    // A payload's `Drop` can panic again, with a payload that would do the same.
-    if let Err(second) = catch_unwind(AssertUnwindSafe(|| drop(payload))) {
-        std::mem::forget(second);
-    }
-    message
 }

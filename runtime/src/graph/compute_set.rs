@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use super::Graph;
 use crate::base::arithmetic::chunks;
-use crate::base::text::count;
 use crate::base::{Error, GraphId, Result, Tile};
-use crate::vertex::{Argument, Field, FieldKind, Form, Signature, SplitVertex, Vertex};
+use crate::vertex::{
+    Argument, Field, FieldKind, Form, Signature, SplitVertex, Vertex, unequal_lengths,
+};
 use crate::view::{Layout, Operand, Patch};
 
 /// A handle to vertices that may all run at once.
@@ -59,7 +60,7 @@ pub struct VertexInfo {
 
 impl VertexRecord {
     /// The connected tensor fields.
-    pub fn operands(&self) -> impl Iterator<Item = (&'static Field, &Operand)> {
+    pub fn operands(&self) -> impl Iterator<Item = (&'static Field, &Operand)> + Clone {
         let fields = self.signature.fields.iter().zip(&self.arguments);
         fields.filter_map(|(field, argument)| Some((field, argument.as_ref()?.operand()?)))
     }
@@ -117,14 +118,10 @@ impl VertexRecord {
             };
             return Err(self.error(set, &format!("field `{}` {problem}", field.name), help));
         }
-        let split = || self.operands().filter(|(field, _)| field.split);
-        if split().any(|(_, operand)| operand.units() != self.units()) {
-            let length = |(field, operand): (&Field, &Operand)| {
-                let unit = if operand.rows.is_some() { "row" } else { "element" };
-                format!("`{}` has {}", field.name, count(operand.units(), unit))
-            };
-            let lengths: Vec<_> = split().map(length).collect();
-            let problem = format!("its split fields differ in length: {}", lengths.join(", "));
+        let split = self.operands().filter(|(field, _)| field.split);
+        if let Some(problem) =
+            unequal_lengths(split.map(|(field, operand)| (field, operand.units())))
+        {
             let help = "split fields are cut alike; `reshape` a longer one and pass its `rows()`, so that each row holds all that goes with one element or row of the others";
             return Err(self.error(set, &problem, help));
         }

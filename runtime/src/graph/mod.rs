@@ -3,6 +3,7 @@
 
 mod by_name;
 mod compute_set;
+mod constant;
 mod flow;
 mod mapping;
 mod program;
@@ -15,6 +16,7 @@ use std::ops::Range;
 pub use by_name::VertexId;
 pub use compute_set::{ComputeSet, VertexInfo};
 pub(crate) use compute_set::{Placement, SetRecord, TileRun, VertexRecord};
+pub(crate) use constant::Constant;
 pub(crate) use flow::{Flow, Selector};
 pub use program::Program;
 pub(crate) use program::{Step, Transfer};

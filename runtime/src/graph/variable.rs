@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use index_vec::{IndexSlice, IndexVec};
 
-use super::Graph;
 use super::mapping::Mapping;
+use super::{Constant, Graph};
 use crate::base::element::as_bytes;
 use crate::base::{Element, Error, Result, VariableId, ensure};
 use crate::region::StridedSet;
@@ -15,7 +15,7 @@ use crate::view::{Layout, Tensor, element_count};
 #[derive(Clone, Debug)]
 pub(crate) enum Lifetime {
     Persistent,
-    Constant(Arc<[u8]>),
+    Constant(Arc<Constant>),
     Temporary,
 }
 
@@ -111,7 +111,8 @@ impl Graph {
         self.add_variable(name.as_ref(), shape.as_ref(), Lifetime::Persistent)
     }
 
-    /// A tensor that holds `values`, in row-major order, and is never written.
+    /// A tensor that holds `values`, in row-major order, and is never written. The graph keeps
+    /// one copy of them, which all its engines share.
     pub fn constant<T: Element>(
         &mut self,
         name: impl AsRef<str>,
@@ -125,7 +126,11 @@ impl Graph {
             "constant `{name}` of shape {shape:?} needs {len} values, not {}",
             values.len()
         );
-        self.add_variable(name, shape, Lifetime::Constant(as_bytes(values).into()))
+        self.add_variable(
+            name,
+            shape,
+            Lifetime::Constant(Constant::new(name, as_bytes(values))?.into()),
+        )
     }
 
     /// A tensor that lives within one run. The compiler may shrink it or share its memory, so

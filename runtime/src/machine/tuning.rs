@@ -44,6 +44,18 @@ pub(crate) const MOST_ROUNDS: usize = 256;
 /// How many workers a short job tries for each empty seat, so that it never asks them all.
 pub(crate) const PROBES_PER_SEAT: usize = 2;
 
+/// How fast the parts grow that a `par_` function times. Each costs a call and a look at the clock.
+pub(crate) const PROBE_GROWTH: usize = 4;
+
+/// The units of the first such part: a fraction of one thread's share, but enough to outweigh the
+/// clock, and in whole vectors.
+pub(crate) fn first_probe(units: usize, machine: &Machine) -> usize {
+    match (units / (8 * machine.threads)).max((units / 16).min(64)) {
+        few @ ..16 => few.max(1),
+        many => many.next_multiple_of(32),
+    }
+}
+
 /// The parts in which a thread claims a share that takes this long. A claim costs about a tenth of
 /// a microsecond, and only an unclaimed part can be stolen.
 pub(crate) fn claims_for(time: Duration) -> usize {

@@ -135,9 +135,8 @@ impl Origin {
     }
 
     #[cold]
-    pub fn failure(&self, units: &Range<usize>, verb: &str, message: &str) -> Error {
-        let message =
-            format!("{} {verb}: {message}\n  added at {}", self.describe(units), self.location);
+    pub fn failure(&self, units: &Range<usize>, failure: &str) -> Error {
+        let message = format!("{} {failure}\n  added at {}", self.describe(units), self.location);
         Error::new(ErrorKind::Run, message)
     }
 }

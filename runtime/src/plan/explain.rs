@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Barrier, Label, Phase, Plan};
+use super::{Barrier, Label, Memory, Phase, Plan};
 use crate::base::text::{count, size};
 use crate::base::{PhaseId, VariableId};
 use crate::graph::{Flow, Selector};
@@ -16,7 +16,13 @@ struct Explainer<'a> {
 pub(crate) fn explain(plan: &Plan) -> String {
     let mut explainer = Explainer { plan, text: String::new() };
     let (phases, threads) = (count(plan.phases.len(), "phase"), count(plan.threads, "thread"));
-    let (shared, local) = (size(plan.shared_bytes), size(plan.local_bytes));
+    let constants = plan
+        .homes
+        .iter()
+        .filter(|home| matches!(home.memory, Memory::Constant(_)))
+        .map(|home| home.bytes);
+    let (shared, local) =
+        (size(constants.fold(plan.shared_bytes, usize::saturating_add)), size(plan.local_bytes));
     explainer.line(
         0,
         &format!("{phases} on {threads}; {shared} of tensors, and {local} of blocks a thread"),

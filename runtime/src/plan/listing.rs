@@ -1,6 +1,6 @@
 //! Everything in a plan, as text that tests record.
 
-use super::{Call, Group, Phase, Plan, Task};
+use super::{Call, Group, Memory, Phase, Plan, Task};
 use crate::base::{PhaseId, VariableId};
 use crate::graph::Flow;
 use crate::vertex::{Binding, Space, Spacing};
@@ -14,8 +14,11 @@ pub(crate) fn listing(plan: &Plan) -> String {
     let storage = format!("storage: {} B shared, {} B local", plan.shared_bytes, plan.local_bytes);
     let mut listing = Listing { plan, lines: vec![storage] };
     for (variable, home) in plan.homes.iter_enumerated().filter(|(_, home)| home.bytes > 0) {
-        let bytes = home.start..home.start + home.bytes;
-        listing.lines.push(format!("  {}: {bytes:?}", listing.name(variable)));
+        let bytes = match home.memory {
+            Memory::Arena(start) => format!("{:?}", start..start + home.bytes),
+            Memory::Constant(_) => "constant".into(),
+        };
+        listing.lines.push(format!("  {}: {bytes}", listing.name(variable)));
     }
     for (number, flows) in plan.programs.iter().enumerate() {
         listing.lines.push(format!("program {number}: {}", sequence(flows)));

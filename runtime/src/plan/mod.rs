@@ -18,10 +18,10 @@ pub(crate) use explain::explain;
 use index_vec::IndexVec;
 pub(crate) use listing::listing;
 pub(crate) use phase::{Barrier, Buffer, Group, Phase, Task};
-pub(crate) use verify::{VerifiedPlan, verify};
+pub(crate) use verify::{Loan, VerifiedPlan, verify};
 
 use crate::base::{LabelId, PhaseId, VariableId};
-use crate::graph::Flow;
+use crate::graph::{Constant, Flow};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
@@ -45,10 +45,17 @@ impl Plan {
     }
 }
 
-/// Where a variable is in the arena. One that never exists whole has no bytes there.
+/// Where a variable is. One that never exists whole has no bytes.
 #[derive(Clone, Debug)]
 pub(crate) struct Home {
     pub name: Arc<str>,
-    pub start: usize,
+    pub memory: Memory,
     pub bytes: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Memory {
+    /// From this byte of the arena.
+    Arena(usize),
+    Constant(Arc<Constant>),
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use index_vec::IndexSlice;
 
-use super::SharedState;
+use super::{RawRows, SharedState};
 use crate::base::VariableId;
 use crate::base::limits::MAX_ALIGN;
 use crate::region::Loop;
@@ -68,6 +68,22 @@ impl Binding {
         matches!(self, Self::Scattered(_) | Self::Span(Span { split: true, .. }))
     }
 
+    /// The variables that it reaches into, some of them perhaps more than once.
+    pub fn variables(&self) -> impl Iterator<Item = VariableId> {
+        let (span, layout) = match self {
+            Self::State(_) => (None, None),
+            Self::Span(span) => (Some(span), None),
+            Self::Scattered(layout) => (None, Some(layout)),
+        };
+        let (own, table) = match span.map(|span| (span.space, span.spacing.as_deref())) {
+            Some((_, Some(Spacing::Table(rows)))) => (None, &rows[..]),
+            Some((Space::Variable(variable), _)) => (Some(variable), &[][..]),
+            _ => (None, &[][..]),
+        };
+        let listed = table.chunk_by(|a, b| a.variable == b.variable).map(|rows| rows[0].variable);
+        own.into_iter().chain(listed).chain(layout.into_iter().flat_map(Layout::variables))
+    }
+
     /// The elements in some of its units, or in all.
     pub fn elements(&self, units: Option<Range<usize>>) -> usize {
         match self {
@@ -78,6 +94,20 @@ impl Binding {
                 (_, units) => units.len() * span.width,
             },
         }
+    }
+}
+
+impl Span {
+    /// All of its units.
+    #[inline(always)]
+    pub(super) fn rows(&self, bases: Bases<'_>) -> RawRows {
+        let spacing = self.spacing.as_deref();
+        let base = match spacing {
+            Some(Spacing::Table(_)) => bases.variables.raw.as_ptr().cast_mut().cast(),
+            _ => bases.address(self.space, self.offset),
+        };
+        let spacing = spacing.map_or(std::ptr::null(), std::ptr::from_ref);
+        RawRows { base, len: self.count, width: self.width, stride: self.stride, spacing, first: 0 }
     }
 }
 

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use fearless_simd::Level;
 
+use super::lent::Kind;
 use super::{
-    Argument, Bases, Binding, Piece, RawRows, ScratchBuffer, Signature, Space, Spacing, Span,
+    Argument, Bases, Binding, Field, Lent, Piece, RawRows, ScratchBuffer, Signature, Space,
 };
 use crate::base::Result;
 
@@ -15,7 +16,8 @@ use crate::base::Result;
 /// # Safety
 ///
 /// The signature's entry must take each field from its frame at most once, with the type, form and
-/// direction that the signature declares, and let none outlive the call.
+/// direction that the signature declares, and let none outlive the call. Its state must be
+/// `Send + Sync`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a vertex",
     label = "not a vertex struct",
@@ -41,14 +43,18 @@ pub trait SplitVertex: Vertex {}
 pub type Entry = unsafe fn(&Frame<'_>, &mut ScratchBuffer) -> Result<(), String>;
 
 /// One call: its fields, and the range of units that it covers.
-#[derive(Debug)]
 pub struct Frame<'a> {
-    pub(crate) bindings: &'a [Binding],
-    pub(crate) bases: Bases<'a>,
+    pub(crate) fields: Fields<'a>,
     pub(crate) units: Range<usize>,
-    /// The unit at the start of each local span.
-    pub(crate) block_start: usize,
     pub(crate) level: Level,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Fields<'a> {
+    /// A plan's. `block_start` is the unit at the start of each local span.
+    Bound { bindings: &'a [Binding], bases: Bases<'a>, block_start: usize },
+    /// The caller's own, each of which suits what is `declared`.
+    Lent { lent: &'a [Lent<'a>], declared: &'a [Field] },
 }
 
 impl Frame<'_> {
@@ -64,42 +70,31 @@ impl Frame<'_> {
         Piece::new(self.units.start)
     }
 
+    /// Where a field's rows are. A slice is rows of one element.
     #[inline(always)]
-    fn span(&self, field: usize) -> &Span {
-        let Binding::Span(span) = &self.bindings[field] else { unreachable!() };
-        span
-    }
-
-    /// The address that a field's offsets count from, and which of its units this call covers.
-    #[inline(always)]
-    fn locate(&self, span: &Span) -> (*mut u8, usize, usize) {
-        let origin = if span.space == Space::Local { self.block_start } else { 0 };
-        let (first, len) = match span.split {
-            true => (self.units.start - origin, self.units.end - self.units.start),
-            false => (0, span.count),
+    pub fn rows(&self, field: usize) -> RawRows {
+        let (all, is_split, origin) = match self.fields {
+            Fields::Lent { lent, declared } => (lent[field].rows, declared[field].split, 0),
+            Fields::Bound { bindings, bases, block_start } => {
+                let Binding::Span(span) = &bindings[field] else { unreachable!() };
+                (
+                    span.rows(bases),
+                    span.split,
+                    if span.space == Space::Local { block_start } else { 0 },
+                )
+            }
         };
-        (self.bases.address(span.space, span.offset), first, len)
+        if is_split {
+            all.narrowed(self.units.start - origin..self.units.end - origin)
+        } else {
+            all
+        }
     }
 
     #[inline(always)]
     fn raw_slice<T>(&self, field: usize) -> *mut [T] {
-        let (base, first, len) = self.locate(self.span(field));
-        std::ptr::slice_from_raw_parts_mut(base.cast::<T>().wrapping_add(first), len)
-    }
-
-    /// Where a field's rows are. A slice is rows of one element.
-    #[inline(always)]
-    pub fn rows(&self, field: usize) -> RawRows {
-        let span @ &Span { width, stride, .. } = self.span(field);
-        let (base, first, len) = self.locate(span);
-        let (base, spacing) = match span.spacing.as_deref() {
-            Some(table @ Spacing::Table(_)) => {
-                (self.bases.variables.raw.as_ptr().cast_mut().cast(), std::ptr::from_ref(table))
-            }
-            Some(spacing) => (base, std::ptr::from_ref(spacing)),
-            None => (base.wrapping_offset(first as isize * stride), std::ptr::null()),
-        };
-        RawRows { base, len, width, stride, spacing, first }
+        let RawRows { base, len, .. } = self.rows(field);
+        std::ptr::slice_from_raw_parts_mut(base.cast(), len)
     }
 
     /// # Safety
@@ -107,7 +102,7 @@ impl Frame<'_> {
     /// The signature declares `field` as a scalar or slice of `T`.
     #[inline(always)]
     pub unsafe fn slice<T>(&self, field: usize) -> &[T] {
-        // SAFETY: the verifier found the span in bounds, aligned, and written by nothing else.
+        // SAFETY: it is a borrow, or the verifier found it in bounds, aligned, and written by nothing else.
         unsafe { &*self.raw_slice(field) }
     }
 
@@ -118,7 +113,7 @@ impl Frame<'_> {
     #[inline(always)]
     #[expect(clippy::mut_from_ref, reason = "each field is taken once")]
     pub unsafe fn slice_mut<T>(&self, field: usize) -> &mut [T] {
-        // SAFETY: the verifier found the span in bounds, aligned, and touched by nothing else.
+        // SAFETY: it is a borrow, or the verifier found it in bounds, aligned, and touched by nothing else.
         unsafe { &mut *self.raw_slice(field) }
     }
 
@@ -128,8 +123,33 @@ impl Frame<'_> {
     #[inline(always)]
     pub unsafe fn state<T: 'static>(&self, field: usize) -> &T {
         // Without that bound, a `dyn Trait` within `T` could be inferred to have a shorter life.
-        let Binding::State(state) = &self.bindings[field] else { unreachable!() };
-        // SAFETY: the verifier compared the value's type with the signature's.
-        unsafe { &*std::sync::Arc::as_ptr(state).cast() }
+        let value = match self.fields {
+            Fields::Lent { lent, .. } if lent[field].kind == Kind::State => {
+                lent[field].rows.base.cast_const().cast()
+            }
+            Fields::Bound { bindings, .. } => {
+                let Binding::State(state) = &bindings[field] else { unreachable!() };
+                std::sync::Arc::as_ptr(state).cast()
+            }
+            Fields::Lent { .. } => unreachable!(),
+        };
+        // SAFETY: the value's type was compared with the signature's.
+        unsafe { &*value }
+    }
+
+    /// # Safety
+    ///
+    /// The signature declares `field` as state of type `Vec<T>`.
+    #[inline(always)]
+    pub unsafe fn state_slice<T: 'static>(&self, field: usize) -> &[T] {
+        // SAFETY: the value's type was compared with the signature's.
+        unsafe {
+            match self.fields {
+                Fields::Lent { lent, .. } if lent[field].kind == Kind::StateSlice => {
+                    &*self.raw_slice(field)
+                }
+                _ => self.state::<Vec<T>>(field),
+            }
+        }
     }
 }

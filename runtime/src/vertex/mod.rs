@@ -5,9 +5,13 @@
 mod argument;
 #[allow(unsafe_code)]
 mod binding;
+#[allow(unsafe_code)]
+mod borrowed_rows;
 mod field;
 #[allow(unsafe_code)]
 mod frame;
+#[allow(unsafe_code)]
+mod lent;
 mod registry;
 #[allow(unsafe_code)]
 mod rows;
@@ -18,10 +22,14 @@ mod signature;
 pub(crate) use argument::SharedState;
 pub use argument::{Argument, Connection};
 pub(crate) use binding::{Base, Bases, Binding, Row, Space, Spacing, Span};
+pub use borrowed_rows::{RowsMut, RowsRef};
 pub use field::{InOut, Input, Output, Piece, Scratch, State};
+pub(crate) use frame::Fields;
 pub use frame::{Entry, Frame, SplitVertex, Vertex};
+pub use lent::Lent;
 pub use registry::{Codelet, CodeletField, Instance};
 pub(crate) use registry::{find_codelet, suggestion};
 pub use rows::{RawRows, Rows, RowsBuf, RowsIter, RowsIterMut};
 pub use scratch::ScratchBuffer;
+pub(crate) use signature::unequal_lengths;
 pub use signature::{Direction, Field, FieldKind, Form, Signature};

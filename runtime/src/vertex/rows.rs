@@ -17,7 +17,7 @@ pub struct RawRows {
     pub(crate) base: *mut u8,
     pub(crate) len: usize,
     /// Elements in each row, unless `spacing` is a table.
-    pub(super) width: usize,
+    pub(crate) width: usize,
     /// Bytes from one row to the next, if `spacing` is null.
     pub(super) stride: isize,
     /// Null for evenly spaced rows, which then need no look-up.
@@ -27,6 +27,22 @@ pub struct RawRows {
 }
 
 impl RawRows {
+    /// `len` rows of `width` that begin `stride` elements apart.
+    #[inline(always)]
+    pub(super) fn even<T>(start: *const T, [len, width]: [usize; 2], stride: usize) -> Self {
+        let (base, stride) = (start.cast_mut().cast(), (stride * size_of::<T>()) as isize);
+        Self { base, len, width, stride, spacing: std::ptr::null(), first: 0 }
+    }
+
+    /// Some of the rows.
+    #[inline(always)]
+    pub(super) fn narrowed(self, rows: Range<usize>) -> Self {
+        let skipped =
+            if self.spacing.is_null() { self.stride.wrapping_mul(rows.start as isize) } else { 0 };
+        let (base, first) = (self.base.wrapping_offset(skipped), self.first + rows.start);
+        Self { base, first, len: rows.end - rows.start, ..self }
+    }
+
     /// # Safety
     ///
     /// `index` is below `len`, and `spacing` is null or alive.
@@ -92,7 +108,8 @@ unsafe fn spaced_row(
 }
 
 /// A list of slices, which may differ in length. A vertex sees it through `Input<Rows<T>>`,
-/// `Output<Rows<T>>` or `InOut<Rows<T>>`; [`RowsBuf`] makes one for a test.
+/// `Output<Rows<T>>` or `InOut<Rows<T>>`; [`RowsBuf`], [`RowsRef`](super::RowsRef) and
+/// [`RowsMut`](super::RowsMut) make one of your own data.
 ///
 /// Like a slice it is unsized, so that two cannot be swapped.
 #[repr(C)]
@@ -108,6 +125,11 @@ unsafe impl<T: Send> Send for Rows<T> {}
 unsafe impl<T: Sync> Sync for Rows<T> {}
 
 impl<T> Rows<T> {
+    #[inline(always)]
+    pub(super) fn raw(&self) -> RawRows {
+        self.raw
+    }
+
     /// The number of rows.
     #[inline(always)]
     pub fn len(&self) -> usize {

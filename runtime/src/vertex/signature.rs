@@ -3,7 +3,7 @@
 use std::any::{Any, TypeId, type_name};
 
 use super::Entry;
-use crate::base::text::without_paths;
+use crate::base::text::{count, without_paths};
 use crate::base::{Element, ElementType};
 
 /// A vertex type. It is the same for every vertex made from one instantiation of a function.
@@ -85,4 +85,22 @@ pub enum Form {
     Scalar,
     Slice,
     Rows,
+}
+
+/// What is wrong, if split fields with these lengths cannot be cut alike.
+#[inline]
+pub(crate) fn unequal_lengths<'a>(
+    split: impl Iterator<Item = (&'a Field, usize)> + Clone,
+) -> Option<String> {
+    let (_, first) = split.clone().next()?;
+    split.clone().find(|&(_, len)| len != first)?;
+    let length = |(field, len): (&Field, usize)| {
+        let unit =
+            if matches!(field.kind, FieldKind::Data(_, Form::Rows, _)) { "row" } else { "element" };
+        format!("`{}` has {}", field.name, count(len, unit))
+    };
+    Some(format!(
+        "its split fields differ in length: {}",
+        split.map(length).collect::<Vec<_>>().join(", ")
+    ))
 }

@@ -1,6 +1,6 @@
 //! Each call on its own: the right bindings, in bounds, and no writable field overlapping another.
 
-use super::reach::{extent, located, reach};
+use super::reach::{in_arena, lies_within, reach, size_of_space};
 use super::{Site, require_in};
 use crate::base::limits::MAX_ALIGN;
 use crate::base::{PhaseId, Result};
@@ -15,15 +15,20 @@ pub(super) fn verify_group(plan: &Plan, phase: PhaseId, group: &Group) -> Result
         verify_bindings(plan, phase, call, call.grain_units.checked_mul(group.grains))?;
         let mut touched = Vec::new();
         for (field, binding) in call.tensors() {
-            let (site, mut fits) = (Site::Field(call, field.name), true);
-            let units = call.units(if binding.is_local() { &block } else { &all });
-            reach(binding, field.element.size, units, &mut |space, bytes| match located(
-                plan, space, bytes,
+            let (site, writes) = (Site::Field(call, field.name), field.direction.writes());
+            let (units, mut outcome) =
+                (call.units(if binding.is_local() { &block } else { &all }), Ok(()));
+            reach(binding, field.element.size, units, &mut |space, bytes| match verify_access(
+                plan,
+                phase,
+                site,
+                (space, bytes),
+                writes,
             ) {
-                Some(bytes) => touched.push((bytes, field.direction.writes(), site)),
-                None => fits = false,
+                Ok(bytes) => touched.extend(bytes.map(|bytes| (bytes, writes, site))),
+                Err(error) => outcome = Err(error),
             });
-            require_in(phase, fits, site, "is out of bounds")?;
+            outcome?;
         }
         let accesses =
             touched.iter().map(|(set, writes, site)| Access { set, writes: *writes, tag: site });
@@ -32,13 +37,35 @@ pub(super) fn verify_group(plan: &Plan, phase: PhaseId, group: &Group) -> Result
         })?;
     }
     group.streams().try_for_each(|buffer| {
-        let local = StridedSet::new(buffer.local, buffer.grain_bytes.saturating_mul(block.end), []);
-        let home = buffer.bytes(&all);
-        let fits = located(plan, Space::Local, local).is_some()
-            && plan.homes.get(buffer.variable).is_some_and(|variable| home.end <= variable.bytes);
-        let name = plan.homes.get(buffer.variable).map_or("", |variable| &variable.name);
-        require_in(phase, fits, Site::Stream(name), "is out of bounds")
+        let site =
+            Site::Stream(plan.homes.get(buffer.variable).map_or("", |variable| &variable.name));
+        let run = |start, grains: usize| {
+            StridedSet::new(start, buffer.grain_bytes.saturating_mul(grains), [])
+        };
+        verify_access(plan, phase, site, (Space::Local, run(buffer.local, block.end)), false)?;
+        verify_access(
+            plan,
+            phase,
+            site,
+            (Space::Variable(buffer.variable), run(buffer.start, all.end)),
+            true,
+        )
+        .map(drop)
     })
+}
+
+/// Returns where the bytes are in the arena, unless they are a constant's.
+fn verify_access(
+    plan: &Plan,
+    phase: PhaseId,
+    site: Site<'_>,
+    (space, bytes): (Space, StridedSet),
+    writes: bool,
+) -> Result<Option<StridedSet>> {
+    require_in(phase, lies_within(plan, space, &bytes), site, "is out of bounds")?;
+    let bytes = in_arena(plan, space, bytes);
+    require_in(phase, bytes.is_some() || !writes, site, "writes a constant")?;
+    Ok(bytes)
 }
 
 fn verify_bindings(plan: &Plan, phase: PhaseId, call: &Call, units: Option<usize>) -> Result<()> {
@@ -76,7 +103,7 @@ fn verify_bindings(plan: &Plan, phase: PhaseId, call: &Call, units: Option<usize
 
 /// Whether each unit has an address. Even a field with no units must start within its space.
 fn is_addressable(plan: &Plan, span: &Span) -> bool {
-    let starts_inside = extent(plan, span.space).is_some_and(|space| span.offset <= space.len());
+    let starts_inside = size_of_space(plan, span.space).is_some_and(|size| span.offset <= size);
     let spaced_units = match span.spacing.as_deref() {
         None => Some(span.count),
         Some(_) if span.space == Space::Local => None,

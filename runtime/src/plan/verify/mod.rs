@@ -5,28 +5,34 @@
 //! cannot reach undefined behaviour.
 
 mod calls;
+mod loans;
 mod reach;
 mod tasks;
 
 use std::fmt;
 use std::ops::Deref;
 
-use super::{Call, Plan};
+use self::loans::Demands;
+pub(crate) use self::loans::Loan;
+use super::{Call, Memory, Plan};
 use crate::base::limits::MAX_ALIGN;
 use crate::base::{Error, ErrorKind, PhaseId, Result};
 use crate::graph::{Flow, Selector};
 
 /// A plan in which every field is in bounds, aligned and of the type that its vertex expects, no
 /// call's writable field overlaps another of its fields, and no task of a phase writes what
-/// another touches.
+/// another touches. Nothing writes a constant.
 #[derive(Debug)]
-pub(crate) struct VerifiedPlan(Plan);
+pub(crate) struct VerifiedPlan {
+    plan: Plan,
+    demands: Demands,
+}
 
 impl Deref for VerifiedPlan {
     type Target = Plan;
 
     fn deref(&self) -> &Plan {
-        &self.0
+        &self.plan
     }
 }
 
@@ -41,7 +47,7 @@ pub(crate) fn verify(plan: Plan) -> Result<VerifiedPlan> {
         phase.groups.iter().try_for_each(|group| calls::verify_group(&plan, id, group))?;
         tasks::verify_tasks(&plan, id)?;
     }
-    Ok(VerifiedPlan(plan))
+    Ok(VerifiedPlan { demands: Demands::of(&plan)?, plan })
 }
 
 fn verify_storage(plan: &Plan) -> Result<()> {
@@ -50,9 +56,12 @@ fn verify_storage(plan: &Plan) -> Result<()> {
     require(threads_aligned, "a thread's memory", "is misaligned")?;
     plan.homes.iter().try_for_each(|home| {
         let variable = format_args!("variable `{}`", home.name);
-        require(is_aligned(home.start), variable, "is misaligned")?;
-        let end = home.start.saturating_add(home.bytes);
-        require(end <= plan.shared_bytes, variable, "is out of bounds")
+        let (start, room) = match &home.memory {
+            Memory::Arena(start) => (*start, plan.shared_bytes.checked_sub(*start)),
+            Memory::Constant(values) => (values.as_ptr().addr(), Some(values.len())),
+        };
+        require(is_aligned(start), variable, "is misaligned")?;
+        require(room.is_some_and(|room| home.bytes <= room), variable, "is out of bounds")
     })
 }
 

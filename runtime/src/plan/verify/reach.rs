@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::base::VariableId;
-use crate::plan::Plan;
+use crate::plan::{Memory, Plan};
 use crate::region::{Loop, StridedSet};
 use crate::vertex::{Binding, Space, Spacing, Span};
 use crate::view::{Axis, Patch};
@@ -62,22 +62,29 @@ fn reach_span(
     }
 }
 
-/// Where a space lies if one thread's memory follows the variables'. Temporaries share memory, so
-/// overlap is judged on these addresses.
-pub(super) fn extent(plan: &Plan, space: Space) -> Option<Range<usize>> {
-    let (start, bytes) = match space {
-        Space::Nowhere => (0, 0),
-        Space::Local => (plan.shared_bytes, plan.local_bytes),
-        Space::Variable(variable) => {
-            plan.homes.get(variable).map(|home| (home.start, home.bytes))?
-        }
-    };
-    Some(start..start.checked_add(bytes)?)
+/// The bytes that a space has, if it exists.
+pub(super) fn size_of_space(plan: &Plan, space: Space) -> Option<usize> {
+    match space {
+        Space::Nowhere => Some(0),
+        Space::Local => Some(plan.local_bytes),
+        Space::Variable(variable) => plan.homes.get(variable).map(|home| home.bytes),
+    }
 }
 
-/// Some bytes of a space as such addresses, if they lie within it.
-pub(super) fn located(plan: &Plan, space: Space, bytes: StridedSet) -> Option<StridedSet> {
-    let extent = extent(plan, space)?;
-    let fits = bytes.is_nested() && bytes.bounds().end <= extent.len();
-    fits.then(|| StridedSet { start: extent.start + bytes.start, ..bytes })
+pub(super) fn lies_within(plan: &Plan, space: Space, bytes: &StridedSet) -> bool {
+    bytes.is_nested() && size_of_space(plan, space).is_some_and(|size| bytes.bounds().end <= size)
+}
+
+/// Some bytes that lie within a space, as addresses in the arena with one thread's memory after the
+/// variables'. Temporaries share memory, so overlap is judged on these. A constant has none.
+pub(super) fn in_arena(plan: &Plan, space: Space, bytes: StridedSet) -> Option<StridedSet> {
+    let start = match space {
+        Space::Nowhere => 0,
+        Space::Local => plan.shared_bytes,
+        Space::Variable(variable) => match plan.homes[variable].memory {
+            Memory::Arena(start) => start,
+            Memory::Constant(_) => return None,
+        },
+    };
+    Some(StridedSet { start: start.saturating_add(bytes.start), ..bytes })
 }

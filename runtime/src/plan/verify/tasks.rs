@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::reach::{located, reach};
+use super::reach::{in_arena, reach};
 use super::{Site, require_in};
 use crate::base::{PhaseId, Result};
 use crate::plan::{Group, Phase, Plan, Task};
@@ -65,22 +65,21 @@ fn touches<'a>(
     with_whole_fields: bool,
     visit: &mut impl FnMut(StridedSet, bool, Site<'a>),
 ) {
-    let locate = |space, bytes| located(plan, space, bytes).expect("all the grains are in bounds");
+    let mut visit = |space, bytes, writes, site| {
+        in_arena(plan, space, bytes).into_iter().for_each(|bytes| visit(bytes, writes, site))
+    };
     for call in &group.calls {
         for (field, binding) in call.tensors() {
             if !binding.is_local() && (binding.is_split() || with_whole_fields) {
                 reach(binding, field.element.size, call.units(grains), &mut |space, bytes| {
-                    visit(
-                        locate(space, bytes),
-                        field.direction.writes(),
-                        Site::Field(call, field.name),
-                    );
+                    visit(space, bytes, field.direction.writes(), Site::Field(call, field.name));
                 });
             }
         }
     }
     for buffer in group.streams() {
-        let bytes = locate(Space::Variable(buffer.variable), StridedSet::run(buffer.bytes(grains)));
-        visit(bytes, true, Site::Stream(&plan.homes[buffer.variable].name));
+        let (space, bytes) =
+            (Space::Variable(buffer.variable), StridedSet::run(buffer.bytes(grains)));
+        visit(space, bytes, true, Site::Stream(&plan.homes[buffer.variable].name));
     }
 }

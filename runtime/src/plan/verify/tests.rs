@@ -6,13 +6,15 @@ use std::sync::Arc;
 
 use index_vec::index_vec;
 
-use super::verify;
+use super::{Loan, verify};
 use crate::base::{ElementType, LabelId, PhaseId, VariableId};
-use crate::graph::{Flow, Graph, Selector, Target};
-use crate::plan::{Barrier, Buffer, Call, Group, Home, Kernel, Label, Origin, Phase, Plan, Task};
+use crate::graph::{Constant, Flow, Graph, Selector, Target};
+use crate::plan::{
+    Barrier, Buffer, Call, Group, Home, Kernel, Label, Memory, Origin, Phase, Plan, Task,
+};
 use crate::region::Loop;
 use crate::vertex::{
-    Binding, Direction, Field, FieldKind, Form, Row, Signature, Space, Spacing, Span,
+    Base, Binding, Direction, Field, FieldKind, Form, Row, Signature, Space, Spacing, Span,
 };
 
 const fn field(name: &'static str, direction: Direction, form: Form) -> Field {
@@ -79,7 +81,8 @@ fn good_plan() -> Plan {
     let [first, second] = [0, 1].map(|id| Flow::Step(PhaseId::new(id)));
     let selector = Selector::new(&z.flatten().index(255).unwrap()).unwrap();
     let branch = Flow::Switch { selector, cases: Vec::new(), default: Some(vec![second]) };
-    let home = |name: &str, start, bytes| Home { name: name.into(), start, bytes };
+    let home =
+        |name: &str, start, bytes| Home { name: name.into(), memory: Memory::Arena(start), bytes };
     Plan {
         programs: vec![vec![first, branch]],
         phases,
@@ -120,6 +123,11 @@ fn stream(plan: &mut Plan, start: usize, local: usize) {
     first(plan).groups[0].buffers.push(buffer);
 }
 
+fn constant(plan: &mut Plan, variable: VariableId, bytes: usize) {
+    plan.homes[variable].memory =
+        Memory::Constant(Constant::new("", &vec![0; bytes]).unwrap().into());
+}
+
 /// Runs the second phase's tasks beside the first's, as a wrong fusion would.
 fn drop_barrier(plan: &mut Plan) {
     let second = plan.phases.pop().unwrap();
@@ -145,7 +153,7 @@ fn broken_plans_are_refused() {
         (|plan| first(plan).ends.push(4), "misdealt"),
         (|plan| span(plan, ROWS).split = false, RACE),
         (|plan| stream(plan, 0, 0), "through the stream to `x`, writes what task"),
-        (|plan| plan.homes[Z].start = plan.homes[Y].start, "in phase 1, field `to` of `copy`"),
+        (|plan| plan.homes[Z].memory = Memory::Arena(256), "in phase 1, field `to` of `copy`"),
         (|plan| span(plan, SCALAR).space = Space::Variable(Y), ALIAS),
         (|plan| span(plan, ROWS).stride = 0, ALIAS),
         (|plan| table(plan, Y, 8, 3), ALIAS),
@@ -158,7 +166,7 @@ fn broken_plans_are_refused() {
         (|plan| table(plan, Z + 1, 16, 4), BOUNDS),
         (|plan| nest(plan, [(8, 256), (8, 16)]), BOUNDS),
         (|plan| plan.local_bytes = 0, "field `to` of `copy` in `step` is out of bounds"),
-        (|plan| plan.homes[Y].start = plan.shared_bytes, "variable `y` is out of bounds"),
+        (|plan| plan.homes[Y].memory = Memory::Arena(2304), "variable `y` is out of bounds"),
         (|plan| plan.homes[Z].bytes -= 4, "the selector added at"),
         (|plan| stream(plan, 4, 0), "the stream to `x` is out of bounds"),
         (|plan| stream(plan, 0, 52), "the stream to `x` is out of bounds"),
@@ -175,7 +183,17 @@ fn broken_plans_are_refused() {
         (|plan| first(plan).ends[1] += 1, "misdealt"),
         (|plan| first(plan).groups[0].block = 0, "a block is empty"),
         (|plan| plan.shared_bytes += 4, "misaligned"),
-        (|plan| plan.homes[X].start += 4, "misaligned"),
+        (|plan| plan.homes[X].memory = Memory::Arena(4), "misaligned"),
+        (|plan| constant(plan, Y, 1024), "field `rows` of `Idle` in `step` writes a constant"),
+        (|plan| constant(plan, X, 252), "variable `x` is out of bounds"),
+        (
+            |plan| {
+                constant(plan, X, 256);
+                stream(plan, 0, 0)
+            },
+            "the stream to `x` writes a constant",
+        ),
+        (|plan| plan.programs[0].push(Flow::Step(PhaseId::new(2))), "phase 2 does not exist"),
     ];
     verify(good_plan()).unwrap();
     for (number, (break_it, fault)) in breaks.iter().enumerate() {
@@ -183,5 +201,40 @@ fn broken_plans_are_refused() {
         break_it(&mut plan);
         let refusal = verify(plan).map_or_else(|error| error.to_string(), |_| "accepted".into());
         assert!(refusal.contains(fault), "break {number}: {refusal}");
+    }
+}
+
+#[test]
+fn a_loan_must_suit_every_use_of_its_variable() {
+    let outcome = |plan: Plan, variable, address, bytes, is_mutable| {
+        let loan = Loan {
+            variable,
+            base: Base(std::ptr::without_provenance_mut(address)),
+            bytes,
+            is_mutable,
+        };
+        let outcome = verify(plan).unwrap().verify_loans(0, &mut [loan]);
+        outcome.map_or_else(|error| error.to_string(), |()| "accepted".into())
+    };
+    assert_eq!(outcome(good_plan(), X, 4, 256, false), "accepted");
+    assert_eq!(outcome(good_plan(), Z, 1, 1024, true), "accepted");
+    assert!(outcome(good_plan(), X, 2, 256, true).contains("aligned to 4"));
+    assert!(outcome(good_plan(), X, 4, 252, true).contains("is not its size"));
+    assert!(outcome(good_plan(), Z, 4, 1024, false).contains("writes it, in phase 1"));
+
+    // A wrong compiler has the plan write `x`, which the program only reads.
+    let mistakes: [fn(&mut Plan); 3] = [
+        |plan| stream(plan, 0, 0),
+        |plan| table(plan, X, 4, 1),
+        |plan| first(plan).groups[0].calls[0].bindings.reverse(),
+    ];
+    for mistake in mistakes {
+        let mut plan = good_plan();
+        span(&mut plan, SCALAR).space = Space::Variable(Z);
+        mistake(&mut plan);
+        assert!(
+            outcome(plan, X, 4, 256, false)
+                .contains("`x` is bound as an input, but the program writes it")
+        );
     }
 }

@@ -1,0 +1,62 @@
+//! The `par_` function, which runs a split vertex on the caller's own data.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+use crate::model::{Direction, Form, Kind, Parameter, Vertex};
+use crate::names;
+
+/// After a mistake it is a `stub`, which only keeps its callers from raising more errors.
+pub fn function(vertex: &Vertex, is_stub: bool) -> TokenStream {
+    if vertex.par.is_none() {
+        return TokenStream::new();
+    }
+    let Vertex { function, structure, runtime, .. } = vertex;
+    let (visibility, name) = (&function.vis, names::plain(&function.sig.ident));
+    let ident = format_ident!("par_{name}", span = function.sig.ident.span());
+    let doc = format!(
+        "Runs [`{name}()`] on all cores, at the best SIMD level.\n\n# Errors\n\n\
+         If the split parameters differ in length, or the vertex fails or panics."
+    );
+    let generics = crate::expand::with_static_types(vertex.generics());
+    let (declared, given, where_clause) = generics.split_for_impl();
+    let parameters = vertex.fields().map(|(ident, Parameter { ty, cfgs, kind, .. })| match kind {
+        Kind::Invalid => quote!(#(#cfgs)* #ident: impl ::core::marker::Sized),
+        _ => quote!(#(#cfgs)* #ident: #ty),
+    });
+    let fields = vertex.fields().map(|(ident, field)| {
+        let (cfgs, lend) = (&field.cfgs, format_ident!("{}", lender(&field.kind)));
+        let borrow = matches!(field.kind, Kind::Value).then(|| quote!(&));
+        quote!(#(#cfgs)* #runtime::__private::Lent::#lend(#borrow #ident))
+    });
+    let (lints, body) = match is_stub {
+        true => (quote!(#[allow(unused)]), quote!(::core::unreachable!())),
+        false => {
+            (quote!(), quote!(#runtime::__private::par::<#structure #given>(&mut [#(#fields),*])))
+        }
+    };
+    quote! {
+        #[doc = #doc]
+        #[allow(clippy::too_many_arguments, clippy::trivially_copy_pass_by_ref, clippy::used_underscore_binding)]
+        #lints
+        #visibility fn #ident #declared (#(#parameters),*) -> #runtime::Result<()> #where_clause {
+            #body
+        }
+    }
+}
+
+/// The constructor of the runtime's `Lent` for a kind of field.
+fn lender(kind: &Kind) -> String {
+    match kind {
+        Kind::Tensor { direction, form, .. } => {
+            let form = match form {
+                Form::Scalar => "scalar",
+                Form::Slice => "slice",
+                Form::Rows => "rows",
+            };
+            format!("{form}{}", if *direction == Direction::Input { "" } else { "_mut" })
+        }
+        Kind::StateSlice(_) => "state_slice".into(),
+        _ => "state".into(),
+    }
+}

@@ -1,0 +1,173 @@
+//! Runs one split vertex on the caller's own data, with no graph.
+//!
+//! There is no plan to verify. Each field is a borrow, so Rust has already shown that none overlaps
+//! a writable one, and different units of a writable field are disjoint.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use fearless_simd::Level;
+
+use super::call::call;
+use super::dispatch::pays_for_waking;
+use super::hardware;
+use super::pool::{Round, Team, Work};
+use crate::base::arithmetic::share;
+use crate::base::{Error, ErrorKind, Result};
+use crate::machine::Machine;
+use crate::machine::tuning::{PROBE_GROWTH, TASKS_PER_THREAD, claims_for, first_probe};
+use crate::simd::level::SimdLevel;
+use crate::vertex::{
+    FieldKind, Fields, Form, Frame, Lent, ScratchBuffer, Signature, SplitVertex, unequal_lengths,
+};
+
+thread_local! {
+    /// What a test has put in place of the host's machine and best level.
+    static SUBSTITUTE: Cell<Option<(Machine, Level)>> = const { Cell::new(None) };
+    static SCRATCH: Cell<ScratchBuffer> = Cell::default();
+}
+
+pub(crate) fn with_par_settings<R>(machine: Machine, level: Level, run: impl FnOnce() -> R) -> R {
+    let (before, result) = (SUBSTITUTE.replace(Some((machine, level))), run());
+    SUBSTITUTE.set(before);
+    result
+}
+
+fn settings() -> (Machine, Level) {
+    static HOST: LazyLock<(Machine, Level)> = LazyLock::new(|| {
+        let machine = Machine::new(hardware(), None).expect("the default thread count is in range");
+        (machine, SimdLevel::best().token().expect("the CPU has its best level"))
+    });
+    SUBSTITUTE.get().unwrap_or_else(|| *HOST)
+}
+
+/// What a `par_` function calls.
+#[inline]
+pub fn par<V: SplitVertex>(fields: &mut [Lent<'_>]) -> Result<()> {
+    let signature = V::SIGNATURE;
+    let mut pairs = fields.iter().zip(signature.fields);
+    assert!(fields.len() == signature.fields.len() && pairs.all(|(lent, field)| lent.suits(field)));
+    let (machine, level) = settings();
+    Par { signature, fields, level }.run(&machine)
+}
+
+/// Its fields suit its signature.
+struct Par<'a> {
+    signature: &'static Signature,
+    fields: &'a [Lent<'a>],
+    level: Level,
+}
+
+impl Par<'_> {
+    fn run(&self, machine: &Machine) -> Result<()> {
+        let (units, cost) = (self.units()?, self.cost());
+        let (mut width, mut time) = (machine.width_for_cost(cost), machine.least_time(cost));
+        let (mut rest, mut probe) = (0..units, first_probe(units, machine));
+        // Bytes say nothing of arithmetic. So unless they call for every thread, the caller begins
+        // alone, on ever larger parts, for as long as the rest looks too quick to share.
+        while width < machine.threads && probe < rest.len() {
+            let started = Instant::now();
+            // SAFETY: no other call is running.
+            unsafe { self.call(rest.start..rest.start + probe) }?;
+            rest.start += probe;
+            time = time.max(started.elapsed().mul_f32(rest.len() as f32 / probe as f32));
+            width = width.max(machine.width_for_time(time));
+            if width > 1 {
+                break;
+            }
+            probe *= PROBE_GROWTH;
+        }
+        match width.min(rest.len()) {
+            // SAFETY: no other call is running.
+            0 | 1 => unsafe { self.call(rest) },
+            width => self.share(rest, width, time, machine),
+        }
+    }
+
+    fn share(
+        &self,
+        units: Range<usize>,
+        width: usize,
+        time: Duration,
+        machine: &Machine,
+    ) -> Result<()> {
+        let tasks = units.len().min(width * TASKS_PER_THREAD.end());
+        // Cuts on multiples of a cache line's bytes leave each call whole vectors of any element.
+        let quantum =
+            if units.len() / tasks >= machine.line_bytes() { machine.line_bytes() } else { 1 };
+        let edge = |task| match task == tasks {
+            true => units.end,
+            false => units.start + share(units.len() / quantum, task, tasks) * quantum,
+        };
+        let claims = claims_for(time / width as u32).max(*TASKS_PER_THREAD.start());
+        let work = Work {
+            rounds: &[Round::new(tasks, width, claims)],
+            turns: 1,
+            is_long: pays_for_waking(time),
+        };
+        let has_failed = AtomicBool::new(false);
+        let run = |_, _, tasks: Range<usize>| match has_failed.load(Relaxed) {
+            true => Ok(()),
+            // SAFETY: the team runs each task once, and different tasks have different units.
+            false => unsafe { self.call(edge(tasks.start)..edge(tasks.end)) }
+                .inspect_err(|_| has_failed.store(true, Relaxed)),
+        };
+        Team::with_spare(width, |team| team.run(work, || 1, run))
+    }
+
+    /// The length of the split fields.
+    fn units(&self) -> Result<usize> {
+        let fields = self.signature.fields.iter().zip(self.fields);
+        let split =
+            fields.filter(|(field, _)| field.split).map(|(field, lent)| (field, lent.rows.len));
+        match unequal_lengths(split.clone()) {
+            None => Ok(split.map(|(_, len)| len).next().unwrap_or(0)),
+            Some(problem) => Err(Error::invalid(format!(
+                "vertex `{}`: {problem}\nhelp: split fields are cut alike; pass a longer one as a `RowsRef` or \
+                 `RowsMut`, so that each row holds all that goes with one element or row of the others",
+                self.signature.display_name()
+            ))),
+        }
+    }
+
+    /// The bytes of the split fields. A row of a ragged list counts as one element.
+    fn cost(&self) -> usize {
+        let bytes =
+            self.signature.fields.iter().zip(self.fields).map(|(field, Lent { rows, .. })| {
+                match field.kind {
+                    FieldKind::Data(_, _, element) if field.split => {
+                        rows.len.saturating_mul(rows.width.max(1) * element.size)
+                    }
+                    _ => 0,
+                }
+            });
+        bytes.fold(0, usize::saturating_add)
+    }
+
+    /// # Safety
+    ///
+    /// The units are within the split fields, and no other call on any of them is running.
+    unsafe fn call(&self, units: Range<usize>) -> Result<()> {
+        let fields = Fields::Lent { lent: self.fields, declared: self.signature.fields };
+        let frame = Frame { fields, units, level: self.level };
+        // Taken out, since the vertex may call another such function.
+        let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
+        // SAFETY: the fields suit the signature, and the caller vouches for the units.
+        let outcome = unsafe { call(self.signature, &frame, &mut scratch) };
+        let _ = SCRATCH.try_with(|kept| kept.set(scratch));
+        outcome.map_err(|failure| {
+            let first =
+                self.signature.fields.iter().find(|field| field.split).map(|field| &field.kind);
+            let noun = if matches!(first, Some(FieldKind::Data(_, Form::Rows, _))) {
+                "rows"
+            } else {
+                "elements"
+            };
+            let (name, units) = (self.signature.display_name(), &frame.units);
+            Error::new(ErrorKind::Run, format!("vertex `{name}` on {noun} {units:?} {failure}"))
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! Whether the caller's slices can stand in for variables.
+//!
+//! Being borrows, they overlap neither the arena nor, if written, one another. Every field lies
+//! within its variable. So what was shown of the homes holds for the slices too, if each is as long
+//! as its variable, aligned for every use of it, and mutable if the program writes it.
+
+use index_vec::{IndexVec, index_vec};
+
+use super::{Plan, VerifiedPlan, require};
+use crate::base::{Error, PhaseId, Result, VariableId, ensure};
+use crate::graph::Flow;
+use crate::plan::{Kernel, Phase};
+use crate::vertex::{Base, Binding};
+
+/// A slice that stands in for a variable.
+#[derive(Debug)]
+pub(crate) struct Loan {
+    pub variable: VariableId,
+    pub base: Base,
+    pub bytes: usize,
+    pub is_mutable: bool,
+}
+
+/// What a plan asks of its variables' memory.
+#[derive(Debug)]
+pub(super) struct Demands {
+    alignments: IndexVec<VariableId, usize>,
+    /// For each program, in order of variable: what it writes, and the first phase that does.
+    written: Vec<Vec<(VariableId, PhaseId)>>,
+}
+
+impl Demands {
+    /// The plan's phases must have been verified.
+    pub fn of(plan: &Plan) -> Result<Self> {
+        let mut alignments = index_vec![1; plan.homes.len()];
+        let calls =
+            plan.phases.iter().flat_map(|phase| &phase.groups).flat_map(|group| &group.calls);
+        // A copy moves bytes.
+        for call in calls.filter(|call| matches!(call.kernel, Kernel::Vertex(_))) {
+            for (field, binding) in call.tensors() {
+                binding.variables().for_each(|variable| {
+                    alignments[variable] = field.element.align.max(alignments[variable])
+                });
+            }
+        }
+        let written = |flows: &Vec<Flow<PhaseId>>| {
+            let mut written = Vec::new();
+            Flow::walk(flows, &mut |flow| {
+                let &Flow::Step(id) = flow else { return Ok(()) };
+                require(id < plan.phases.len(), format_args!("phase {id}"), "does not exist")?;
+                written.extend(written_by(&plan.phases[id]).map(|variable| (variable, id)));
+                written.dedup_by_key(|entry| entry.0);
+                Ok(())
+            })?;
+            written.sort_unstable();
+            written.dedup_by_key(|entry| entry.0);
+            Ok(written)
+        };
+        Ok(Self { alignments, written: plan.programs.iter().map(written).collect::<Result<_>>()? })
+    }
+}
+
+fn written_by(phase: &Phase) -> impl Iterator<Item = VariableId> {
+    phase.groups.iter().flat_map(|group| {
+        let fields = group.calls.iter().flat_map(|call| call.tensors());
+        let bindings =
+            fields.filter(|(field, _)| field.direction.writes()).map(|(_, binding)| binding);
+        bindings.flat_map(Binding::variables).chain(group.streams().map(|buffer| buffer.variable))
+    })
+}
+
+impl VerifiedPlan {
+    /// Refuses loans that `program` cannot run on. It sorts them, and allocates only for an error.
+    pub fn verify_loans(&self, program: usize, loans: &mut [Loan]) -> Result<()> {
+        loans.sort_unstable_by_key(|loan| loan.variable);
+        if let Some([twice, _]) = loans.array_windows().find(|[a, b]| a.variable == b.variable) {
+            let help = "bind it once; `output` serves for a variable that is both read and written";
+            return Err(Error::invalid(format!(
+                "`{}` is bound twice\nhelp: {help}",
+                self.homes[twice.variable].name
+            )));
+        }
+        let written = &self.demands.written[program];
+        loans.iter().try_for_each(|loan| {
+            let (home, alignment) = (&self.homes[loan.variable], self.demands.alignments[loan.variable]);
+            let name = &home.name;
+            require(loan.bytes == home.bytes, format_args!("the slice for `{name}`"), "is not its size")?;
+            ensure!(
+                loan.base.0.addr().is_multiple_of(alignment),
+                "the program reinterprets `{name}` as elements that are aligned to {alignment} bytes, and its slice is not\n\
+                 help: keep the data as the more aligned type, and bind the view that has that type"
+            );
+            match written.binary_search_by_key(&loan.variable, |entry| entry.0) {
+                Ok(at) if !loan.is_mutable => Err(Error::invalid(format!(
+                    "`{name}` is bound as an input, but the program writes it, in phase {}\nhelp: bind it with `output`",
+                    written[at].1
+                ))),
+                _ => Ok(()),
+            }
+        })
+    }
+}
