@@ -6,30 +6,22 @@
 //! use tilewright::prelude::*;
 //!
 //! /// y = a * x + y
-//! #[vertex(split(x, y))]
+//! #[vertex(split(x, y), par)]
 //! fn saxpy(a: f32, x: Input<[f32]>, y: InOut<[f32]>) {
 //!     for (y, x) in y.iter_mut().zip(x) {
 //!         *y += a * x;
 //!     }
 //! }
 //!
-//! fn main() -> tilewright::Result<()> {
-//!     let mut graph = Graph::new(Target::host());
-//!     let x = graph.variable::<f32>("x", [1 << 20])?;
-//!     let y = graph.variable::<f32>("y", [1 << 20])?;
-//!
-//!     let step = graph.compute_set("saxpy");
-//!     graph.spread(step, Saxpy { a: 2.0, x: x.clone(), y: y.clone() })?;
-//!
-//!     let mut engine = Engine::compile(&graph, &Program::execute(step))?;
-//!     engine.write(&x, &vec![1.0; 1 << 20])?;
-//!     engine.run()?;
-//!     assert_eq!(engine.read(&y)?[0], 2.0);
+//! fn main() -> Result<()> {
+//!     let (x, mut y) = (vec![1.0; 1 << 20], vec![0.0; 1 << 20]);
+//!     par_saxpy(2.0, &x, &mut y)?; // all cores, best SIMD level
+//!     assert_eq!(y[0], 2.0);
 //!     Ok(())
 //! }
 //! ```
 //!
-//! Data flows one way. [`vertex`] makes a struct of a function. A [`Graph`] holds [`Tensor`]s and
+//! Whole programs are graphs. [`vertex`] makes a struct of a function. A [`Graph`] holds [`Tensor`]s and
 //! places vertices in [`ComputeSet`]s. A [`Program`] orders those, and [`ops`] append to one. An
 //! [`Engine`] compiles and runs it.
 #![forbid(unsafe_code)]
@@ -71,6 +63,7 @@ mod manual {
         Architecture: "../docs/architecture.md",
         Benchmarks: "../docs/benchmarks.md",
         Cli: "../docs/cli.md",
+        Embedding: "../docs/embedding.md",
         Graphs: "../docs/graphs.md",
         Ops: "../docs/ops.md",
         Performance: "../docs/performance.md",

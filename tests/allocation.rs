@@ -60,11 +60,14 @@ fn later_runs_allocate_nothing() -> Result<()> {
             &program,
             Options::default().threads(threads).profile(profile),
         )?;
-        engine.run()?;
+        let mut own = vec![f16::ONE; data.len()];
+        engine.bind().output(&data, &mut own).run()?;
         let before = ALLOCATIONS.load(SeqCst);
         for _ in 0..3 {
             engine.slice_mut(&index)?[0] = 1;
             engine.run()?;
+            engine.bind().output(&data, &mut own).run()?;
+            engine.read_into(&data, &mut own)?;
         }
         assert_eq!(ALLOCATIONS.load(SeqCst), before, "on {threads} threads");
     }

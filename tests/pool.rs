@@ -6,9 +6,11 @@
 #[path = "runtime/fixtures.rs"]
 #[expect(dead_code, reason = "the runtime's tests use the rest")]
 mod fixtures;
+#[macro_use]
+#[path = "runtime/isolated.rs"]
+mod isolated;
 
 use std::collections::HashSet;
-use std::process::Command;
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread::{ThreadId, current, sleep};
 use std::time::{Duration, Instant};
@@ -17,33 +19,6 @@ use rayon::prelude::*;
 use tilewright::prelude::*;
 
 use crate::fixtures::*;
-
-macro_rules! isolated {
-    ($($(#[$attribute:meta])* fn $name:ident() -> Result<()> $body:block)*) => {$(
-        #[test]
-        $(#[$attribute])*
-        fn $name() -> Result<()> {
-            if std::env::var_os("TILEWRIGHT_ISOLATED").is_none() {
-                rerun_alone(stringify!($name));
-                return Ok(());
-            }
-            $body
-        }
-    )*};
-}
-
-/// A deadlock fails the test, rather than hanging it.
-fn rerun_alone(test: &str) {
-    let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args(["--exact", test, "--quiet"]).env("TILEWRIGHT_ISOLATED", "1");
-    let mut child = command.env("RUST_MIN_STACK", (64 << 20).to_string()).spawn().unwrap();
-    let deadline = Instant::now() + Duration::from_secs(600);
-    while child.try_wait().unwrap().is_none() && Instant::now() < deadline {
-        sleep(Duration::from_millis(10));
-    }
-    child.kill().unwrap();
-    assert!(child.wait().unwrap().success());
-}
 
 fn cpus() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)

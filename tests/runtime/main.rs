@@ -1,6 +1,7 @@
 //! The runtime, through the public API.
 
 mod arbitrary;
+mod bind;
 mod control;
 mod dice;
 mod fixtures;

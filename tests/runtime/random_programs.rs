@@ -233,25 +233,39 @@ fn optimised_runs_give_the_bits_of_the_plain_one() {
         let all = Tensor::concat(&variables, 0).unwrap();
         let values: Vec<u32> = (0..all.len()).map(|_| dice.bits() as u32).collect();
         let plainness = dice.pick(&[1, 3, 12]);
-        let mut generator = Generator { dice, graph, live: variables, plainness };
+        let mut generator = Generator { dice, graph, live: variables.clone(), plainness };
         let program = generator.steps(2).unwrap();
         let graph = generator.graph;
 
-        let mut outcome = |options: Options| {
+        let mut outcome = |options: Options, bound: &[usize]| {
             let mut engine = Engine::compile_with(&graph, &program, options).unwrap();
             engine.write(&all, &values).unwrap();
             let plan = engine.explain();
             (0..features.len()).for_each(|at| seen[at] += usize::from(plan.contains(features[at])));
-            let runs = engine.run().and_then(|()| engine.run());
-            runs.map(|()| engine.read(&all).unwrap()).map_err(|error| error.kind())
+            // Each is its own allocation, for AddressSanitizer to guard.
+            let mut own: Vec<Vec<u32>> =
+                bound.iter().map(|at| values[at * LEN..][..LEN].into()).collect();
+            for _ in 0..2 {
+                let loans = bound.iter().zip(&mut own);
+                let run =
+                    loans.fold(engine.bind(), |run, (&at, own)| run.output(&variables[at], own));
+                run.run().map_err(|error| error.kind())?;
+            }
+            let mut results = engine.read(&all).unwrap();
+            for (&at, own) in bound.iter().zip(&own) {
+                assert_eq!(results[at * LEN..][..LEN], values[at * LEN..][..LEN]);
+                results[at * LEN..][..LEN].copy_from_slice(own);
+            }
+            Ok::<_, ErrorKind>(results)
         };
-        let expected = outcome(Options::default().optimize(false).threads(1));
+        let expected = outcome(Options::default().optimize(false).threads(1), &[]);
         failures += usize::from(expected.is_err());
         for threads in [1, 2, 3, 8] {
             let cache = dice.pick(&[1, 1, 16, 50, 200, 32768]);
             let options =
                 Options::default().threads(threads).cache_bytes(cache).optimize(!dice.one_in(10));
-            assert_eq!(outcome(options.clone()), expected, "{options:?}");
+            let bound: Vec<_> = (0..4).filter(|_| dice.one_in(3)).collect();
+            assert_eq!(outcome(options.clone(), &bound), expected, "{options:?}");
         }
     });
     assert!(

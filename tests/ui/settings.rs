@@ -57,3 +57,13 @@ fn main() -> Result<()> {
     graph.spread(set, Bare { y: y.clone() })?;
     graph.spread(set, Miscounted::<f32, 4> { y })
 }
+
+#[vertex(par)] // mistake
+fn par_without_split(y: Output<[f32]>) {}
+
+#[vertex(split(y), par(y))] // mistake
+fn par_with_a_list(y: Output<[f32]>) {}
+
+fn calls_them() -> Result<()> {
+    par_par_without_split(&mut [])
+}

@@ -9,4 +9,5 @@ mod checked_mode;
 mod fixtures;
 mod forms;
 mod graph_errors;
+mod par;
 mod sweep;

@@ -1,47 +1,83 @@
 //! One engine's memory.
 
+use std::cell::Cell;
+
 use memmap2::MmapRaw;
 
-use crate::base::pages::{PAGE, Pages, WORTH_HUGE_PAGES};
+use crate::base::pages::{self, PAGE, WORTH_HUGE_PAGES};
 use crate::base::{Error, Result};
+use crate::machine::tuning::SPARE_LOCAL_BYTES;
 use crate::simd::AHEAD;
 use crate::vertex::Base;
 
-/// Bytes that start as zeros and take no memory until they are touched: the variables', and then
-/// each thread's own. Each part is followed by [`AHEAD`] bytes for prefetches to run into.
-#[derive(Debug)]
+/// The variables' bytes, which start as zeros, and each thread's own. They take no memory until they
+/// are touched. Each part is followed by [`AHEAD`] bytes for prefetches to run into.
 pub(super) struct Arena {
-    map: MmapRaw,
-    shared_start: usize,
-    locals_start: usize,
+    shared: Mapping,
+    /// Absent only while it is dropped.
+    locals: Option<Mapping>,
     local_pitch: usize,
+}
+
+struct Mapping {
+    map: MmapRaw,
+    start: usize,
+    bytes: usize,
+}
+
+thread_local! {
+    /// The threads' own memory of the last engine dropped here. Unmapping pages that other threads
+    /// have touched interrupts them all, which takes longer than compiling a small program.
+    static SPARE: Cell<Option<Mapping>> = const { Cell::new(None) };
+}
+
+impl Mapping {
+    fn new(bytes: usize, huge: bool) -> Result<Self> {
+        let (map, start) = pages::map(bytes, huge).map_err(|error| {
+            Error::resource(format!("cannot get {bytes} bytes of memory for the tensors: {error}"))
+        })?;
+        Ok(Self { map: map.into(), start, bytes })
+    }
+
+    fn at(&self, offset: usize) -> Base {
+        Base(self.map.as_mut_ptr().wrapping_add(self.start + offset))
+    }
 }
 
 impl Arena {
     pub fn new(shared_bytes: usize, local_bytes: usize, threads: usize) -> Result<Self> {
-        let (shared, local) =
-            (shared_bytes.saturating_add(AHEAD), local_bytes.saturating_add(AHEAD));
-        let local_pitch = local.div_ceil(PAGE).saturating_mul(PAGE);
-        let Pages { mut map, start, second_start } =
-            Pages::new(shared, local_pitch.saturating_mul(threads)).map_err(|error| {
-                Error::resource(format!(
-                    "cannot get {shared_bytes} bytes of memory for the tensors: {error}"
-                ))
-            })?;
-        // A huge page brings the padding in with the last variable.
-        if shared < WORTH_HUGE_PAGES {
-            map[start + shared - 1] = 0;
-        }
-        Ok(Self { map: map.into(), shared_start: start, locals_start: second_start, local_pitch })
+        let shared =
+            Mapping::new(shared_bytes.saturating_add(AHEAD), shared_bytes >= WORTH_HUGE_PAGES)?;
+        let local_pitch = local_bytes.saturating_add(AHEAD).div_ceil(PAGE).saturating_mul(PAGE);
+        let bytes = local_pitch.saturating_mul(threads);
+        let spare = SPARE.try_with(Cell::take).ok().flatten().filter(|spare| spare.bytes >= bytes);
+        let locals = Some(spare.map_or_else(|| Mapping::new(bytes, false), Ok)?);
+        Ok(Self { shared, locals, local_pitch })
     }
 
     /// Whoever reads or writes through a base must rule out races.
     pub fn shared(&self, offset: usize) -> Base {
-        Base(self.map.as_mut_ptr().wrapping_add(self.shared_start + offset))
+        self.shared.at(offset)
     }
 
     /// It shares no page with anything else, and is left for its own thread to touch first.
     pub fn local(&self, thread: usize) -> Base {
-        Base(self.map.as_mut_ptr().wrapping_add(self.locals_start + thread * self.local_pitch))
+        self.locals.as_ref().map_or(Base::NOWHERE, |locals| locals.at(thread * self.local_pitch))
+    }
+
+    pub fn touch_padding(&mut self) {
+        // A huge page brings the padding in with the last variable.
+        if self.shared.bytes < WORTH_HUGE_PAGES {
+            // SAFETY: it is the last byte of the padding, which nothing else reads or writes.
+            unsafe { self.shared.at(self.shared.bytes - 1).0.write(0) }
+        }
+    }
+}
+
+impl Drop for Arena {
+    fn drop(&mut self) {
+        if self.local_pitch <= SPARE_LOCAL_BYTES {
+            let _ = SPARE.try_with(|spare| spare.set(self.locals.take()));
+        }
     }
 }

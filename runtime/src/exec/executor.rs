@@ -29,7 +29,7 @@ pub(crate) struct Executor {
     pub(super) loans: Vec<Loan>,
     machine: Machine,
     has_run: bool,
-    _arena: Arena,
+    arena: Arena,
 }
 
 impl Executor {
@@ -44,14 +44,7 @@ impl Executor {
         let (leader, stop) = (Leader::new(&plan, machine), CancelHandle::new());
         let scratch_grew = AtomicBool::new(false);
         let context = Context { plan, variables, locals, level, check, stop, scratch_grew };
-        Ok(Self {
-            leader,
-            context,
-            loans: Vec::new(),
-            machine: *machine,
-            has_run: false,
-            _arena: arena,
-        })
+        Ok(Self { leader, context, loans: Vec::new(), machine: *machine, has_run: false, arena })
     }
 
     pub fn plan(&self) -> &Plan {
@@ -68,11 +61,15 @@ impl Executor {
 
     pub fn run(&mut self, program: usize) -> Result<()> {
         let Self { leader, context, .. } = self;
-        // Starting threads allocates, which later runs must not.
-        if !std::mem::replace(&mut self.has_run, true)
-            && context.plan.phases.iter().any(|phase| phase.tasks.len() > 1)
-        {
-            leader.team.prepare();
+        if !std::mem::replace(&mut self.has_run, true) {
+            // Starting threads allocates, which later runs must not.
+            if context.plan.phases.iter().any(|phase| phase.tasks.len() > 1) {
+                leader.team.prepare();
+            }
+            // An engine that runs on the caller's slices may never need a page of its own.
+            if self.loans.is_empty() {
+                self.arena.touch_padding();
+            }
         }
         let result = leader.walk(context, &context.plan.programs[program], 1);
         // Stored only when set, because every thread keeps this cache line.

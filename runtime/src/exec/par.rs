@@ -18,7 +18,9 @@ use super::pool::{Round, Team, Work};
 use crate::base::arithmetic::share;
 use crate::base::{Error, ErrorKind, Result};
 use crate::machine::Machine;
-use crate::machine::tuning::{PROBE_GROWTH, TASKS_PER_THREAD, claims_for, first_probe};
+use crate::machine::tuning::{
+    PROBE_GROWTH, REMEMBERED_VERTICES, TASKS_PER_THREAD, claims_for, first_probe, is_worth_sharing,
+};
 use crate::simd::level::SimdLevel;
 use crate::vertex::{
     FieldKind, Fields, Form, Frame, Lent, ScratchBuffer, Signature, SplitVertex, unequal_lengths,
@@ -28,9 +30,12 @@ thread_local! {
     /// What a test has put in place of the host's machine and best level.
     static SUBSTITUTE: Cell<Option<(Machine, Level)>> = const { Cell::new(None) };
     static SCRATCH: Cell<ScratchBuffer> = Cell::default();
+    /// Some vertices, by the addresses of their entries, and the units that each has done quickly.
+    static QUICK: [Cell<(usize, usize)>; REMEMBERED_VERTICES] = Default::default();
 }
 
 pub(crate) fn with_par_settings<R>(machine: Machine, level: Level, run: impl FnOnce() -> R) -> R {
+    QUICK.with(|quick| quick.iter().for_each(|known| known.set((0, 0))));
     let (before, result) = (SUBSTITUTE.replace(Some((machine, level))), run());
     SUBSTITUTE.set(before);
     result
@@ -63,7 +68,25 @@ struct Par<'a> {
 
 impl Par<'_> {
     fn run(&self, machine: &Machine) -> Result<()> {
-        let (units, cost) = (self.units()?, self.cost());
+        let (units, entry) = (self.units()?, self.signature.entry as usize);
+        let slot = entry / 16 % REMEMBERED_VERTICES;
+        let (known, quick_units) = QUICK.with(|quick| quick[slot].get());
+        let (started, was_quick) = (Instant::now(), known == entry && units <= quick_units);
+        let is_alone = match was_quick {
+            // SAFETY: no other call is running.
+            true => unsafe { self.call(0..units) }.map(|()| true)?,
+            false => self.probe(units, machine)?,
+        };
+        let is_quick = is_alone && !is_worth_sharing(started.elapsed());
+        if is_quick != was_quick {
+            QUICK.with(|quick| quick[slot].set((entry, if is_quick { units } else { 0 })));
+        }
+        Ok(())
+    }
+
+    /// Runs all the units, and returns whether it did so alone.
+    fn probe(&self, units: usize, machine: &Machine) -> Result<bool> {
+        let cost = self.cost();
         let (mut width, mut time) = (machine.width_for_cost(cost), machine.least_time(cost));
         let (mut rest, mut probe) = (0..units, first_probe(units, machine));
         // Bytes say nothing of arithmetic. So unless they call for every thread, the caller begins
@@ -82,8 +105,8 @@ impl Par<'_> {
         }
         match width.min(rest.len()) {
             // SAFETY: no other call is running.
-            0 | 1 => unsafe { self.call(rest) },
-            width => self.share(rest, width, time, machine),
+            0 | 1 => unsafe { self.call(rest) }.map(|()| true),
+            width => self.share(rest, width, time, machine).map(|()| false),
         }
     }
 

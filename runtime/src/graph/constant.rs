@@ -6,7 +6,7 @@ use std::ops::{Deref, Range};
 use memmap2::MmapMut;
 
 use crate::base::limits::MAX_ALIGN;
-use crate::base::pages::{Pages, WORTH_HUGE_PAGES};
+use crate::base::pages::{self, WORTH_HUGE_PAGES};
 use crate::base::{Error, Result};
 
 /// Bytes that are aligned for any element.
@@ -29,7 +29,7 @@ impl Constant {
             heap[start..start + len].copy_from_slice(values);
             return Ok(Self { memory: Memory::Heap(heap), bytes: start..start + len });
         }
-        let Pages { mut map, start, .. } = Pages::new(len, 0).map_err(|error| {
+        let (mut map, start) = pages::map(len, true).map_err(|error| {
             Error::resource(format!(
                 "cannot get {len} bytes of memory for constant `{name}`: {error}"
             ))

@@ -23,6 +23,9 @@ pub(crate) const TRANSPOSED_LINES: usize = 4;
 pub(crate) const STAGGERED_FROM: usize = 4096;
 pub(crate) const STAGGER: usize = 17 * 64;
 
+/// The most of each thread's own memory that a dropped engine leaves for the next.
+pub(crate) const SPARE_LOCAL_BYTES: usize = 256 << 10;
+
 /// How long a waiting thread spins, which covers the gap between two phases.
 pub(crate) const SPIN: Duration = Duration::from_micros(20);
 /// By when it has stopped yielding and gone to sleep: several times what waking it costs.
@@ -46,6 +49,13 @@ pub(crate) const PROBES_PER_SEAT: usize = 2;
 
 /// How fast the parts grow that a `par_` function times. Each costs a call and a look at the clock.
 pub(crate) const PROBE_GROWTH: usize = 4;
+
+/// The vertices for which a thread remembers that small calls are quick, and so need no such parts.
+pub(crate) const REMEMBERED_VERTICES: usize = 16;
+
+pub(crate) fn is_worth_sharing(time: Duration) -> bool {
+    time >= 2 * THREAD_TIME
+}
 
 /// The units of the first such part: a fraction of one thread's share, but enough to outweigh the
 /// clock, and in whole vectors.

@@ -6,7 +6,7 @@
 
 use fearless_simd::Simd;
 
-use super::memory::{AHEAD, prefetch_line};
+use super::memory::{AHEAD, LINE, prefetch_line};
 use crate::base::{Element, Integer};
 
 /// Picks between one round of prefetches and the next.
@@ -31,6 +31,7 @@ pub fn gather<T: Element, I: Integer>(
     out: &mut [T],
 ) -> bool {
     let Some((width, picks)) = check(rows, table.len(), index, out.len()) else { return false };
+    let ahead = distance_to_next(index);
     // The reads of a row are in no order that the hardware can foresee, so while one row is worked
     // on the next is fetched. That pays only if much of it is picked.
     let row_bytes = width * size_of::<T>();
@@ -49,7 +50,7 @@ pub fn gather<T: Element, I: Integer>(
         // within the row of `table`.
         unsafe {
             for at in (0..picks / GROUP).map(|group| group * GROUP) {
-                prefetch_line(index.add(at).wrapping_byte_add(AHEAD));
+                prefetch_group(index.add(at), ahead);
                 prefetch_line(coming);
                 if step > 64 {
                     prefetch_line(coming.wrapping_add(step / 2));
@@ -80,18 +81,28 @@ pub fn scatter<T: Element, I: Integer>(
     combine: impl Fn(T, T) -> T,
 ) -> bool {
     let Some((width, picks)) = check(rows, table.len(), index, values.len()) else { return false };
+    let ahead = distance_to_next(index);
+    // The next call's part of the table is fetched meanwhile, if it is about as large as this one's picks.
+    let table_bytes = size_of_val(table);
+    let step = (table_bytes * GROUP)
+        .checked_div(index.len())
+        .filter(|&step| step <= 2 * LINE)
+        .unwrap_or(0);
     for row in 0..rows.min(index.len()) {
         let (table, index, values) = (
             table.as_mut_ptr().wrapping_add(row * width),
             index.as_ptr().wrapping_add(row * picks),
             values.as_ptr().wrapping_add(row * picks),
         );
+        let mut coming = table.cast::<u8>().wrapping_add(table_bytes);
         // SAFETY: `at` stays within this row of `index` and `values`, and `check` found every
         // index within the row of `table`.
         unsafe {
             for at in (0..picks / GROUP).map(|group| group * GROUP) {
-                prefetch_line(index.add(at).wrapping_byte_add(AHEAD));
-                prefetch_line(values.add(at).wrapping_byte_add(AHEAD));
+                prefetch_group(index.add(at), ahead);
+                prefetch_group(values.add(at), AHEAD);
+                prefetch_line(coming);
+                coming = coming.wrapping_add(step);
                 for (lane, offset) in offsets(index.add(at)).into_iter().enumerate() {
                     *table.add(offset) = combine(*table.add(offset), *values.add(at + lane));
                 }
@@ -103,6 +114,19 @@ pub fn scatter<T: Element, I: Integer>(
         }
     }
     true
+}
+
+/// The next call checks all its indices before it does anything else, so all should have come by then.
+#[inline(always)]
+fn distance_to_next<I>(index: &[I]) -> usize {
+    size_of_val(index).clamp(AHEAD, 2 * AHEAD)
+}
+
+#[inline(always)]
+fn prefetch_group<T>(group: *const T, ahead: usize) {
+    for line in 0..(GROUP * size_of::<T>()).div_ceil(LINE).min(2) {
+        prefetch_line(group.wrapping_byte_add(ahead + line * LINE));
+    }
 }
 
 /// The lengths of a row of the table and of the indices, if every index is in range.

@@ -16,7 +16,7 @@ pub struct Point {
 }
 
 /// Moves each point across.
-#[vertex(split(points))]
+#[vertex(split(points), par)]
 pub fn shift(by: Input<f32>, points: InOut<[Point]>) {
     for point in points {
         point.x += by;
@@ -28,7 +28,7 @@ pub fn shift(by: Input<f32>, points: InOut<[Point]>) {
 /// # Errors
 ///
 /// If there are too few factors.
-#[vertex(split(rows), instances(<f32, 1>, <f16, 2>), name = "strict::Scale")]
+#[vertex(split(rows), par, instances(<f32, 1>, <f16, 2>), name = "strict::Scale")]
 pub fn scale_rows<S: Simd, T: Float, const TIMES: usize>(
     simd: S,
     piece: Piece,
