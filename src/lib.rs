@@ -31,11 +31,11 @@ pub use tilewright_macros::{Element, vertex};
 #[doc(hidden)]
 pub use tilewright_runtime::{__private, __read_only};
 pub use tilewright_runtime::{
-    BoundRun, CancelHandle, Codelet, CodeletField, ComputeSet, Connection, Element, Engine, Error,
-    ErrorKind, Graph, InOut, Input, Integer, Options, Output, Piece, Profile, Program, Result,
-    RowList, Rows, RowsBuf, RowsIter, RowsIterMut, RowsMut, RowsRef, Scratch, ScratchBuffer,
-    SimdLevel, SplitVertex, State, Strided, Sweep, Target, Tensor, Vertex, VertexId, VertexInfo,
-    bf16, f16, limits, profile, simd, split_regions,
+    Border, BoundRun, CancelHandle, Codelet, CodeletField, ComputeSet, Connection, Element, Engine,
+    Error, ErrorKind, Graph, InOut, Input, Integer, Options, Output, Piece, Profile, Program,
+    Result, RowList, Rows, RowsBuf, RowsIter, RowsIterMut, RowsMut, RowsRef, Scratch,
+    ScratchBuffer, SimdLevel, SplitVertex, State, Strided, Sweep, Target, Tensor, Vertex, VertexId,
+    VertexInfo, bf16, f16, limits, profile, simd, split_regions,
 };
 
 /// What most programs need: `use tilewright::prelude::*`.
@@ -69,6 +69,7 @@ mod manual {
         Performance: "../docs/performance.md",
         Poplar: "../docs/poplar.md",
         Profiling: "../docs/profiling.md",
+        Stencils: "../docs/stencils.md",
         Threads: "../docs/threads.md",
         Tutorial: "../docs/tutorial.md",
         Vertices: "../docs/vertices.md",

@@ -13,7 +13,7 @@ mod isolated;
 use std::collections::HashSet;
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread::{ThreadId, current, sleep};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rayon::prelude::*;
 use tilewright::prelude::*;

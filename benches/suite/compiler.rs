@@ -29,26 +29,6 @@ fn decayed(a: f32, x: Input<[f32]>, out: Output<[f32]>) {
     }
 }
 
-#[inline(always)]
-fn stencil_row(above: &[f32], row: &[f32], below: &[f32], out: &mut [f32]) {
-    let neighbours = above.iter().zip(below).zip(row.iter().zip(&row[1..]).zip(&row[2..]));
-    for (out, ((above, below), ((left, centre), right))) in out.iter_mut().zip(neighbours) {
-        *out = 0.2 * (above + below + left + centre + right);
-    }
-}
-
-#[vertex(split(above, rows, below, out))]
-fn stencil(
-    above: Input<Rows<f32>>,
-    rows: Input<Rows<f32>>,
-    below: Input<Rows<f32>>,
-    out: Output<Rows<f32>>,
-) {
-    for (at, out) in out.iter_mut().enumerate() {
-        stencil_row(&above[at], &rows[at], &below[at], out);
-    }
-}
-
 pub fn cases() -> Vec<Case> {
     let cores = rayon::current_num_threads();
     vec![
@@ -66,8 +46,6 @@ pub fn cases() -> Vec<Case> {
             .with("rayon", fused_library_chain)
             .with("with syncs", || library_chain(true)),
         in_place_case("200 steps with syncs, 64 Ki floats", 1 << 16, 200, true),
-        stencil_case(256, 100),
-        stencil_case(4096, 2),
         hand_placed_case("64 Ki", 1 << 16),
         hand_placed_case("16 Mi", 1 << 24),
         Case::new("transposing copy, 4096 x 4096", 8 << 24)
@@ -223,7 +201,7 @@ fn fused_library_chain() -> Runner {
             WIDTH,
             2 * WIDTH,
             #[inline(always)]
-            |row, room, out| {
+            |row, room: &mut [f32], out| {
                 let (data, index) = (&data[row * WIDTH..][..WIDTH], &index[row * WIDTH..][..WIDTH]);
                 let (mut picked, singles) = ([f16::ZERO; WIDTH], &mut room[..WIDTH]);
                 picked.iter_mut().zip(index).for_each(|(pick, &at)| *pick = data[at as usize]);
@@ -236,51 +214,6 @@ fn fused_library_chain() -> Runner {
             },
         );
     })
-}
-
-fn stencil_case(side: usize, round_trips: usize) -> Case {
-    let ours = move || {
-        Runner::ours(|setup| {
-            let (a, b) = (
-                setup.input([side, side], values(side * side))?,
-                setup.input([side, side], values(side * side))?,
-            );
-            for (from, to) in [(&a, &b), (&b, &a)] {
-                let inner = |grid: &Tensor<f32>, top: usize| {
-                    grid.slice(0, top..top + side - 2)?.slice(1, 1..side - 1)
-                };
-                let (above, below) = (inner(from, 0)?.rows(), inner(from, 2)?.rows());
-                setup.spread(Stencil {
-                    above,
-                    rows: from.slice(0, 1..side - 1)?.rows(),
-                    below,
-                    out: inner(to, 1)?.rows(),
-                })?;
-            }
-            setup.program = Program::repeat(round_trips, std::mem::take(&mut setup.program));
-            Ok(a)
-        })
-    };
-    let pass = move |from: &[f32], to: &mut [f32]| {
-        let rows = to[side..side * (side - 1)]
-            .par_chunks_mut(side)
-            .zip(from.par_windows(3 * side).step_by(side));
-        rows.with_min_len(16).for_each(|(out, three)| {
-            dispatch!(Level::new(), _ => stencil_row(&three[1..], &three[side..], &three[2 * side + 1..], &mut out[1..side - 1]));
-        });
-    };
-    let peer = move || {
-        let mut b = values(side * side);
-        Runner::peer(b.clone(), move |a| {
-            for _ in 0..round_trips {
-                pass(a, &mut b);
-                pass(&b, a);
-            }
-        })
-    };
-    Case::new(format!("5-point stencil, {side} x {side}"), 16 * side * side * round_trips)
-        .with("ours", ours)
-        .with("rayon", peer)
 }
 
 fn hand_placed_case(size: &str, len: usize) -> Case {

@@ -90,7 +90,7 @@ impl Runner {
     }
 
     /// Times `run` from inside rayon's pool, which spares it the cost of entering.
-    fn in_rayon(mut run: impl FnMut() + Send + 'static) -> Self {
+    pub fn in_rayon(mut run: impl FnMut() + Send + 'static) -> Self {
         Self { time: Box::new(move |runs| rayon::scope(|_| time(runs, &mut run))), digest: None }
     }
 
@@ -122,10 +122,14 @@ impl Runner {
         let mut engine = Engine::compile_with(&setup.graph, &setup.program, setup.options).unwrap();
         setup.inputs.into_iter().try_for_each(|write| write(&mut engine)).unwrap();
         engine.run().unwrap();
-        Self {
-            digest: digest(&engine.read(&result).unwrap()),
-            ..Self::plain(move || engine.run().unwrap())
+        Self { digest: digest(&engine.read(&result).unwrap()), ..Self::engine(engine) }
+    }
+
+    pub fn engine(mut engine: Engine) -> Self {
+        if std::env::var_os("TILEWRIGHT_EXPLAIN").is_some() {
+            println!("{}", engine.explain());
         }
+        Self::plain(move || engine.run().unwrap())
     }
 
     /// For a contender whose result is meant to differ.

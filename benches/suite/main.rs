@@ -3,6 +3,7 @@
 //! `cargo bench --bench suite [FILTER]` runs them under criterion.
 //! `cargo bench --bench suite -- --ratios [FILTER..]` alternates between us and each peer, and
 //! prints medians as a table; on a noisy machine only those ratios mean much.
+//! With `TILEWRIGHT_EXPLAIN` set, each of our plans is printed.
 
 mod arithmetic;
 mod compiler;
@@ -12,9 +13,11 @@ mod harness;
 mod indexing;
 #[cfg(target_arch = "x86_64")]
 mod intrinsics;
+mod nas;
 mod own_data;
 mod peer;
 mod scalar_multiply;
+mod stencils;
 mod threads;
 
 fn main() {
@@ -24,6 +27,8 @@ fn main() {
         indexing::cases,
         arithmetic::cases,
         compiler::cases,
+        stencils::cases,
+        nas::cases,
         own_data::cases,
         threads::cases,
     ];

@@ -16,22 +16,22 @@ pub fn by_rows<T: Send>(out: &mut [T], width: usize, kernel: impl Fn(usize, &mut
         width,
         0,
         #[inline(always)]
-        |row, _, out| kernel(row, out),
+        |row, _: &mut [f32], out| kernel(row, out),
     );
 }
 
-/// As [`by_rows`], with `room` floats of work space.
-pub fn by_rows_with<T: Send>(
+/// As [`by_rows`], with `room` elements of work space.
+pub fn by_rows_with<T: Send, R: Default + Clone>(
     out: &mut [T],
     width: usize,
     room: usize,
-    kernel: impl Fn(usize, &mut [f32], &mut [T]) + Sync,
+    kernel: impl Fn(usize, &mut [R], &mut [T]) + Sync,
 ) {
     // Short rows go together, but never so many that a thread is left without work.
     let fair_share = out.len() / width / (4 * rayon::current_num_threads());
     let rows = (CHUNK / width).min(fair_share).max(1);
     out.par_chunks_mut(rows * width).enumerate().for_each_init(
-        || vec![0.0; room],
+        || vec![R::default(); room],
         |room, (chunk, out)| {
             let rows = (chunk * rows..).zip(out.chunks_mut(width));
             dispatch!(Level::new(), _ => for (row, out) in rows { kernel(row, room, out) });

@@ -13,7 +13,7 @@ use syn::spanned::Spanned;
 use syn::{GenericParam, Ident, ItemFn, Meta, ReturnType, Visibility, parse_quote};
 
 use crate::model::{Direction, Form, Kind, Parameter, Vertex};
-use crate::structure::field_type;
+use crate::structure::{each, field_type};
 use crate::types::near;
 
 /// The levels above the baseline: `fearless_simd`'s name for each, and features that it implies.
@@ -38,7 +38,9 @@ pub fn entry(vertex: &Vertex) -> TokenStream {
     for (at, parameter) in vertex.parameters.iter().enumerate() {
         let (cfgs, name) = (&parameter.cfgs, local(&format!("__parameter{at}")));
         let mut statements = take(vertex, parameter, &name);
-        statements.extend(parameter.is_field().then(|| quote!(let #slot = #slot + 1;)));
+        let count =
+            parameter.array().map_or(quote!(1), |_| quote!(#runtime::__private::count(&#name)));
+        statements.extend(parameter.is_field().then(|| quote!(let #slot = #slot + #count;)));
         setup.extend(statements.iter().map(|statement| quote!(#(#cfgs)* #statement)));
         let argument = if matches!(parameter.kind, Kind::Simd) { &simd } else { &name };
         arguments.push(quote!(#(#cfgs)* #argument));
@@ -99,21 +101,34 @@ fn take(vertex: &Vertex, parameter: &Parameter, name: &Ident) -> Vec<TokenStream
     };
     let mut statements = Vec::new();
     let (given, value) = match &parameter.kind {
-        Kind::Tensor { direction, form, element } => {
-            let (mutable, slice, as_rows) = match direction {
-                Direction::Input => (quote!(), from_frame(quote!(slice)), quote!(as_rows)),
-                _ => (quote!(mut), from_frame(quote!(slice_mut)), quote!(as_rows_mut)),
+        Kind::Tensor { direction, form, element, array } => {
+            let (mutable, suffix) = match direction {
+                Direction::Input => (quote!(), ""),
+                _ => (quote!(mut), "_mut"),
+            };
+            let method = |name: &str| format_ident!("{name}{suffix}");
+            let for_each_slot = |take: TokenStream| match array {
+                Some(_) => quote!(#private::each_slot(#slot, |#slot| #take)),
+                None => take,
             };
             let (whole, taken) = if *form == Form::Rows {
-                statements.push(quote!(let #mutable #rows = #private::Frame::rows(#frame, #slot);));
+                let raw = for_each_slot(quote!(#private::Frame::rows(#frame, #slot)));
+                statements.push(quote!(let #mutable #rows = #raw;));
+                let as_rows = method(if array.is_some() { "each_as_rows" } else { "as_rows" });
                 let taken = quote!(unsafe { #private::RawRows::#as_rows(&#mutable #rows) });
                 (quote!(&#mutable #runtime::Rows<#element>), taken)
             } else {
-                (quote!(&#mutable [#element]), slice)
+                (
+                    quote!(&#mutable [#element]),
+                    for_each_slot(from_frame(method("slice").to_token_stream())),
+                )
             };
+            let (whole, firsts) = (each(parameter, whole), method("firsts"));
             statements.push(quote!(let #name: #whole = #taken;));
+            let scalar = each(parameter, quote!(&#mutable #element));
             match form {
-                Form::Scalar => (quote!(&#mutable #element), quote!(&#mutable #name[0])),
+                Form::Scalar if array.is_some() => (scalar, quote!(#private::#firsts(#name))),
+                Form::Scalar => (scalar, quote!(&#mutable #name[0])),
                 Form::Slice | Form::Rows => (whole, name.to_token_stream()),
             }
         }

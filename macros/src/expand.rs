@@ -31,7 +31,11 @@ pub fn vertex(vertex: &Vertex) -> TokenStream {
         }
     };
     let arguments = vertex.fields().map(|(ident, field)| argument(vertex, ident, field));
-    let arguments = quote!(::core::result::Result::Ok(::std::vec![#(#arguments),*]));
+    let arguments = quote! {
+        let mut __arguments = ::std::vec::Vec::new();
+        #(#arguments)*
+        ::core::result::Result::Ok(__arguments)
+    };
     let impls = impls(vertex, vertex.generics(), &signature, &arguments, vertex.split.is_some());
     let par = par::function(vertex, false);
     quote!(#function #structure #impls #registration #par)
@@ -103,7 +107,7 @@ fn field_description(vertex: &Vertex, ident: &Ident, field: &Parameter) -> Token
     let runtime = &vertex.runtime;
     let private = quote!(#runtime::__private);
     let kind = match &field.kind {
-        Kind::Tensor { direction, form, element } => {
+        Kind::Tensor { direction, form, element, .. } => {
             let (direction, form) = (
                 format_ident!("{}", format!("{direction:?}")),
                 format_ident!("{}", format!("{form:?}")),
@@ -119,7 +123,11 @@ fn field_description(vertex: &Vertex, ident: &Ident, field: &Parameter) -> Token
         }
     };
     let (cfgs, name, split) = (&field.cfgs, field.field_name(), vertex.is_split(ident));
-    quote!(#(#cfgs)* #private::Field { name: #name, kind: #kind, split: #split })
+    let halo = vertex.has_halo(ident);
+    let array = field.array().map_or(quote!(None), |len| quote!(Some(#len)));
+    quote!(#(#cfgs)* #private::Field {
+        name: #name, kind: #kind, split: #split, halo: #halo, array: ::core::option::Option::#array,
+    })
 }
 
 fn argument(vertex: &Vertex, ident: &Ident, field: &Parameter) -> TokenStream {
@@ -129,7 +137,8 @@ fn argument(vertex: &Vertex, ident: &Ident, field: &Parameter) -> TokenStream {
         Kind::Tensor { .. } => quote!(#runtime::__private::Argument::tensor),
         _ => quote!(<#ty as #runtime::__private::Shared>::into_argument),
     };
-    quote!(#(#cfgs)* #value(self.#ident)?)
+    let values = if field.array().is_some() { quote!(self.#ident) } else { quote!([self.#ident]) };
+    quote!(#(#cfgs)* #runtime::__private::append(&mut __arguments, #values, #value)?;)
 }
 
 fn registration(vertex: &Vertex) -> TokenStream {

@@ -27,6 +27,13 @@ pub fn of(ty: &Type, generics: &Generics, simd: Option<&Ident>) -> Result<Kind, 
         Type::ImplTrait(bounds) if is_simd(&bounds.bounds) => return Ok(Kind::Simd),
         _ if simd.is_some_and(|simd| is_named(ty, simd)) => return Ok(Kind::Simd),
         Type::Reference(reference) => return refuse(ty, instead_of_reference(reference)),
+        Type::Array(whole) if is_tensor_field(&whole.elem) => {
+            let mut kind = of(&whole.elem, generics, simd)?;
+            if let Kind::Tensor { array, .. } = &mut kind {
+                *array = Some(Box::new(whole.len.clone()));
+            }
+            return Ok(kind);
+        }
         _ => {}
     }
     let kind = by_spelling(ty)?;
@@ -44,6 +51,12 @@ pub fn of(ty: &Type, generics: &Generics, simd: Option<&Ident>) -> Result<Kind, 
         _ => {}
     }
     Ok(kind)
+}
+
+fn is_tensor_field(ty: &Type) -> bool {
+    named(ty).is_some_and(|(name, held)| {
+        held.is_some() && matches!(&*name, "Input" | "Output" | "InOut")
+    })
 }
 
 fn by_spelling(ty: &Type) -> Result<Kind, Mistake> {
@@ -156,7 +169,7 @@ fn tensor(direction: Direction, inner: &Type) -> Result<Kind, Mistake> {
             inner,
             message("slices as elements", format!("Rows<{}>", spelling(&row.elem))),
         ),
-        _ => Ok(Kind::Tensor { direction, form, element: element.clone() }),
+        _ => Ok(Kind::Tensor { direction, form, element: element.clone(), array: None }),
     }
 }
 

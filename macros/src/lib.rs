@@ -27,6 +27,7 @@ use proc_macro::TokenStream;
 /// | `Input<T>`, `Output<T>`, `InOut<T>` | one `T` | `Tensor<T>` of one element |
 /// | `Input<[T]>`, and so on | a slice | `Tensor<T>`, in row-major order |
 /// | `Input<Rows<T>>`, and so on | a list of slices | `RowList<T>` |
+/// | `[Input<[T]>; N]`, and so on | an array of those | `[Tensor<T>; N]`, or `[RowList<T>; N]` |
 /// | a `Copy` value | the value | the same type |
 /// | `State<[T]>`, `State<S>` | a shared borrow | `Vec<T>`, `S` |
 /// | `Scratch` | the thread's work buffer | none |
@@ -39,6 +40,7 @@ use proc_macro::TokenStream;
 /// | argument | meaning |
 /// | --- | --- |
 /// | `split(a, b)` | the result does not depend on where these fields are cut, if all are cut alike |
+/// | `halo(x)` | this input is longer than the split fields by some `h`, and a call on `a..b` sees `a..b + h` of it |
 /// | `par` | adds `par_<name>`, which runs a split vertex on your own slices, on all cores |
 /// | `name = ".."` | the name in messages and for look-up; the default is the struct's |
 /// | `struct = Name` | the struct's name |

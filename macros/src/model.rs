@@ -1,6 +1,6 @@
 //! A vertex function, sorted into what the runtime needs. It keeps the user's tokens and spans.
 
-use syn::{Attribute, GenericArgument, Ident, ItemFn, LitStr, Path, Type};
+use syn::{Attribute, Expr, GenericArgument, Ident, ItemFn, LitStr, Path, Type};
 
 pub struct Vertex {
     /// Without the attributes that only this macro understands.
@@ -11,6 +11,7 @@ pub struct Vertex {
     pub derives: Vec<Attribute>,
     pub name: Option<LitStr>,
     pub split: Option<List<Ident>>,
+    pub halo: Option<List<Ident>>,
     /// The key that asks for a `par_` function.
     pub par: Option<Ident>,
     pub instances: Option<List<Instance>>,
@@ -23,6 +24,12 @@ pub struct Vertex {
 pub struct List<T> {
     pub key: Ident,
     pub entries: Vec<T>,
+}
+
+impl List<Ident> {
+    pub fn has(&self, field: &Ident) -> bool {
+        self.entries.iter().any(|entry| crate::names::same(entry, field))
+    }
 }
 
 pub struct Instance {
@@ -50,6 +57,8 @@ pub enum Kind {
         direction: Direction,
         form: Form,
         element: Type,
+        /// The length, if the parameter is an array of such fields.
+        array: Option<Box<Expr>>,
     },
     Value,
     State(Type),
@@ -82,6 +91,10 @@ impl Parameter {
         !matches!(self.kind, Kind::Scratch | Kind::Simd | Kind::Piece)
     }
 
+    pub fn array(&self) -> Option<&Expr> {
+        if let Kind::Tensor { array, .. } = &self.kind { array.as_deref() } else { None }
+    }
+
     /// The name in messages and for look-up.
     pub fn field_name(&self) -> String {
         let default = || self.ident.as_ref().map(crate::names::plain).unwrap_or_default();
@@ -96,9 +109,16 @@ impl Vertex {
     }
 
     pub fn is_split(&self, field: &Ident) -> bool {
-        self.split
-            .as_ref()
-            .is_some_and(|split| split.entries.iter().any(|entry| crate::names::same(entry, field)))
+        self.split.as_ref().is_some_and(|split| split.has(field))
+    }
+
+    pub fn has_halo(&self, field: &Ident) -> bool {
+        self.halo.as_ref().is_some_and(|halo| halo.has(field))
+    }
+
+    pub fn parameter(&self, name: &Ident) -> Option<&Parameter> {
+        let is_named = |ident: &Ident| crate::names::same(ident, name);
+        self.parameters.iter().find(|parameter| parameter.ident.as_ref().is_some_and(is_named))
     }
 
     /// The struct's generics: the function's, less the SIMD token's and any lifetimes.

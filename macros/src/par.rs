@@ -1,6 +1,6 @@
 //! The `par_` function, which runs a split vertex on the caller's own data.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 
 use crate::model::{Direction, Form, Kind, Parameter, Vertex};
@@ -24,24 +24,41 @@ pub fn function(vertex: &Vertex, is_stub: bool) -> TokenStream {
         Kind::Invalid => quote!(#(#cfgs)* #ident: impl ::core::marker::Sized),
         _ => quote!(#(#cfgs)* #ident: #ty),
     });
-    let fields = vertex.fields().map(|(ident, field)| {
-        let (cfgs, lend) = (&field.cfgs, format_ident!("{}", lender(&field.kind)));
-        let borrow = matches!(field.kind, Kind::Value).then(|| quote!(&));
-        quote!(#(#cfgs)* #runtime::__private::Lent::#lend(#borrow #ident))
-    });
     let (lints, body) = match is_stub {
         true => (quote!(#[allow(unused)]), quote!(::core::unreachable!())),
         false => {
-            (quote!(), quote!(#runtime::__private::par::<#structure #given>(&mut [#(#fields),*])))
+            let fields = lent_fields(vertex);
+            (quote!(), quote!(#runtime::__private::par::<#structure #given>(&mut #fields)))
         }
     };
     quote! {
         #[doc = #doc]
-        #[allow(clippy::too_many_arguments, clippy::trivially_copy_pass_by_ref, clippy::used_underscore_binding)]
+        #[allow(clippy::multiple_bound_locations, clippy::too_many_arguments, clippy::trivially_copy_pass_by_ref, clippy::used_underscore_binding)]
         #lints
         #visibility fn #ident #declared (#(#parameters),*) -> #runtime::Result<()> #where_clause {
             #body
         }
+    }
+}
+
+/// An array of the runtime's `Lent`, or a vector where only the compiler knows their number.
+fn lent_fields(vertex: &Vertex) -> TokenStream {
+    let (runtime, list) = (&vertex.runtime, syn::Ident::new("__lent", Span::mixed_site()));
+    let has_array = vertex.fields().any(|(_, field)| field.array().is_some());
+    let fields = vertex.fields().map(|(ident, field)| {
+        let (cfgs, lend) = (&field.cfgs, format_ident!("{}", lender(&field.kind)));
+        let borrow = matches!(field.kind, Kind::Value).then(|| quote!(&));
+        let (lend, values) = (quote!(#runtime::__private::Lent::#lend), quote!(#borrow #ident));
+        let values = match field.array() {
+            _ if !has_array => return quote!(#(#cfgs)* #lend(#values),),
+            Some(_) => values,
+            None => quote!([#values]),
+        };
+        quote!(#(#cfgs)* #runtime::__private::append(&mut #list, #values, |one| ::core::result::Result::Ok(#lend(one)))?;)
+    });
+    match has_array {
+        true => quote!({ let mut #list = ::std::vec::Vec::new(); #(#fields)* #list }),
+        false => quote!([#(#fields)*]),
     }
 }
 

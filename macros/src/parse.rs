@@ -28,7 +28,7 @@ pub fn vertex(arguments: TokenStream, item: TokenStream, errors: &mut Errors) ->
         );
         return None;
     }
-    let Settings { name, structure, split, par, instances, runtime } =
+    let Settings { name, structure, split, halo, par, instances, runtime } =
         Settings::parse(arguments, errors);
     let simd_generic = simd_generic(&function.sig.generics);
     let mut parameters = Vec::new();
@@ -59,6 +59,7 @@ pub fn vertex(arguments: TokenStream, item: TokenStream, errors: &mut Errors) ->
         derives,
         name,
         split,
+        halo,
         par,
         instances,
         simd_generic,

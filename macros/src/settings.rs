@@ -8,13 +8,14 @@ use syn::{Ident, LitStr, Token};
 use crate::errors::Errors;
 use crate::model::{Instance, List};
 
-const KEYS: &str = "the keys are `split`, `par`, `name`, `struct`, `instances` and `crate`";
+const KEYS: &str = "the keys are `split`, `halo`, `par`, `name`, `struct`, `instances` and `crate`";
 
 #[derive(Default)]
 pub struct Settings {
     pub name: Option<LitStr>,
     pub structure: Option<Ident>,
     pub split: Option<List<Ident>>,
+    pub halo: Option<List<Ident>>,
     pub par: Option<Ident>,
     pub instances: Option<List<Instance>>,
     pub runtime: Option<syn::Path>,
@@ -59,6 +60,9 @@ impl Settings {
                 .is_some(),
             "split" => {
                 self.split.replace(list(key, &rest).ok_or_else(|| usage("split(x, y)"))?).is_some()
+            }
+            "halo" => {
+                self.halo.replace(list(key, &rest).ok_or_else(|| usage("halo(x)"))?).is_some()
             }
             "par" => {
                 let repeated = self.par.replace(key.clone()).is_some();

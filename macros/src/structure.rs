@@ -8,12 +8,22 @@ use crate::model::{Form, Kind, Parameter, Vertex};
 use crate::names;
 use crate::types::{self, near};
 
+/// `one`, or an array of that type if the parameter is an array.
+pub fn each(field: &Parameter, one: TokenStream) -> TokenStream {
+    match field.array() {
+        Some(len) => quote!([#one; #len]),
+        None => one,
+    }
+}
+
 /// A field's type as the documentation shows it.
 fn shown_type(vertex: &Vertex, field: &Parameter) -> TokenStream {
     let runtime = &vertex.runtime;
     match &field.kind {
-        Kind::Tensor { form: Form::Rows, element, .. } => quote!(#runtime::RowList<#element>),
-        Kind::Tensor { element, .. } => quote!(#runtime::Tensor<#element>),
+        Kind::Tensor { form: Form::Rows, element, .. } => {
+            each(field, quote!(#runtime::RowList<#element>))
+        }
+        Kind::Tensor { element, .. } => each(field, quote!(#runtime::Tensor<#element>)),
         Kind::StateSlice(element) => quote_spanned!(near(element)=> ::std::vec::Vec<#element>),
         Kind::State(ty) => ty.to_token_stream(),
         Kind::Invalid => field.ident.as_ref().map(stand_in).to_token_stream(),

@@ -114,6 +114,7 @@ pub fn near(tokens: &impl Spanned) -> Span {
 pub fn excuse_hidden_lifetime(ty: &mut Type) {
     match ty {
         Type::Group(inner) => excuse_hidden_lifetime(&mut inner.elem),
+        Type::Array(array) => excuse_hidden_lifetime(&mut array.elem),
         Type::Path(path) => {
             let Some(PathSegment { ident, arguments }) = path.path.segments.last_mut() else {
                 return;

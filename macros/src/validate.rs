@@ -10,6 +10,7 @@ pub fn vertex(vertex: &Vertex, errors: &mut Errors) {
     signature(vertex, errors);
     parameters(vertex, errors);
     split(vertex, errors);
+    halo(vertex, errors);
     instances(vertex, errors);
 }
 
@@ -98,10 +99,7 @@ fn split(vertex: &Vertex, errors: &mut Errors) {
     }
     let mut all_known = true;
     for (at, entry) in split.entries.iter().enumerate() {
-        let is_entry = |parameter: &&Parameter| {
-            parameter.ident.as_ref().is_some_and(|ident| names::same(ident, entry))
-        };
-        match vertex.parameters.iter().find(is_entry).map(|parameter| &parameter.kind) {
+        match vertex.parameter(entry).map(|parameter| &parameter.kind) {
             _ if split.entries[..at].contains(entry) => {
                 errors.add(entry, format!("`{entry}` is listed twice; keep one"))
             }
@@ -117,7 +115,9 @@ fn split(vertex: &Vertex, errors: &mut Errors) {
         }
     }
     // After a misspelt entry, the field that was meant would only be a second message.
-    for (ident, field) in vertex.fields().filter(|(ident, _)| all_known && !vertex.is_split(ident))
+    for (ident, field) in vertex
+        .fields()
+        .filter(|(ident, _)| all_known && !vertex.is_split(ident) && !vertex.has_halo(ident))
     {
         match field.kind {
             Kind::Tensor { direction: Direction::Output | Direction::InOut, form: Form::Scalar, .. } => errors.add(
@@ -129,6 +129,40 @@ fn split(vertex: &Vertex, errors: &mut Errors) {
             }
             _ => {}
         }
+    }
+}
+
+fn halo(vertex: &Vertex, errors: &mut Errors) {
+    let Some(halo) = &vertex.halo else { return };
+    if halo.entries.is_empty() || vertex.split.is_none() {
+        let message = "`halo` lists inputs that are longer than the split fields, as in `split(out), halo(x)`";
+        return errors.add(&halo.key, message);
+    }
+    for (at, entry) in halo.entries.iter().enumerate() {
+        let problem = match vertex.parameter(entry).map(|parameter| &parameter.kind) {
+            None => format!("there is no parameter `{entry}`; {}", choices(vertex)),
+            _ if halo.entries[..at].contains(entry) => {
+                format!("`{entry}` is listed twice; keep one")
+            }
+            _ if vertex.is_split(entry) => {
+                format!("`{entry}` is in both `split` and `halo`; keep one")
+            }
+            Some(
+                Kind::Tensor {
+                    direction: Direction::Input, form: Form::Slice | Form::Rows, ..
+                }
+                | Kind::Invalid,
+            ) => continue,
+            Some(Kind::Tensor { form: Form::Slice | Form::Rows, .. }) => {
+                format!(
+                    "neighbouring pieces share a halo, so `{entry}` cannot be written; make it an `Input`"
+                )
+            }
+            Some(_) => format!(
+                "`{entry}` cannot have a halo, since it is not a slice or `Rows` of a tensor; remove it from `halo`"
+            ),
+        };
+        errors.add(entry, problem);
     }
 }
 

@@ -45,4 +45,4 @@ pub use vertex::{
     Codelet, CodeletField, Connection, InOut, Input, Output, Piece, Rows, RowsBuf, RowsIter,
     RowsIterMut, RowsMut, RowsRef, Scratch, ScratchBuffer, SplitVertex, State, Vertex,
 };
-pub use view::{RowList, Tensor};
+pub use view::{Border, RowList, Tensor};

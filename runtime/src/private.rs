@@ -28,6 +28,36 @@ impl<Field, Unused> Tie for (Field, Unused) {
 
 pub type Same<T> = T;
 
+// An array of fields takes a slot for each entry.
+
+pub fn append<T, R, const N: usize>(
+    list: &mut Vec<R>,
+    values: [T; N],
+    convert: impl Fn(T) -> Result<R>,
+) -> Result<()> {
+    values.into_iter().try_for_each(|value| convert(value).map(|converted| list.push(converted)))
+}
+
+#[inline(always)]
+pub fn each_slot<T, const N: usize>(first: usize, take: impl Fn(usize) -> T) -> [T; N] {
+    std::array::from_fn(|entry| take(first + entry))
+}
+
+#[inline(always)]
+pub fn count<T, const N: usize>(_: &[T; N]) -> usize {
+    N
+}
+
+#[inline(always)]
+pub fn firsts<T, const N: usize>(slices: [&[T]; N]) -> [&T; N] {
+    slices.map(|slice| &slice[0])
+}
+
+#[inline(always)]
+pub fn firsts_mut<T, const N: usize>(slices: [&mut [T]; N]) -> [&mut T; N] {
+    slices.map(|slice| &mut slice[0])
+}
+
 /// The same type, written here, where the compiler suggests no edits.
 #[doc(hidden)]
 #[macro_export]

@@ -124,6 +124,12 @@ listings! {
         let empty = Program::repeat(9, Program::sync());
         Ok([vec![nested, Program::repeat(7, synced), empty], trivial.into()].concat())
     };
+    blocked_in_time => |graph| {
+        let (a, b) = (graph.variable::<u32>("a", [512, 64])?, graph.variable("b", [512, 64])?);
+        let t = graph.temporary("t", [512, 64])?;
+        let body = [times(graph, &a, &t), Program::copy(&t.roll(0, 1)?, &b)?, Program::swap(&a, &b)?];
+        Ok(vec![Program::repeat(4, Program::sequence(body))])
+    };
     branches => |graph| {
         let (x, t) = (graph.variable("x", [LEN])?, graph.temporary("t", [LEN])?);
         let sum = graph.temporary("sum", [])?;

@@ -12,6 +12,8 @@ mod mapping;
 mod plans;
 mod races;
 mod random_programs;
+mod random_stencils;
 mod scale;
 mod simd_helpers;
+mod stencils;
 mod views;

@@ -97,10 +97,10 @@ fn each_barrier_is_explained() -> Result<()> {
     let mut graph = host();
     let (x, y) = (graph.variable::<u32>("x", [LEN])?, graph.variable::<u32>("y", [LEN - 1])?);
     let bump = spread(&mut graph, AddOne { x: x.clone() });
-    let shift = spread(&mut graph, Times { factor: 1, x: x.slice(0, 1..)?, out: y });
+    let shift = spread(&mut graph, Times { factor: 1, x: x.slice(0, 1..)?.reverse(0)?, out: y });
     assert_mentions(
         compile(&graph, [bump.clone(), shift]).explain(),
-        &["2 phases", "divide the tensor `x` differently"],
+        &["2 phases", "divide the tensor `x` differently", "do not use `x` at a constant distance"],
     );
     assert_mentions(
         compile(&graph, [bump.clone(), Program::sync(), bump.clone()]).explain(),

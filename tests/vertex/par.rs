@@ -72,7 +72,7 @@ fn every_kind_of_parameter_and_of_rows_arrives() -> Result<()> {
             let (piece, scratch) = (Piece::new(0), &mut ScratchBuffer::default());
             let direct = &mut RowsMut::strided(&mut expected, [101, 2], 3)?;
             weigh(piece, scratch, &3, &weights, &name, rows, direct).unwrap();
-            par_weigh(&3, &weights, &name, rows, &mut *RowsMut::strided(&mut out, [101, 2], 3)?)?;
+            par_weigh(&3, &weights, &name, rows, &mut RowsMut::strided(&mut out, [101, 2], 3)?)?;
             let failure = par_weigh(&3, &weights[..100], &name, rows, direct).unwrap_err();
             assert_eq!(failure.kind(), ErrorKind::Run);
             assert_mentions(failure, &["`Weigh` on rows", "the table has no weight 100"]);
@@ -101,10 +101,10 @@ fn nested(x: InOut<Rows<f32>>) {
 fn a_vertex_may_call_another_and_may_panic() -> Result<()> {
     under_all_settings(|| {
         let mut x = [0.0; 400];
-        par_nested(&mut *RowsMut::new(&mut x, [10, 40])?)?;
+        par_nested(&mut RowsMut::new(&mut x, [10, 40])?)?;
         assert_eq!(x, [2.0; 400]);
         assert_mentions(
-            par_nested(&mut *RowsMut::new(&mut x, [40, 10])?).unwrap_err(),
+            par_nested(&mut RowsMut::new(&mut x, [40, 10])?).unwrap_err(),
             &["panicked"],
         );
         Ok(())

@@ -9,6 +9,11 @@ pub(crate) fn gcd(mut a: usize, mut b: usize) -> usize {
     a
 }
 
+/// It saturates.
+pub(crate) fn lcm(a: usize, b: usize) -> usize {
+    (a / gcd(a, b)).saturating_mul(b)
+}
+
 /// Where part `index` of `parts` nearly equal parts of `total` begins.
 pub(crate) fn share(total: usize, index: usize, parts: usize) -> usize {
     (total as u128 * index as u128 / parts as u128) as usize

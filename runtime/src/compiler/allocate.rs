@@ -14,7 +14,8 @@ use crate::base::limits::MAX_ALIGN;
 use crate::base::{Error, Result, VariableId};
 use crate::graph::{Lifetime, Variable};
 use crate::machine::tuning::{STAGGER, STAGGERED_FROM};
-use crate::plan::{Buffer, Home, Memory};
+use crate::plan::{Buffer, Home, Memory, Strip};
+use crate::vertex::Window;
 
 pub(super) struct Storage {
     pub homes: IndexVec<VariableId, Home>,
@@ -30,11 +31,17 @@ struct Request {
 
 pub(super) fn allocate(draft: &mut Draft, share_memory: bool) -> Result<Storage> {
     let (mut live_ranges, mut local_bytes) = (draft.live_ranges(), 0);
-    for group in draft.phases.iter_mut().flat_map(|phase| &mut phase.groups) {
+    let mut windowed = BTreeSet::new();
+    for group in draft.groups_mut() {
+        for strip in &mut group.strips {
+            local_bytes = local_bytes.max(allocate_windows(strip)?);
+            windowed.extend(strip.windows.iter().map(|window| window.variable));
+        }
         local_bytes = local_bytes.max(allocate_buffers(group)?);
         let shrunk = group.buffers.iter().filter(|buffer| !buffer.is_streamed);
         shrunk.for_each(|buffer| live_ranges[buffer.variable] = 0..0);
     }
+    windowed.iter().for_each(|&variable| live_ranges[variable] = 0..0);
     let request = |(variable, live): (&Variable, Range<usize>)| match variable.is_temporary() {
         false if variable.is_constant() => Request { bytes: 0, live },
         true if live.is_empty() => Request { bytes: 0, live },
@@ -43,10 +50,14 @@ pub(super) fn allocate(draft: &mut Draft, share_memory: bool) -> Result<Storage>
     };
     let requests: Vec<_> = draft.variables.iter().zip(live_ranges).map(request).collect();
     let (starts, shared_bytes) = pack(&requests)?;
-    let homes = draft.variables.iter().zip(requests).zip(starts);
-    let homes = homes.map(|((variable, request), start)| {
+    let (homes, mut laid_out) = (draft.variables.iter_enumerated().zip(requests).zip(starts), 0);
+    let homes = homes.map(|(((id, variable), request), start)| {
         let (memory, bytes) = match &variable.lifetime {
             Lifetime::Constant(values) => (Memory::Constant(values.clone()), values.len()),
+            _ if windowed.contains(&id) => {
+                laid_out += variable.bytes();
+                (Memory::Windows(laid_out - variable.bytes()..laid_out), 0)
+            }
             _ => (Memory::Arena(start), request.bytes),
         };
         Home { name: variable.name.clone(), memory, bytes }
@@ -63,6 +74,17 @@ fn allocate_buffers(group: &mut DraftGroup) -> Result<usize> {
     };
     let (starts, bytes) = pack(&group.buffers.iter().map(request).collect::<Vec<_>>())?;
     group.buffers.iter_mut().zip(starts).for_each(|(buffer, start)| buffer.local = start);
+    Ok(bytes)
+}
+
+/// As [`allocate_buffers`]. A window that carries nothing from tick to tick is live for only part of each.
+fn allocate_windows(strip: &mut Strip) -> Result<usize> {
+    let request = |window: &Window| Request {
+        bytes: window.bytes,
+        live: if window.carry > 0 { 0..usize::MAX } else { window.legs.clone() },
+    };
+    let (starts, bytes) = pack(&strip.windows.iter().map(request).collect::<Vec<_>>())?;
+    strip.windows.iter_mut().zip(starts).for_each(|(window, start)| window.local = start);
     Ok(bytes)
 }
 

@@ -8,7 +8,7 @@ use super::draft::Draft;
 use crate::machine::Machine;
 
 pub(super) fn cut_blocks(draft: &mut Draft, machine: &Machine) {
-    for group in draft.phases.iter_mut().flat_map(|phase| &mut phase.groups) {
+    for group in draft.groups_mut().filter(|group| group.strips.is_empty()) {
         let split = group.calls.iter().map(|node| node.split_bytes()).max().unwrap_or(0);
         let whole = group.calls.iter().map(|node| node.whole_bytes()).max().unwrap_or(0);
         let fitting = machine.block_bytes(whole) / split.div_ceil(group.grains).max(1);

@@ -52,7 +52,10 @@ pub(super) fn possible_buffers(
 
 /// The bytes of its variable that a port uses, if they are contiguous and each grain has an equal share.
 fn part_in_blocks(port: &Port, group: &DraftGroup) -> Option<Range<usize>> {
-    let follows_blocks = (port.split || group.grains == 1) && port.operand.unit_width().is_some();
+    let follows_blocks = (port.split || group.grains == 1)
+        && port.halo == 0
+        && group.strips.is_empty()
+        && port.operand.unit_width().is_some();
     let patch = port.operand.layout.single().filter(|patch| patch.is_dense() && follows_blocks)?;
     let start = patch.offset * port.field.element.size;
     Some(start..start + port.bytes())

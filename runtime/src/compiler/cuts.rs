@@ -13,7 +13,14 @@ pub(super) fn quantum(group: &DraftGroup, machine: &Machine) -> usize {
         let units = split.map(|port| least_units(node, port, machine)).max().unwrap_or(1);
         units.div_ceil((node.units / group.grains).max(1))
     };
-    group.calls.iter().map(|node| grains(node)).max().unwrap_or(1).max(1)
+    group
+        .calls
+        .iter()
+        .filter(|_| group.strips.is_empty())
+        .map(|node| grains(node))
+        .max()
+        .unwrap_or(1)
+        .max(1)
 }
 
 /// Whole cache lines of a split field, and whole tiles of a transposing copy.

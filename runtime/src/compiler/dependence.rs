@@ -39,7 +39,7 @@ impl Footprints {
             self.elements.push(variables.elements(layout).collect());
             self.elements.len() - 1
         });
-        Use { group, footprint, split: port.split, writes: port.field.direction.writes() }
+        Use { group, footprint, split: port.is_disjoint(), writes: port.field.direction.writes() }
     }
 
     /// Merges the groups whose `uses` conflict. Returns an element that two of them divide

@@ -32,6 +32,14 @@ pub(super) struct LoweredStep {
     pub staging_in: Vec<Node>,
     pub nodes: Vec<Node>,
     pub staging_out: Vec<Node>,
+    /// Until swaps are resolved: whether its one node stands for a copy each way.
+    pub is_swap: bool,
+}
+
+impl Lowered {
+    pub fn add_step(&mut self, nodes: Vec<Node>) -> Flow<StepId> {
+        Flow::Step(self.steps.push(LoweredStep { nodes, ..LoweredStep::default() }))
+    }
 }
 
 #[derive(Default)]
@@ -63,6 +71,10 @@ pub(super) struct Draft {
 }
 
 impl Draft {
+    pub fn groups_mut(&mut self) -> impl Iterator<Item = &mut DraftGroup> {
+        self.phases.iter_mut().flat_map(|phase| &mut phase.groups)
+    }
+
     /// For each variable, from the first phase or selector that uses it to just past the last.
     pub fn live_ranges(&self) -> IndexVec<VariableId, Range<usize>> {
         let (mut live, mut ranges) =

@@ -1,22 +1,26 @@
 //! Emit: nodes become calls, whose fields are addresses, and the draft becomes a plan.
 
+use index_vec::IndexVec;
+
 use super::allocate::Storage;
 use super::draft::{Draft, DraftGroup, DraftPhase};
 use super::node::{Geometry, Node, NodeField, Port};
+use crate::base::VariableId;
 use crate::machine::Machine;
 use crate::machine::tuning::FEW_TILES;
-use crate::plan::{Buffer, Call, Group, Kernel, Phase, Plan};
+use crate::plan::{Buffer, Call, Group, Home, Kernel, Memory, Phase, Plan};
 use crate::vertex::{Binding, Space, Spacing, Span};
 
 pub(super) fn emit(draft: Draft, storage: Storage, optimise: bool, machine: &Machine) -> Plan {
     let Storage { homes, shared_bytes, local_bytes } = storage;
-    let phase = |Phase { groups, tasks, ends, repeat, barrier }: DraftPhase| {
-        let groups = groups.into_iter().map(|next| group(next, repeat, optimise)).collect();
-        Phase { groups, tasks, ends, repeat, barrier }
+    let phase = |Phase { groups, tasks, ends, repeat, barrier, blocking, unblocked }: DraftPhase| {
+        let groups = groups.into_iter().map(|next| group(next, &homes, repeat, optimise)).collect();
+        Phase { groups, tasks, ends, repeat, barrier, blocking, unblocked }
     };
+    let phases = draft.phases.into_iter().map(phase).collect();
     Plan {
         programs: draft.programs,
-        phases: draft.phases.into_iter().map(phase).collect(),
+        phases,
         labels: draft.labels.0,
         homes,
         shared_bytes,
@@ -25,39 +29,75 @@ pub(super) fn emit(draft: Draft, storage: Storage, optimise: bool, machine: &Mac
     }
 }
 
-fn group(group: DraftGroup, repeat: usize, optimise: bool) -> Group {
-    let calls = group.calls.iter().map(|node| call(node, &group, optimise)).collect();
-    let Group { grains, block, cost, buffers, .. } = group;
-    // Blocks gain nothing where nothing comes back to their data.
-    let reuses_cache = group.calls.len() > 1 || repeat > 1 || !buffers.is_empty();
-    Group { calls, grains, block: if reuses_cache { block } else { grains }, cost, buffers }
+type Homes = IndexVec<VariableId, Home>;
+
+fn group(group: DraftGroup, homes: &Homes, repeat: usize, optimise: bool) -> Group {
+    let calls: Vec<_> =
+        group.calls.iter().map(|node| call(node, &group, homes, optimise)).collect();
+    let Group { grains, block, cost, buffers, prefetches, strips, .. } = group;
+    // Blocks gain nothing where nothing comes back to their data, unless they keep to one part.
+    let has_parts = |binding: &Binding| matches!(binding, Binding::Span(span) if span.split && matches!(span.spacing.as_deref(), Some(Spacing::Parts(_))));
+    let needs_blocks = calls.len() > 1
+        || repeat > 1
+        || !buffers.is_empty()
+        || calls[0].bindings.iter().any(has_parts);
+    Group {
+        calls,
+        grains,
+        block: if needs_blocks { block } else { grains },
+        cost,
+        buffers,
+        prefetches,
+        strips,
+    }
 }
 
-fn call(node: &Node, group: &DraftGroup, optimise: bool) -> Call {
+fn call(node: &Node, group: &DraftGroup, homes: &Homes, optimise: bool) -> Call {
     let fallible = matches!(node.kernel, Kernel::Vertex(signature) if signature.fallible);
     let tiles = node.origin.tiles.len();
     // A failed call that updates in place cannot be repeated to find its tile.
     let must_know_tile = node.kernel.updates_in_place() && (fallible || tiles <= FEW_TILES);
     let binding = |field: &NodeField| match field {
         NodeField::State(value) => Binding::State(value.clone()),
-        NodeField::Data(port) => binding(port, &group.buffers),
+        NodeField::Data(port) => binding(port, &group.buffers, homes),
     };
     Call {
         kernel: node.kernel,
         origin: node.origin.clone(),
         bindings: node.fields.iter().map(binding).collect(),
-        grain_units: node.units / group.grains,
+        all_units: node.units,
+        grain_units: node.tick_units.unwrap_or(node.units / group.grains),
         by_tile: tiles > 1 && (must_know_tile || !optimise),
         streams: node.streams,
     }
 }
 
-fn binding(port: &Port, buffers: &[Buffer]) -> Binding {
+fn binding(port: &Port, buffers: &[Buffer], homes: &Homes) -> Binding {
     let (count, width) = (port.operand.units(), port.operand.unit_width().unwrap_or(0));
     let (split, stride) = (port.split, (width * port.field.element.size) as isize);
-    let mut span =
-        Span { space: Space::Nowhere, offset: 0, split, count, width, stride, spacing: None };
-    match port.geometry() {
+    let (halo, size) = (port.halo, port.field.element.size);
+    let mut span = Span {
+        space: Space::Nowhere,
+        offset: 0,
+        split,
+        halo,
+        count,
+        size,
+        width,
+        stride,
+        spacing: None,
+    };
+    let geometry = match port.geometry() {
+        // A nest counts from its first row, which a window has long left behind.
+        Geometry::Regular { variable, loops, .. }
+            if loops.len() > 1 && matches!(homes[variable].memory, Memory::Windows(_)) =>
+        {
+            port.row_starts().map_or(Geometry::Scattered, Geometry::Parts)
+        }
+        geometry => geometry,
+    };
+    match geometry {
+        Geometry::Parts(starts) => span.spacing = Some(Box::new(Spacing::Parts(starts))),
         Geometry::Empty => {}
         Geometry::Scattered => return Binding::Scattered(port.operand.layout.clone()),
         Geometry::Listed(rows) => span.spacing = Some(Box::new(Spacing::Table(rows))),

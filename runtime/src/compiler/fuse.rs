@@ -74,8 +74,7 @@ impl Fuser<'_> {
     }
 
     fn close(&mut self, fused: Option<Fused>, barrier: Barrier) -> Option<Flow<PhaseId>> {
-        let (groups, tasks, ends) = (fused?.groups, Vec::new(), Vec::new());
-        Some(Flow::Step(self.phases.push(Phase { groups, tasks, ends, repeat: 1, barrier })))
+        Some(Flow::Step(self.phases.push(Phase::new(fused?.groups, barrier))))
     }
 
     /// A step's nodes share temporaries with their staging piece by piece, so they are fused with

@@ -40,13 +40,19 @@ fn absorb(node: &mut Node, next: &Node) -> Option<()> {
     let Kernel::Vertex(signature) = node.kernel else { return None };
     (node.origin.label.id == next.origin.label.id).then_some(())?;
     let mut extended = Vec::new();
-    for (at, pair) in node.fields.iter().zip(&next.fields).enumerate() {
-        match (pair, &signature.fields[at].kind) {
+    for ((at, pair), slot) in
+        node.fields.iter().zip(&next.fields).enumerate().zip(signature.slots())
+    {
+        match (pair, &slot.kind) {
             ((NodeField::State(a), NodeField::State(b)), FieldKind::State { same, .. })
                 if same(&**a, &**b) => {}
             ((NodeField::Data(a), NodeField::Data(b)), _) if a.split => {
-                extended
-                    .push((at, Port { operand: continued(&a.operand, &b.operand)?, ..a.clone() }));
+                let operand = if a.halo + b.halo == 0 {
+                    continued(&a.operand, &b.operand)
+                } else {
+                    overlapped(a, b)
+                };
+                extended.push((at, Port { operand: operand?, ..a.clone() }));
             }
             ((NodeField::Data(a), NodeField::Data(b)), _) if a.operand == b.operand => {}
             _ => return None,
@@ -62,6 +68,14 @@ fn absorb(node: &mut Node, next: &Node) -> Option<()> {
     }
     node.units += next.units;
     Some(())
+}
+
+/// As [`continued`], if the halo of the first is how the second begins.
+fn overlapped(first: &Port, second: &Port) -> Option<Operand> {
+    let (own, all) = (first.operand.units() - first.halo, first.operand.units());
+    let is_shared = first.halo == second.halo
+        && first.operand.narrowed(own..all) == second.operand.narrowed(0..second.halo);
+    is_shared.then(|| continued(&first.operand.narrowed(0..own), &second.operand))?
 }
 
 /// One operand for both, if it is regular and needs no staging that they did not.

@@ -14,11 +14,14 @@ mod fuse;
 mod join;
 mod lower;
 mod node;
+mod prefetch;
 mod shrink;
 mod sink;
 mod stage;
 mod stream;
+mod swaps;
 mod tasks;
+mod wavefront;
 
 use crate::base::Result;
 use crate::graph::{Graph, Program};
@@ -41,18 +44,23 @@ pub(crate) fn compile(
     machine: &Machine,
 ) -> Result<Plan> {
     let optimise = mode == Mode::Optimised;
-    let mut lowered = lower::lower(graph, programs);
+    let mut lowered = lower::lower(graph, programs)?;
     if optimise {
         join::join(&mut lowered);
     }
+    swaps::resolve_swaps(&mut lowered, optimise)?;
     stage::stage(&mut lowered)?;
     let mut draft = fuse::fuse(lowered, mode, machine);
+    if optimise {
+        wavefront::form_wavefronts(&mut draft, machine);
+    }
     sink::sink_loops(&mut draft, optimise);
     tasks::cut_tasks(&mut draft, machine);
     blocks::cut_blocks(&mut draft, machine);
     if optimise {
         shrink::shrink(&mut draft, machine);
         stream::stream(&mut draft, machine);
+        prefetch::prefetch(&mut draft, machine);
     }
     let storage = allocate::allocate(&mut draft, optimise)?;
     Ok(emit::emit(draft, storage, optimise, machine))

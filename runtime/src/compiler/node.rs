@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use crate::base::limits::MAX_PIECES;
 use crate::base::{ElementType, VariableId};
-use crate::machine::tuning::CALL_COST;
+use crate::machine::tuning::{CALL_COST, FEW_PARTS};
 use crate::plan::{Kernel, Label, Origin, TensorField};
 use crate::region::Loop;
 use crate::vertex::{Row, SharedState};
-use crate::view::{Axis, Operand, RowShape};
+use crate::view::{Axis, Layout, Operand, Patch, RowShape};
 
 #[derive(Clone, Debug)]
 pub(super) struct Node {
@@ -19,8 +19,10 @@ pub(super) struct Node {
     pub fields: Vec<NodeField>,
     /// The length of the split fields, or one.
     pub units: usize,
-    /// Whether a transposing copy should write past the cache.
+    /// Whether a copy should write past the cache.
     pub streams: bool,
+    /// In a wavefront, the units of each tick.
+    pub tick_units: Option<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -34,6 +36,8 @@ pub(super) enum NodeField {
 pub(super) struct Port {
     pub field: TensorField,
     pub split: bool,
+    /// The units by which it is longer than the node, if it is split.
+    pub halo: usize,
     pub operand: Operand,
 }
 
@@ -46,6 +50,8 @@ pub(super) enum Geometry {
         offset: usize,
         loops: Vec<Loop>,
     },
+    /// Rows in a few regular parts: the first element of each.
+    Parts(Layout),
     Listed(Vec<Row>),
     /// Some unit is not contiguous, or the elements of a slice are not.
     Scattered,
@@ -54,6 +60,11 @@ pub(super) enum Geometry {
 impl Port {
     pub fn bytes(&self) -> usize {
         self.operand.layout.len() * self.field.element.size
+    }
+
+    /// Whether each unit of its node touches just its own part.
+    pub fn is_disjoint(&self) -> bool {
+        self.split && self.halo == 0
     }
 
     pub fn is_scattered(&self) -> bool {
@@ -82,7 +93,27 @@ impl Port {
             let count = Some(rows.count()).filter(|&count| count <= MAX_PIECES)?;
             (0..count).map(locate).collect::<Option<_>>().map(Geometry::Listed)
         };
-        locate(0).and_then(|_| self.regular_rows().or_else(listed)).unwrap_or(Geometry::Scattered)
+        locate(0)
+            .and_then(|_| {
+                self.regular_rows()
+                    .or_else(|| self.row_starts().map(Geometry::Parts))
+                    .or_else(listed)
+            })
+            .unwrap_or(Geometry::Scattered)
+    }
+
+    /// The first element of each row, if each is contiguous and they fall into a few regular parts.
+    pub fn row_starts(&self) -> Option<Layout> {
+        let Some(RowShape::Uniform { width, count }) = self.operand.rows else { return None };
+        let layout =
+            Some(&self.operand.layout).filter(|layout| layout.patches().len() <= FEW_PARTS)?;
+        let has_whole_rows = |patch: &Patch| {
+            let along_rows = patch.axes.iter().filter(|axis| !axis.step.is_multiple_of(width));
+            width == 1 || along_rows.eq([&Axis::dense(width)])
+        };
+        let patches = layout.aligned([width]).ok()?;
+        (patches.len() <= FEW_PARTS && patches.iter().all(has_whole_rows))
+            .then(|| layout.select(width, 0..1, count).ok())?
     }
 
     /// Given that the first row is contiguous.
@@ -99,6 +130,10 @@ impl Port {
 }
 
 impl Node {
+    pub fn new(kernel: Kernel, origin: Origin, fields: Vec<NodeField>, units: usize) -> Self {
+        Self { kernel, origin: Arc::new(origin), fields, units, streams: false, tick_units: None }
+    }
+
     pub fn copy(
         [from, to]: [&Operand; 2],
         element: ElementType,
@@ -110,16 +145,17 @@ impl Node {
             NodeField::Data(Port {
                 field,
                 split: true,
+                halo: 0,
                 operand: Operand { rows: None, ..side.clone() },
             })
         };
-        Self {
+        let origin = Origin { label: label.clone(), tiles: Vec::new(), location };
+        Self::new(
             kernel,
-            origin: Arc::new(Origin { label: label.clone(), tiles: Vec::new(), location }),
-            fields: kernel.tensor_fields().zip([from, to]).map(port).collect(),
-            units: from.layout.len(),
-            streams: false,
-        }
+            origin,
+            kernel.tensor_fields().zip([from, to]).map(port).collect(),
+            from.layout.len(),
+        )
     }
 
     pub fn is_copy(&self) -> bool {
@@ -128,6 +164,13 @@ impl Node {
 
     pub fn ports(&self) -> impl Iterator<Item = &Port> + Clone {
         self.fields.iter().filter_map(|field| match field {
+            NodeField::Data(port) => Some(port),
+            NodeField::State(_) => None,
+        })
+    }
+
+    pub fn ports_mut(&mut self) -> impl Iterator<Item = &mut Port> {
+        self.fields.iter_mut().filter_map(|field| match field {
             NodeField::Data(port) => Some(port),
             NodeField::State(_) => None,
         })

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::buffers::possible_buffers;
 use super::draft::{Draft, DraftGroup, DraftPhase, variables};
+use super::node::Port;
 use crate::base::VariableId;
 use crate::graph::Variables;
 use crate::machine::Machine;
@@ -61,6 +62,9 @@ fn stream_transposition(group: &mut DraftGroup, machine: &Machine) {
     let has_streams = group.streams().next().is_some();
     if let Some(last) = group.calls.last_mut()
         && !has_streams
+        && group.strips.is_empty()
+        && last.is_copy()
+        && last.ports().any(Port::is_scattered)
         && machine.is_huge(last.split_bytes() / 2)
     {
         Arc::make_mut(last).streams = true;

@@ -19,7 +19,7 @@ use crate::machine::Machine;
 use crate::machine::tuning::TASKS_PER_THREAD;
 use crate::plan::{Home, Loan, Memory, Plan, VerifiedPlan};
 use crate::region::{Access, conflicts};
-use crate::vertex::Base;
+use crate::vertex::{Base, Bases};
 use crate::view::{Layout, Patch};
 
 pub(crate) struct Executor {
@@ -38,6 +38,7 @@ impl Executor {
         let base = |home: &Home| match &home.memory {
             Memory::Arena(start) => arena.shared(*start),
             Memory::Constant(values) => Base(values.as_ptr().cast_mut()),
+            Memory::Windows(_) => Base::NOWHERE,
         };
         let variables = plan.homes.iter().map(base).collect();
         let locals = (0..plan.threads).map(|thread| arena.local(thread)).collect();
@@ -151,7 +152,7 @@ impl Executor {
                 transfer(
                     layout,
                     &part,
-                    variables,
+                    &Bases::without_local(variables),
                     size,
                     values.0.wrapping_add(bytes),
                     toward,

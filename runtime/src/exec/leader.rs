@@ -184,9 +184,9 @@ fn len(phases: &Range<PhaseId>) -> usize {
 fn value(context: &Context, selector: &Selector) -> i128 {
     let (variable, offset) =
         selector.operand.layout.as_dense().expect("a selector has one element");
-    let start = context.variables[variable].0.wrapping_add(offset * selector.size);
+    let start = context.variables[variable].0.wrapping_add(offset * selector.element.size);
     // SAFETY: the verifier found it in bounds, and between phases no task is running.
-    (selector.decode)(unsafe { std::slice::from_raw_parts(start, selector.size) })
+    (selector.decode)(unsafe { std::slice::from_raw_parts(start, selector.element.size) })
 }
 
 fn no_case(selector: &Selector, value: i128) -> Error {

@@ -23,7 +23,7 @@ use crate::machine::tuning::{
 };
 use crate::simd::level::SimdLevel;
 use crate::vertex::{
-    FieldKind, Fields, Form, Frame, Lent, ScratchBuffer, Signature, SplitVertex, unequal_lengths,
+    FieldKind, Fields, Form, Frame, Lent, ScratchBuffer, Signature, SplitVertex, common_length,
 };
 
 thread_local! {
@@ -53,10 +53,24 @@ fn settings() -> (Machine, Level) {
 #[inline]
 pub fn par<V: SplitVertex>(fields: &mut [Lent<'_>]) -> Result<()> {
     let signature = V::SIGNATURE;
-    let mut pairs = fields.iter().zip(signature.fields);
-    assert!(fields.len() == signature.fields.len() && pairs.all(|(lent, field)| lent.suits(field)));
+    let mut slots = signature.slots();
+    assert!(
+        fields.iter().all(|lent| slots.next().is_some_and(|slot| lent.suits(&slot)))
+            && slots.next().is_none()
+    );
+    let lengths = signature.slots().zip(&*fields).map(|(slot, lent)| (slot, lent.rows.len));
+    let units = common_length(lengths).map_err(|(problem, help)| {
+        let help = help.unwrap_or(
+            "split fields are cut alike; pass a longer one as a `RowsRef` or `RowsMut`, so that each row \
+             holds all that goes with one element or row of the others",
+        );
+        Error::invalid(format!("vertex `{}`: {problem}\nhelp: {help}", signature.display_name()))
+    })?;
+    for (slot, lent) in signature.slots().zip(&mut *fields) {
+        lent.halo = (slot.split || slot.halo).then(|| lent.rows.len - units);
+    }
     let (machine, level) = settings();
-    Par { signature, fields, level }.run(&machine)
+    Par { signature, fields, level }.run(units, &machine)
 }
 
 /// Its fields suit its signature.
@@ -67,8 +81,8 @@ struct Par<'a> {
 }
 
 impl Par<'_> {
-    fn run(&self, machine: &Machine) -> Result<()> {
-        let (units, entry) = (self.units()?, self.signature.entry as usize);
+    fn run(&self, units: usize, machine: &Machine) -> Result<()> {
+        let entry = self.signature.entry as usize;
         let slot = entry / 16 % REMEMBERED_VERTICES;
         let (known, quick_units) = QUICK.with(|quick| quick[slot].get());
         let (started, was_quick) = (Instant::now(), known == entry && units <= quick_units);
@@ -141,32 +155,16 @@ impl Par<'_> {
         Team::with_spare(width, |team| team.run(work, || 1, run))
     }
 
-    /// The length of the split fields.
-    fn units(&self) -> Result<usize> {
-        let fields = self.signature.fields.iter().zip(self.fields);
-        let split =
-            fields.filter(|(field, _)| field.split).map(|(field, lent)| (field, lent.rows.len));
-        match unequal_lengths(split.clone()) {
-            None => Ok(split.map(|(_, len)| len).next().unwrap_or(0)),
-            Some(problem) => Err(Error::invalid(format!(
-                "vertex `{}`: {problem}\nhelp: split fields are cut alike; pass a longer one as a `RowsRef` or \
-                 `RowsMut`, so that each row holds all that goes with one element or row of the others",
-                self.signature.display_name()
-            ))),
-        }
-    }
-
     /// The bytes of the split fields. A row of a ragged list counts as one element.
     fn cost(&self) -> usize {
-        let bytes =
-            self.signature.fields.iter().zip(self.fields).map(|(field, Lent { rows, .. })| {
-                match field.kind {
-                    FieldKind::Data(_, _, element) if field.split => {
-                        rows.len.saturating_mul(rows.width.max(1) * element.size)
-                    }
-                    _ => 0,
+        let bytes = self.signature.slots().zip(self.fields).map(|(field, Lent { rows, .. })| {
+            match field.kind {
+                FieldKind::Data(_, _, element) if field.split || field.halo => {
+                    rows.len.saturating_mul(rows.width.max(1) * element.size)
                 }
-            });
+                _ => 0,
+            }
+        });
         bytes.fold(0, usize::saturating_add)
     }
 
@@ -174,7 +172,7 @@ impl Par<'_> {
     ///
     /// The units are within the split fields, and no other call on any of them is running.
     unsafe fn call(&self, units: Range<usize>) -> Result<()> {
-        let fields = Fields::Lent { lent: self.fields, declared: self.signature.fields };
+        let fields = Fields::Lent { lent: self.fields };
         let frame = Frame { fields, units, level: self.level };
         // Taken out, since the vertex may call another such function.
         let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();

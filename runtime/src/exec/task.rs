@@ -9,11 +9,11 @@ use fearless_simd::Level;
 use index_vec::IndexVec;
 
 use super::call::{call, panic_message};
-use super::transfer::{Toward, transfer};
+use super::transfer::{Toward, copy_run, transfer};
 use super::{CancelHandle, Recorder, checked};
 use crate::base::arithmetic::chunks;
-use crate::base::{Error, PhaseId, Result, VariableId};
-use crate::plan::{Call, Group, Kernel, TensorField, VerifiedPlan};
+use crate::base::{Error, ErrorKind, PhaseId, Result, VariableId};
+use crate::plan::{Call, Group, Kernel, Prefetch, Strip, TensorField, VerifiedPlan};
 use crate::simd;
 use crate::vertex::{Base, Bases, Binding, Fields, Frame, ScratchBuffer, Space};
 
@@ -49,7 +49,7 @@ impl Context {
         thread: usize,
         workspace: &mut Workspace,
     ) -> Result<()> {
-        let bases = Bases { variables: &self.variables, local: self.locals[thread] };
+        let bases = &Bases { local: self.locals[thread], ..Bases::without_local(&self.variables) };
         if self.plan.local_bytes > 0 && !std::mem::replace(&mut workspace.has_touched_padding, true)
         {
             // SAFETY: the arena has this much padding after each thread's own memory.
@@ -60,10 +60,16 @@ impl Context {
         let started = workspace.recorder.is_some().then(Instant::now);
         let (mut streamed, scratch_before) = (false, workspace.scratch.len());
         let result = self.plan.phases[phase].parts(tasks).try_for_each(|(group, grains)| {
-            streamed |= group.streams().next().is_some();
-            chunks(grains, group.block).try_for_each(|block| {
-                self.block(group, self.plan.phases[phase].repeat, &block, bases, workspace)
-            })
+            let repeat = self.plan.phases[phase].repeat;
+            streamed |=
+                group.streams().next().is_some() || group.calls.iter().any(|call| call.streams);
+            if let Some(strips) = group.strips.get(grains.clone()) {
+                let mut turns = strips.iter().flat_map(|strip| std::iter::repeat_n(strip, repeat));
+                return turns
+                    .try_for_each(|strip| self.guarded_strip(group, strip, bases, workspace));
+            }
+            chunks(grains, group.block)
+                .try_for_each(|block| self.block(group, repeat, &block, bases, workspace))
         });
         if workspace.scratch.len() > scratch_before {
             self.scratch_grew.store(true, Relaxed);
@@ -83,27 +89,18 @@ impl Context {
         group: &Group,
         repeat: usize,
         grains: &Range<usize>,
-        bases: Bases<'_>,
+        bases: &Bases<'_>,
         workspace: &mut Workspace,
     ) -> Result<()> {
-        for _ in 0..repeat {
+        for turn in 0..repeat {
             if !self.stop.may_go_on()? {
                 return Ok(());
             }
-            for call in &group.calls {
-                let started = workspace.recorder.is_some().then(Instant::now);
-                let units = call.units(grains);
-                let scratch = &mut workspace.scratch;
-                let mut invocation =
-                    Invocation { context: self, call, bases, units: units.clone(), scratch };
-                if self.check {
-                    invocation.run_checked()?
-                } else {
-                    invocation.run()?
+            for (at, call) in group.calls.iter().enumerate() {
+                if turn == 0 {
+                    prefetch(&group.prefetches, bases, grains.end, at);
                 }
-                if let (Some(recorder), Some(started)) = (&mut workspace.recorder, started) {
-                    recorder.call(call, units, started);
-                }
+                self.call(call, call.units(grains), bases, workspace)?;
             }
         }
         for buffer in group.streams() {
@@ -115,13 +112,88 @@ impl Context {
         }
         Ok(())
     }
+
+    /// A copy that finds a field outside its window panics, and nothing may unwind into the pool.
+    fn guarded_strip(
+        &self,
+        group: &Group,
+        strip: &Strip,
+        bases: &Bases<'_>,
+        workspace: &mut Workspace,
+    ) -> Result<()> {
+        catch_unwind(AssertUnwindSafe(|| self.strip(group, strip, bases, workspace)))
+            .unwrap_or_else(|payload| Err(Error::new(ErrorKind::Internal, panic_message(payload))))
+    }
+
+    fn strip(
+        &self,
+        group: &Group,
+        strip: &Strip,
+        bases: &Bases<'_>,
+        workspace: &mut Workspace,
+    ) -> Result<()> {
+        for tick in 0..strip.ticks {
+            if !self.stop.may_go_on()? {
+                break;
+            }
+            for window in &strip.windows {
+                let Some(carried) = window.carried(tick) else { continue };
+                let start = bases.address(Space::Local, window.local);
+                // SAFETY: both lie in the window, which the verifier found in this thread's memory.
+                unsafe { std::ptr::copy(start.add(carried.start), start, carried.len()) }
+            }
+            let bases = &Bases { windows: &strip.windows, tick, ..*bases };
+            let mut shares = 0..;
+            for leg in &strip.legs {
+                let call = &group.calls[leg.call];
+                let units = leg.due(tick, call.grain_units);
+                if !units.is_empty() {
+                    prefetch(&strip.prefetches, bases, tick + 1, shares.next().unwrap_or(0));
+                    self.call(call, units, bases, workspace)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn call(
+        &self,
+        call: &Call,
+        units: Range<usize>,
+        bases: &Bases<'_>,
+        workspace: &mut Workspace,
+    ) -> Result<()> {
+        let started = workspace.recorder.is_some().then(Instant::now);
+        let scratch = &mut workspace.scratch;
+        let mut invocation =
+            Invocation { context: self, call, bases, units: units.clone(), scratch };
+        if self.check {
+            invocation.run_checked()?
+        } else {
+            invocation.run()?
+        }
+        if let (Some(recorder), Some(started)) = (&mut workspace.recorder, started) {
+            recorder.call(call, units, started);
+        }
+        Ok(())
+    }
+}
+
+/// Asks for one share of what grain or tick `next` is the first to touch.
+#[inline(always)]
+fn prefetch(prefetches: &[Prefetch], bases: &Bases<'_>, next: usize, number: usize) {
+    for &Prefetch { variable, start, stride, share } in prefetches {
+        let offset = (next * stride + number * share).wrapping_add_signed(start);
+        simd::prefetch_bytes(bases.address(Space::Variable(variable), offset), share);
+    }
 }
 
 /// A call on units whose memory this thread holds. Only a running task makes one.
 pub(super) struct Invocation<'a> {
     context: &'a Context,
     call: &'a Call,
-    bases: Bases<'a>,
+    bases: &'a Bases<'a>,
     units: Range<usize>,
     scratch: &'a mut ScratchBuffer,
 }
@@ -209,10 +281,10 @@ impl<'a> Invocation<'a> {
     }
 
     fn copy(&self, frame: &Frame<'_>, size: usize) {
-        let (bases, units, streams) = (self.bases.variables, &frame.units, self.call.streams);
+        let (bases, units, streams) = (self.bases, &frame.units, self.call.streams);
         let dense = |field| frame.rows(field).base;
         // SAFETY: the verifier found both sides in bounds and apart, any span dense, and at most
-        // one side scattered. The units are ours.
+        // one side scattered. The units are ours, and `run` fences before the task ends.
         unsafe {
             match &self.call.bindings[..] {
                 [Binding::Scattered(from), _] => {
@@ -221,7 +293,7 @@ impl<'a> Invocation<'a> {
                 [_, Binding::Scattered(to)] => {
                     transfer(to, units, bases, size, dense(0), Toward::Scattered, streams)
                 }
-                _ => std::ptr::copy_nonoverlapping(dense(0), dense(1), frame.units.len() * size),
+                _ => copy_run(dense(0), dense(1), units.len() * size, streams),
             }
         }
     }

@@ -2,12 +2,10 @@
 
 use std::ops::Range;
 
-use index_vec::IndexSlice;
-
-use crate::base::VariableId;
 use crate::base::arithmetic::chunks;
+use crate::machine::tuning::STREAMED_RUN;
 use crate::simd;
-use crate::vertex::Base;
+use crate::vertex::Bases;
 use crate::view::{Axis, Layout, Slab};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -17,7 +15,7 @@ pub(super) enum Toward {
 }
 
 /// Copies the positions in `range` of `layout` to or from the elements that start at `dense`.
-/// With `stream`, a transposition writes past the cache.
+/// With `stream`, transpositions and long runs are written past the cache, and the caller must fence.
 ///
 /// # Safety
 ///
@@ -27,14 +25,14 @@ pub(super) enum Toward {
 pub(super) unsafe fn transfer(
     layout: &Layout,
     range: &Range<usize>,
-    bases: &IndexSlice<VariableId, [Base]>,
+    bases: &Bases<'_>,
     size: usize,
     dense: *mut u8,
     toward: Toward,
     stream: bool,
 ) {
     layout.clip(range, &mut |slab: Slab<'_>| {
-        let scattered = bases[slab.variable].0.wrapping_add(slab.offset * size);
+        let scattered = bases.of_slab(slab, 1, size);
         let dense = dense.wrapping_add((slab.position - range.start) * size);
         let as_loop = |Axis { len, step, stride }| {
             let (dense, scattered) = ((step * size) as isize, stride * size as isize);
@@ -45,10 +43,26 @@ pub(super) unsafe fn transfer(
         let (from, to) =
             if toward == Toward::Dense { (scattered, dense) } else { (dense, scattered) };
         // SAFETY: the loops visit exactly the slab's elements, which the caller vouches for.
-        unsafe { copy_nest(slab.axes().map(as_loop), size, (from, to), stream) }
+        unsafe {
+            match slab.inner.is_empty() && slab.outer.is_dense() {
+                true => copy_run(from, to, slab.outer.len * size, stream),
+                false => copy_nest(slab.axes().map(as_loop), size, (from, to), stream),
+            }
+        }
     });
-    if stream {
-        simd::stream_fence();
+}
+
+/// # Safety
+///
+/// As for [`transfer`], for one run of bytes on each side.
+#[inline(always)]
+pub(super) unsafe fn copy_run(from: *const u8, to: *mut u8, bytes: usize, stream: bool) {
+    // SAFETY: as the caller promises.
+    unsafe {
+        match stream && bytes >= STREAMED_RUN {
+            true => simd::stream(from, to, bytes),
+            false => std::ptr::copy_nonoverlapping(from, to, bytes),
+        }
     }
 }
 
@@ -107,6 +121,7 @@ unsafe fn copy_nest(
         4 => copy_plane::<4>,
         8 => copy_plane::<8>,
         16 => copy_plane::<16>,
+        STREAMED_RUN.. if stream => stream_plane,
         _ => copy_plane::<0>,
     };
     for index in 0..nest[..depth].iter().map(|next| next.len).product() {
@@ -165,8 +180,7 @@ unsafe fn copy_plane<const SIZE: usize>(
             }
             for (row, line) in simd::transpose(&tile).iter().enumerate() {
                 let (from, to) = (line.as_ptr().cast(), outer.advance(row, corner).1);
-                // SAFETY: a whole tile's row, which is contiguous in the destination. `transfer`
-                // fences at its end.
+                // SAFETY: a whole tile's row, which is contiguous in the destination.
                 unsafe {
                     match stream && SIZE * TILE >= 64 && to.addr().is_multiple_of(64) {
                         true => simd::stream(from, to, SIZE * TILE),
@@ -179,6 +193,25 @@ unsafe fn copy_plane<const SIZE: usize>(
 }
 
 const TILE: usize = 16;
+
+/// # Safety
+///
+/// As for [`copy_nest`].
+unsafe fn stream_plane(
+    outer: CopyLoop,
+    inner: CopyLoop,
+    size: usize,
+    at: (*mut u8, *mut u8),
+    stream: bool,
+) {
+    for row in 0..outer.len {
+        for (from, to) in (0..inner.len).map(|column| inner.advance(column, outer.advance(row, at)))
+        {
+            // SAFETY: one element of the two loops.
+            unsafe { copy_run(from, to, size, stream) }
+        }
+    }
+}
 
 /// # Safety
 ///

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{ComputeSet, Graph, VertexRecord};
 use crate::base::{ElementType, Error, Result};
-use crate::vertex::{Argument, Connection, Field, FieldKind, Form, find_codelet, suggestion};
+use crate::vertex::{Argument, Connection, FieldKind, Form, Slot, find_codelet, suggestion};
 
 /// A handle to a vertex that was added by name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,7 +26,7 @@ impl Graph {
         name: &str,
     ) -> Result<VertexId> {
         let (placement, signature) = (self.on_tile(set, tile)?, find_codelet(name)?);
-        let arguments = vec![None; signature.fields.len()];
+        let arguments = vec![None; signature.slots().count()];
         let vertices = &mut self.sets[set.index].vertices;
         vertices.push(VertexRecord {
             signature,
@@ -37,7 +37,8 @@ impl Graph {
         Ok(VertexId { set, index: vertices.len() - 1 })
     }
 
-    /// Connects a tensor field to `&tensor`, or a rows field to `tensor.rows()`.
+    /// Connects a tensor field to `&tensor`, or a rows field to `tensor.rows()`. The entries of
+    /// an array of fields are named `f[0]`, `f[1]` and so on.
     pub fn connect(
         &mut self,
         vertex: VertexId,
@@ -93,25 +94,28 @@ impl Graph {
         &mut self,
         id: VertexId,
         name: &str,
-        argument: impl FnOnce(&VertexRecord, &str, &Field) -> Result<Argument>,
+        argument: impl FnOnce(&VertexRecord, &str, Slot) -> Result<Argument>,
     ) -> Result<()> {
         self.id.owns(id.set.graph, "the vertex")?;
         let set = &mut self.sets[id.set.index];
         let vertex = &mut set.vertices[id.index];
-        let names = vertex.signature.fields.iter().map(|field| field.name);
-        let Some(at) = names.clone().position(|field| field == name) else {
+        let names: Vec<_> = vertex.signature.slots().map(|slot| slot.to_string()).collect();
+        let names = names.iter().map(String::as_str);
+        let Some((at, slot)) =
+            vertex.signature.slots().enumerate().find(|(_, slot)| slot.to_string() == name)
+        else {
             let all: Vec<_> = names.clone().map(|field| format!("`{field}`")).collect();
             let nearest = suggestion(name, names).map_or(String::new(), |nearest| nearest + " ");
             let help = format!("{nearest}its fields are {}", all.join(", "));
             return Err(vertex.error(&set.name, &format!("it has no field `{name}`"), &help));
         };
-        vertex.arguments[at] = Some(argument(vertex, &set.name, &vertex.signature.fields[at])?);
+        vertex.arguments[at] = Some(argument(vertex, &set.name, slot)?);
         Ok(())
     }
 }
 
-fn mismatch(vertex: &VertexRecord, set: &str, field: &Field, given: &str, help: &str) -> Error {
+fn mismatch(vertex: &VertexRecord, set: &str, field: Slot, given: &str, help: &str) -> Error {
     let problem =
-        format!("field `{}` is `{}`, but was given `{given}`", field.name, field.kind.spelling());
+        format!("field `{field}` is `{}`, but was given `{given}`", field.kind.spelling());
     vertex.error(set, &problem, help)
 }

@@ -8,7 +8,7 @@ use super::Graph;
 use crate::base::arithmetic::chunks;
 use crate::base::{Error, GraphId, Result, Tile};
 use crate::vertex::{
-    Argument, Field, FieldKind, Form, Signature, SplitVertex, Vertex, unequal_lengths,
+    Argument, Field, FieldKind, Form, Signature, Slot, SplitVertex, Vertex, common_length,
 };
 use crate::view::{Layout, Operand, Patch};
 
@@ -28,7 +28,7 @@ pub(crate) struct SetRecord {
 #[derive(Clone, Debug)]
 pub(crate) struct VertexRecord {
     pub signature: &'static Signature,
-    /// One for each field. Only a vertex added by name can lack some.
+    /// One for each slot. Only a vertex added by name can lack some.
     pub arguments: Vec<Option<Argument>>,
     pub placement: Placement,
     pub location: &'static Location<'static>,
@@ -60,8 +60,8 @@ pub struct VertexInfo {
 
 impl VertexRecord {
     /// The connected tensor fields.
-    pub fn operands(&self) -> impl Iterator<Item = (&'static Field, &Operand)> + Clone {
-        let fields = self.signature.fields.iter().zip(&self.arguments);
+    pub fn operands(&self) -> impl Iterator<Item = (Slot, &Operand)> + Clone {
+        let fields = self.signature.slots().zip(&self.arguments);
         fields.filter_map(|(field, argument)| Some((field, argument.as_ref()?.operand()?)))
     }
 
@@ -86,10 +86,9 @@ impl VertexRecord {
         &self,
         graph: GraphId,
         set: &str,
-        field: &Field,
+        name: Slot,
         operand: &Operand,
     ) -> Result<()> {
-        let name = field.name;
         if let Err(error) = graph.owns(operand.graph, "its tensor") {
             return Err(self.error(
                 set,
@@ -97,8 +96,8 @@ impl VertexRecord {
                 "make it in this graph",
             ));
         }
-        if matches!(field.kind, FieldKind::Data(_, Form::Scalar, _)) && operand.units() != 1 {
-            let (spelling, len) = (field.kind.spelling(), operand.units());
+        if matches!(name.kind, FieldKind::Data(_, Form::Scalar, _)) && operand.units() != 1 {
+            let (spelling, len) = (name.kind.spelling(), operand.units());
             let problem =
                 format!("field `{name}` is `{spelling}`, one element, but was given {len}");
             return Err(self.error(set, &problem, "index the tensor, or make the field a slice"));
@@ -108,7 +107,7 @@ impl VertexRecord {
 
     /// Refuses a vertex that lacks an argument, or whose split fields cannot be cut alike.
     pub fn check_complete(&self, set: &str) -> Result<()> {
-        let mut fields = self.signature.fields.iter().zip(&self.arguments);
+        let mut fields = self.signature.slots().zip(&self.arguments);
         if let Some((field, _)) = fields.find(|(_, argument)| argument.is_none()) {
             let (problem, help) = match field.kind {
                 FieldKind::Data(..) => ("is not connected", "call `graph.connect` for it"),
@@ -116,16 +115,13 @@ impl VertexRecord {
                     ("has no value", "call `graph.set_initial_value` for it")
                 }
             };
-            return Err(self.error(set, &format!("field `{}` {problem}", field.name), help));
+            return Err(self.error(set, &format!("field `{field}` {problem}"), help));
         }
-        let split = self.operands().filter(|(field, _)| field.split);
-        if let Some(problem) =
-            unequal_lengths(split.map(|(field, operand)| (field, operand.units())))
-        {
-            let help = "split fields are cut alike; `reshape` a longer one and pass its `rows()`, so that each row holds all that goes with one element or row of the others";
-            return Err(self.error(set, &problem, help));
-        }
-        Ok(())
+        let lengths = self.operands().map(|(field, operand)| (field, operand.units()));
+        common_length(lengths).map(drop).map_err(|(problem, help)| {
+            let usual = "split fields are cut alike; `reshape` a longer one and pass its `rows()`, so that each row holds all that goes with one element or row of the others";
+            self.error(set, &problem, help.unwrap_or(usual))
+        })
     }
 }
 

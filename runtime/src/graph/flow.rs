@@ -3,7 +3,7 @@
 use std::panic::Location;
 
 use crate::base::element::from_bytes;
-use crate::base::{Integer, Result, ensure};
+use crate::base::{ElementType, Integer, Result, ensure};
 use crate::view::{Operand, Tensor};
 
 /// A step of type `S`, or a loop or a branch around some.
@@ -48,21 +48,40 @@ impl<S> Flow<S> {
 
     /// The same flow around what `map` makes of each of its bodies. A step gives nothing.
     pub fn with_bodies<T>(&self, mut map: impl FnMut(&[Self]) -> Vec<Flow<T>>) -> Option<Flow<T>> {
-        Some(match self {
-            Self::Step(_) => return None,
+        self.try_with_bodies(|body| Ok(map(body))).ok().flatten()
+    }
+
+    pub fn try_with_bodies<T>(
+        &self,
+        mut map: impl FnMut(&[Self]) -> Result<Vec<Flow<T>>>,
+    ) -> Result<Option<Flow<T>>> {
+        Ok(Some(match self {
+            Self::Step(_) => return Ok(None),
             Self::Sync => Flow::Sync,
-            Self::Repeat(times, body) => Flow::Repeat(*times, map(body)),
+            Self::Repeat(times, body) => Flow::Repeat(*times, map(body)?),
             Self::While { condition, predicate, body } => Flow::While {
-                condition: map(condition),
+                condition: map(condition)?,
                 predicate: predicate.clone(),
-                body: map(body),
+                body: map(body)?,
             },
             Self::Switch { selector, cases, default } => Flow::Switch {
                 selector: selector.clone(),
-                cases: cases.iter().map(|(value, arm)| (*value, map(arm))).collect(),
-                default: default.as_deref().map(map),
+                cases: cases
+                    .iter()
+                    .map(|(value, arm)| Ok((*value, map(arm)?)))
+                    .collect::<Result<_>>()?,
+                default: default.as_deref().map(map).transpose()?,
             },
-        })
+        }))
+    }
+
+    /// A loop, unless it would run once or never.
+    pub fn repeated(times: usize, body: Vec<Self>) -> Vec<Self> {
+        match times {
+            0 => Vec::new(),
+            1 => body,
+            _ => vec![Self::Repeat(times, body)],
+        }
     }
 
     /// Calls `visit` on each of `flows` and on every flow inside them, in program order.
@@ -81,7 +100,7 @@ impl<S> Flow<S> {
 #[derive(Clone, Debug)]
 pub(crate) struct Selector {
     pub operand: Operand,
-    pub size: usize,
+    pub element: ElementType,
     pub decode: fn(&[u8]) -> i128,
     pub location: &'static Location<'static>,
 }
@@ -96,7 +115,7 @@ impl Selector {
         );
         Ok(Self {
             operand: tensor.operand(),
-            size: size_of::<I>(),
+            element: ElementType::of::<I>(),
             decode: |bytes| from_bytes::<I>(bytes).into(),
             location: Location::caller(),
         })

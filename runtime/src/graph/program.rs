@@ -32,6 +32,10 @@ pub struct Program {
 pub(crate) enum Step {
     Execute(ComputeSet),
     Copy(Transfer),
+    /// The copies each way, made at once.
+    Swap(Box<[Transfer; 2]>),
+    /// It begins the body of a counted loop, and writes the number of the turn.
+    Count(Selector),
 }
 
 #[derive(Clone, Debug)]
@@ -43,6 +47,34 @@ pub(crate) struct Transfer {
 }
 
 impl Transfer {
+    #[track_caller]
+    fn new<T: Element>(
+        from: &Tensor<T>,
+        to: &Tensor<T>,
+        [verb, preposition]: [&str; 2],
+    ) -> Result<Self> {
+        ensure!(
+            from.len() == to.len(),
+            "cannot {verb} {} elements (shape {:?}) {preposition} {} (shape {:?})",
+            from.len(),
+            from.shape(),
+            to.len(),
+            to.shape()
+        );
+        let (from, to) = (from.operand(), to.operand());
+        ensure!(from.graph == to.graph, "cannot {verb} between tensors of different graphs");
+        Ok(Self { from, to, element: ElementType::of::<T>(), location: Location::caller() })
+    }
+
+    /// "swap of x and y".
+    pub fn swap_name(&self, variables: &Variables) -> String {
+        format!(
+            "swap of {} and {}",
+            variables.name_of(&self.from.layout),
+            variables.name_of(&self.to.layout)
+        )
+    }
+
     /// "x to y".
     pub fn name(&self, variables: &Variables) -> String {
         format!(
@@ -73,18 +105,17 @@ impl Program {
     /// the result is as if all of `from` were read first.
     #[track_caller]
     pub fn copy<T: Element>(from: &Tensor<T>, to: &Tensor<T>) -> Result<Self> {
-        ensure!(
-            from.len() == to.len(),
-            "cannot copy {} elements (shape {:?}) to {} (shape {:?})",
-            from.len(),
-            from.shape(),
-            to.len(),
-            to.shape()
-        );
-        let (from, to) = (from.operand(), to.operand());
-        ensure!(from.graph == to.graph, "cannot copy between tensors of different graphs");
-        let (element, location) = (ElementType::of::<T>(), Location::caller());
-        Ok(Self::single(Flow::Step(Step::Copy(Transfer { from, to, element, location }))))
+        Ok(Self::single(Flow::Step(Step::Copy(Transfer::new(from, to, ["copy", "to"])?))))
+    }
+
+    /// Exchanges the contents of two views of equal length, which share no element.
+    ///
+    /// In a loop, contiguous views only change names from turn to turn, and are exchanged at most once.
+    #[track_caller]
+    pub fn swap<T: Element>(a: &Tensor<T>, b: &Tensor<T>) -> Result<Self> {
+        let words = ["swap", "with"];
+        let both = [Transfer::new(a, b, words)?, Transfer::new(b, a, words)?];
+        Ok(Self::single(Flow::Step(Step::Swap(Box::new(both)))))
     }
 
     /// Runs programs one after another.
@@ -97,6 +128,20 @@ impl Program {
     /// Runs `body` a fixed number of times.
     pub fn repeat(times: usize, body: Program) -> Self {
         Self::nested(Flow::Repeat(times, body.flows), body.nesting)
+    }
+
+    /// As [`Self::repeat`], and each turn begins by writing its number, from zero, to `counter`.
+    /// That has one element, and may be a temporary.
+    #[track_caller]
+    pub fn repeat_counted(times: usize, counter: &Tensor<u32>, body: Program) -> Result<Self> {
+        let shape = counter.shape();
+        ensure!(
+            counter.len() == 1,
+            "a loop's counter has one element, but this one has shape {shape:?}"
+        );
+        ensure!(times as u64 <= 1 << 32, "a `u32` cannot count {times} turns");
+        let count = Self::single(Flow::Step(Step::Count(Selector::new(counter)?)));
+        Ok(Self::repeat(times, Self::sequence([count, body])))
     }
 
     /// Runs `condition`, stops if `predicate` is then zero, runs `body`, and starts again.

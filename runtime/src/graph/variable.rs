@@ -85,6 +85,11 @@ impl Variables {
         Ok(Layout::dense(self.0.push(variable), 0..len))
     }
 
+    /// Forgets all but the first `len`.
+    pub fn truncate(&mut self, len: usize) {
+        self.0.truncate(len);
+    }
+
     /// A layout's elements, by their numbers.
     pub fn elements(&self, layout: &Layout) -> impl Iterator<Item = StridedSet> {
         layout.patches().map(|patch| patch.slab().addresses(self[patch.variable].first_element, 1))

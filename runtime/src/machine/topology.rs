@@ -25,7 +25,7 @@ impl Place {
     pub fn distance(self, other: Self) -> Distance {
         match self.0 ^ other.0 {
             0 => Distance::SameCore,
-            ..0x1_0000 => Distance::SameCache,
+            1..0x1_0000 => Distance::SameCache,
             _ => Distance::Far,
         }
     }

@@ -23,6 +23,28 @@ pub(crate) const TRANSPOSED_LINES: usize = 4;
 pub(crate) const STAGGERED_FROM: usize = 4096;
 pub(crate) const STAGGER: usize = 17 * 64;
 
+/// A view of up to this many regular parts costs by its parts. Rows of any other are listed.
+pub(crate) const FEW_PARTS: usize = 64;
+/// The shortest run of bytes that is streamed. Its ends, which are not whole lines, then matter little.
+pub(crate) const STREAMED_RUN: usize = 1024;
+
+/// How far a loop is unrolled to turn its swaps into changes of name. Six turns bring back any
+/// mixture of pairs and triples.
+pub(crate) const MOST_RENAMED_TURNS: usize = 6;
+pub(crate) const MOST_RENAMED_NODES: usize = 1 << 16;
+
+/// Calls in a wavefront, and the phases that it replaces. They bound the time to plan one.
+pub(crate) const MOST_WAVEFRONT_CALLS: usize = 2048;
+pub(crate) const MOST_WAVEFRONT_PHASES: usize = 32;
+/// A variable of up to this many bytes counts as a scalar: a wavefront keeps a copy for each turn.
+pub(crate) const SCALAR_BYTES: usize = 256;
+/// A window has room for this many times what it carries, which bounds the cost of moving that.
+pub(crate) const WINDOW_ROOM: usize = 4;
+
+pub(crate) fn knob(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
 /// The most of each thread's own memory that a dropped engine leaves for the next.
 pub(crate) const SPARE_LOCAL_BYTES: usize = 256 << 10;
 
@@ -141,6 +163,33 @@ impl Machine {
     /// vertex may go through a whole field on every call, though, which only a larger block pays for.
     pub fn block_bytes(&self, whole: usize) -> usize {
         (self.l1 / 4).max(whole.min(self.l2 / 4))
+    }
+
+    /// Whether this many bytes, shared between the cores, must come from the last level or beyond.
+    pub fn outgrows_own_caches(&self, bytes: usize) -> bool {
+        bytes > self.cores * self.l2 / 2
+    }
+
+    /// The new bytes that a block of so many calls should bring in. A core has room for only so
+    /// many loads in flight, and one that asks for more waits as if it had read them.
+    pub fn prefetched_block_bytes(&self, calls: usize) -> usize {
+        calls * self.line_bytes() * knob("K_LINES", 16)
+    }
+
+    /// Whether asking for this many bytes before a call does more good than harm.
+    pub fn can_prefetch(&self, bytes: usize) -> bool {
+        bytes <= self.line_bytes() * knob("K_MOST", 64)
+    }
+
+    /// The bytes that one call of a wavefront touches on each tick.
+    pub fn tick_bytes(&self) -> usize {
+        self.l1 * knob("K_TICK", 2) / 4
+    }
+
+    /// What may lie between a wavefront's first call and its last: at best, and at most.
+    pub fn wavefront_bytes(&self) -> [usize; 2] {
+        let best = self.l2 * knob("K_L2", 5) / 8;
+        [best, (self.last_level / self.cpus * knob("K_L3", 4) / 8).max(best)]
     }
 
     /// A cache line, or less if the caches are made-up ones that are smaller still.

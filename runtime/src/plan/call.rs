@@ -14,11 +14,12 @@ pub(crate) struct Call {
     pub origin: Arc<Origin>,
     /// One for each of the kernel's fields.
     pub bindings: Vec<Binding>,
-    /// Elements or rows of the split fields in each grain.
+    /// Elements or rows of the split fields: in all, and in each grain or, in a strip, each tick.
+    pub all_units: usize,
     pub grain_units: usize,
     /// Whether no call of the vertex may span two tiles, so that a failure can name its tile.
     pub by_tile: bool,
-    /// Whether a transposing copy should write past the cache.
+    /// Whether a copy should write past the cache.
     pub streams: bool,
 }
 
@@ -32,7 +33,7 @@ pub(crate) enum Kernel {
 /// A field that holds a tensor, as its kernel declares it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct TensorField {
-    /// Its place among all the kernel's fields.
+    /// Its place among all the kernel's slots.
     pub index: usize,
     pub name: &'static str,
     pub direction: Direction,
@@ -64,28 +65,36 @@ pub(crate) struct Origin {
 impl Kernel {
     pub fn field_count(self) -> usize {
         match self {
-            Self::Vertex(signature) => signature.fields.len(),
+            Self::Vertex(signature) => signature.slots().count(),
             Self::Copy(_) => 2,
         }
     }
 
     /// The field at `index`, unless it is state.
     pub fn tensor_field(self, index: usize) -> Option<TensorField> {
-        let (name, direction, form, element) = match self {
-            Self::Copy(element) if index == 0 => ("from", Direction::Input, Form::Slice, element),
-            Self::Copy(element) => ("to", Direction::Output, Form::Slice, element),
-            Self::Vertex(signature) => match signature.fields[index].kind {
-                FieldKind::State { .. } => return None,
-                FieldKind::Data(direction, form, element) => {
-                    (signature.fields[index].name, direction, form, element)
-                }
-            },
-        };
-        Some(TensorField { index, name, direction, form, element })
+        self.tensor_fields().find(|field| field.index == index)
     }
 
     pub fn tensor_fields(self) -> impl Iterator<Item = TensorField> + Clone {
-        (0..self.field_count()).filter_map(move |index| self.tensor_field(index))
+        let (signature, copied) = match self {
+            Self::Vertex(signature) => (Some(signature), None),
+            Self::Copy(element) => (None, Some(element)),
+        };
+        let sides = copied.into_iter().flat_map(|element| {
+            let side = |index, name, direction| TensorField {
+                index,
+                name,
+                direction,
+                form: Form::Slice,
+                element,
+            };
+            [side(0, "from", Direction::Input), side(1, "to", Direction::Output)]
+        });
+        let slots = signature.into_iter().flat_map(Signature::slots).enumerate();
+        sides.chain(slots.filter_map(|(index, slot)| {
+            let FieldKind::Data(direction, form, element) = slot.kind else { return None };
+            Some(TensorField { index, name: slot.name, direction, form, element })
+        }))
     }
 
     pub fn updates_in_place(self) -> bool {

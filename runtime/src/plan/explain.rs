@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Barrier, Label, Memory, Phase, Plan};
+use super::{Barrier, Blocking, Label, Memory, Phase, Plan, Refusal};
 use crate::base::text::{count, size};
 use crate::base::{PhaseId, VariableId};
 use crate::graph::{Flow, Selector};
@@ -50,7 +50,18 @@ impl Explainer<'_> {
     fn block(&mut self, depth: usize, heading: &str, flows: &[Flow<PhaseId>]) {
         self.line(depth, &format!("{heading}:"));
         let depth = depth + 1;
-        for flow in flows {
+        let mut rest = flows;
+        while let Some(flow) = rest.first() {
+            if let Some((period, times)) = self.repetition(rest) {
+                self.block(
+                    depth,
+                    &format!("{times} times over, from phase {}", first_phase(flow)),
+                    &rest[..period],
+                );
+                rest = &rest[period * times..];
+                continue;
+            }
+            rest = &rest[1..];
             match flow {
                 Flow::Sync => {}
                 Flow::Step(number) => self.phase(depth, *number, &self.plan.phases[*number]),
@@ -79,9 +90,42 @@ impl Explainer<'_> {
         }
     }
 
+    /// The fewest phases at the start of `flows` that read the same several times over, and how often.
+    fn repetition(&self, flows: &[Flow<PhaseId>]) -> Option<(usize, usize)> {
+        const LONGEST: usize = 16;
+        const FEWEST_TIMES: usize = 3;
+        let text = |at: usize| {
+            let &Flow::Step(phase) = flows.get(at)? else { return None };
+            let mut alone = Explainer { plan: self.plan, text: String::new() };
+            alone.phase(0, PhaseId::new(0), &self.plan.phases[phase]);
+            Some(alone.text)
+        };
+        let mut pattern = vec![text(0)?];
+        for period in 1..=LONGEST.min(flows.len() / FEWEST_TIMES) {
+            let next = text(period)?;
+            let repeats = |at: &usize| text(*at).as_ref() == Some(&pattern[at % period]);
+            let times = if next == pattern[0] {
+                1 + (period..).take_while(repeats).count() / period
+            } else {
+                1
+            };
+            if times >= FEWEST_TIMES {
+                return Some((period, times));
+            }
+            pattern.push(next);
+        }
+        None
+    }
+
     fn phase(&mut self, depth: usize, number: PhaseId, phase: &Phase) {
         if let Some(reason) = reason(&phase.barrier) {
             self.line(depth, &format!("barrier: {reason}"));
+        }
+        if let Some(why) = &phase.unblocked {
+            self.line(depth, &format!("not blocked in time: {}", refusal(why)));
+        }
+        if let Some(Blocking::Apart(why)) = &phase.blocking {
+            self.line(depth, &format!("no wavefront across it: {}", refusal(why)));
         }
         let threads = match (phase.tasks.len(), phase.ends.len()) {
             (1, _) => "one thread".into(),
@@ -97,7 +141,23 @@ impl Explainer<'_> {
         } else {
             String::new()
         };
-        self.line(depth, &format!("phase {number}: {threads}{fused}{repeat}"));
+        let work = match phase.blocking {
+            Some(Blocking::Seams) => {
+                return self.line(
+                    depth,
+                    &format!("phase {number}: {threads}, the seams between those strips"),
+                );
+            }
+            Some(Blocking::Scalars) => ", scalar steps ahead of their wavefront".into(),
+            Some(Blocking::Wavefront { phases, turns: 1 }) => {
+                format!(", one wavefront in place of {phases} phases")
+            }
+            Some(Blocking::Wavefront { turns, .. }) => {
+                format!(", one wavefront blocked in time over {turns} turns")
+            }
+            _ => fused,
+        };
+        self.line(depth, &format!("phase {number}: {threads}{work}{repeat}"));
 
         let mut labels: Vec<(&Label, usize, usize)> = Vec::new();
         let mut places = BTreeMap::new();
@@ -122,19 +182,46 @@ impl Explainer<'_> {
             };
             self.line(depth + 1, &line);
         }
-        for (streamed, heading) in [(false, "shrunk to a block"), (true, "streamed past the cache")]
-        {
+        let buffers = |streamed: bool| {
             let buffers = phase.groups.iter().flat_map(|group| &group.buffers);
-            let buffers = buffers.filter(|buffer| buffer.is_streamed == streamed);
-            let variables: BTreeSet<VariableId> = buffers.map(|buffer| buffer.variable).collect();
-            let mut seen = BTreeSet::new();
-            let names = variables.into_iter().map(|variable| &self.plan.homes[variable].name);
-            let names = names.filter(|name| seen.insert(*name));
-            let names: Vec<_> = names.map(|name| format!("`{name}`")).collect();
-            if !names.is_empty() {
-                self.line(depth + 1, &format!("{heading}: {}", names.join(", ")));
-            }
+            buffers
+                .filter(move |buffer| buffer.is_streamed == streamed)
+                .map(|buffer| buffer.variable)
+        };
+        let strips = phase.groups.iter().flat_map(|group| &group.strips);
+        let windowed: BTreeSet<_> =
+            strips.flat_map(|strip| &strip.windows).map(|window| window.variable).collect();
+        let streams = || phase.calls().filter(|call| call.streams && !windowed.is_empty());
+        let side = |side: usize| streams().flat_map(move |call| call.bindings[side].variables());
+        self.list(depth + 1, "shrunk to a block", buffers(false).collect());
+        self.list(depth + 1, "shrunk to a window", &windowed - &side(0).collect());
+        self.list(depth + 1, "streamed past the cache", buffers(true).chain(side(1)).collect());
+    }
+
+    fn list(&mut self, depth: usize, heading: &str, variables: BTreeSet<VariableId>) {
+        let mut seen = BTreeSet::new();
+        let names = variables.into_iter().map(|variable| &self.plan.homes[variable].name);
+        let names: Vec<_> =
+            names.filter(|name| seen.insert(*name)).map(|name| format!("`{name}`")).collect();
+        if !names.is_empty() {
+            self.line(depth, &format!("{heading}: {}", names.join(", ")));
         }
+    }
+}
+
+fn first_phase(flow: &Flow<PhaseId>) -> PhaseId {
+    if let Flow::Step(phase) = flow { *phase } else { PhaseId::default() }
+}
+
+fn refusal(why: &Refusal) -> String {
+    match why {
+        Refusal::Small => "the data fit in the cache as it is".into(),
+        Refusal::Irregular(name) => format!("the steps do not use `{name}` at a constant distance"),
+        Refusal::Narrow => "each thread's strip would be mostly seams".into(),
+        Refusal::Deep => "its window would outgrow the cache".into(),
+        Refusal::NoSaving => "it would save too little traffic".into(),
+        Refusal::TooManyCalls => "it would have too many calls".into(),
+        Refusal::Control => "the body has a `sync`, a branch or a long loop".into(),
     }
 }
 

@@ -1,9 +1,9 @@
 //! Everything in a plan, as text that tests record.
 
-use super::{Call, Group, Memory, Phase, Plan, Task};
+use super::{Call, Group, Leg, Memory, Phase, Plan, Task};
 use crate::base::{PhaseId, VariableId};
 use crate::graph::Flow;
-use crate::vertex::{Binding, Space, Spacing};
+use crate::vertex::{Binding, Space, Spacing, Window};
 
 struct Listing<'a> {
     plan: &'a Plan,
@@ -17,6 +17,7 @@ pub(crate) fn listing(plan: &Plan) -> String {
         let bytes = match home.memory {
             Memory::Arena(start) => format!("{:?}", start..start + home.bytes),
             Memory::Constant(_) => "constant".into(),
+            Memory::Windows(_) => continue,
         };
         listing.lines.push(format!("  {}: {bytes}", listing.name(variable)));
     }
@@ -57,6 +58,19 @@ impl Listing<'_> {
             self.lines
                 .push(format!("    stream local+{from} to {to}: {} B a grain", buffer.grain_bytes));
         }
+        for strip in &group.strips {
+            let leg = |leg: &Leg| format!(" {}[{:?}]@{}", leg.call, leg.units, leg.front);
+            let legs: String = strip.legs.iter().map(leg).collect();
+            self.lines.push(format!("    strip of {} ticks:{legs}", strip.ticks));
+            for Window { variable, local, bytes, start, ticks, advance, carry, .. } in
+                &strip.windows
+            {
+                self.lines.push(format!(
+                    "      window of {bytes} B at local+{local}: {}+{start}, {advance} B on every {ticks} ticks, carrying {carry}",
+                    self.name(*variable)
+                ));
+            }
+        }
     }
 
     fn call(&mut self, call: &Call) {
@@ -83,10 +97,16 @@ impl Listing<'_> {
             Space::Local => format!("local+{}", span.offset),
             Space::Variable(variable) => format!("{}+{}", self.name(variable), span.offset),
         };
-        let (cut, count, width) =
-            (if span.split { "split" } else { "whole" }, span.count, span.width);
+        let cut = match span.halo {
+            0 => if span.split { "split" } else { "whole" }.into(),
+            halo => format!("halo of {halo} in"),
+        };
+        let (count, width) = (span.count, span.width);
         match span.spacing.as_deref() {
             None => format!("{cut} {count} x {width} at {start}, stride {}", span.stride),
+            Some(Spacing::Parts(starts)) => {
+                format!("{cut} {count} x {width} in {} parts", starts.patches().len())
+            }
             Some(Spacing::Table(_)) => format!("{cut} table of {count} rows"),
             Some(Spacing::Nested(loops)) => {
                 let loops: Vec<_> = loops.iter().map(|next| (next.count, next.stride)).collect();

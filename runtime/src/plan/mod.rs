@@ -3,14 +3,17 @@
 //! A *phase* is a set of independent *tasks*, with a barrier after it. Its work is in *groups*: a
 //! group's calls run in order, and all are cut into the same number of *grains*. A task takes some
 //! grains of some groups, and runs every call on one *block* of them before going on to the next.
+//! In a wavefront, each grain is a [`Strip`] instead.
 #![forbid(unsafe_code)]
 
 mod call;
 mod explain;
 mod listing;
 mod phase;
+mod strip;
 mod verify;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use call::{Call, Kernel, Label, Origin, TensorField};
@@ -18,6 +21,7 @@ pub(crate) use explain::explain;
 use index_vec::IndexVec;
 pub(crate) use listing::listing;
 pub(crate) use phase::{Barrier, Buffer, Group, Phase, Task};
+pub(crate) use strip::{Blocking, Leg, Prefetch, Refusal, Strip};
 pub(crate) use verify::{Loan, VerifiedPlan, verify};
 
 use crate::base::{LabelId, PhaseId, VariableId};
@@ -58,4 +62,7 @@ pub(crate) enum Memory {
     /// From this byte of the arena.
     Arena(usize),
     Constant(Arc<Constant>),
+    /// Only strips' windows hold parts of it. It would take these bytes, were it laid out with the
+    /// other such variables.
+    Windows(Range<usize>),
 }

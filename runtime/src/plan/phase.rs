@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Call;
+use super::{Blocking, Call, Prefetch, Refusal, Strip};
 use crate::base::VariableId;
 use crate::base::arithmetic::share;
 
@@ -19,6 +19,9 @@ pub(crate) struct Phase<C = Call> {
     /// How many times each block runs its calls.
     pub repeat: usize,
     pub barrier: Barrier,
+    pub blocking: Option<Blocking>,
+    /// If it begins a loop that makes a trip through memory on every turn, why.
+    pub unblocked: Option<Refusal>,
 }
 
 /// Why a phase is not part of the one before it.
@@ -50,6 +53,9 @@ pub(crate) struct Group<C = Call> {
     /// Roughly the bytes that its calls touch.
     pub cost: usize,
     pub buffers: Vec<Buffer>,
+    pub prefetches: Vec<Prefetch>,
+    /// None, or one for each grain.
+    pub strips: Vec<Strip>,
 }
 
 /// Room in the running thread's own memory for one block of a contiguous part of a variable.
@@ -84,6 +90,11 @@ impl Task {
 }
 
 impl<C> Phase<C> {
+    /// Not yet cut into tasks.
+    pub fn new(groups: Vec<Group<C>>, barrier: Barrier) -> Self {
+        Self { groups, tasks: Vec::new(), ends: Vec::new(), repeat: 1, barrier, blocking: None, unblocked: None }
+    }
+
     /// Of running each group once.
     pub fn cost_of_a_turn(&self) -> usize {
         self.groups.iter().map(|group| group.cost).fold(0, usize::saturating_add)
@@ -133,7 +144,15 @@ impl<C> Phase<C> {
 impl<C> Group<C> {
     /// Calls with all their grains in one block.
     pub fn new(calls: Vec<C>, grains: usize, cost: usize) -> Self {
-        Self { calls, grains, block: grains, cost, buffers: Vec::new() }
+        Self {
+            calls,
+            grains,
+            block: grains,
+            cost,
+            buffers: Vec::new(),
+            prefetches: Vec::new(),
+            strips: Vec::new(),
+        }
     }
 
     pub fn streams(&self) -> impl Iterator<Item = &Buffer> {

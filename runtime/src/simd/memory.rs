@@ -14,8 +14,13 @@ pub(crate) const AHEAD: usize = 4096;
 /// that the hardware cannot foresee, such as the next row of a look-up.
 #[inline(always)]
 pub fn prefetch<T>(values: &[T]) {
-    for line in 0..size_of_val(values).div_ceil(LINE) {
-        prefetch_line(values.as_ptr().wrapping_byte_add(line * LINE));
+    prefetch_bytes(values.as_ptr().cast(), size_of_val(values));
+}
+
+#[inline(always)]
+pub(crate) fn prefetch_bytes(start: *const u8, bytes: usize) {
+    for line in 0..bytes.div_ceil(LINE) {
+        prefetch_line(start.wrapping_add(line * LINE));
     }
 }
 

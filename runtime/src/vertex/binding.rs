@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use index_vec::IndexSlice;
 
-use super::{RawRows, SharedState};
+use super::{RawRows, SharedState, Window};
 use crate::base::VariableId;
 use crate::base::limits::MAX_ALIGN;
 use crate::region::Loop;
-use crate::view::Layout;
+use crate::view::{Layout, Slab};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Binding {
@@ -34,7 +34,11 @@ pub(crate) struct Span {
     pub space: Space,
     pub offset: usize,
     pub split: bool,
+    /// The units past its own that a call also sees. They are part of `count`.
+    pub halo: usize,
     pub count: usize,
+    /// Bytes in each element.
+    pub size: usize,
     /// Elements in each unit.
     pub width: usize,
     /// Bytes from one unit to the next, unless there is a `spacing`.
@@ -48,6 +52,8 @@ pub(crate) enum Spacing {
     Nested(Vec<Loop>),
     /// Each row, which says for itself where it is.
     Table(Vec<Row>),
+    /// The first element of each row, for a view of a few regular parts.
+    Parts(Layout),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -72,7 +78,10 @@ impl Binding {
     pub fn variables(&self) -> impl Iterator<Item = VariableId> {
         let (span, layout) = match self {
             Self::State(_) => (None, None),
-            Self::Span(span) => (Some(span), None),
+            Self::Span(span) => match span.spacing.as_deref() {
+                Some(Spacing::Parts(starts)) => (None, Some(starts)),
+                _ => (Some(span), None),
+            },
             Self::Scattered(layout) => (None, Some(layout)),
         };
         let (own, table) = match span.map(|span| (span.space, span.spacing.as_deref())) {
@@ -98,16 +107,66 @@ impl Binding {
 }
 
 impl Span {
-    /// All of its units.
+    /// Some of its units. They are valid for as long as `bases` is.
     #[inline(always)]
-    pub(super) fn rows(&self, bases: Bases<'_>) -> RawRows {
-        let spacing = self.spacing.as_deref();
-        let base = match spacing {
-            Some(Spacing::Table(_)) => bases.variables.raw.as_ptr().cast_mut().cast(),
-            _ => bases.address(self.space, self.offset),
+    pub(super) fn rows(&self, bases: &Bases<'_>, units: Range<usize>) -> RawRows {
+        let (base, len) = match self.spacing.is_none() && bases.windows.is_empty() {
+            true => (bases.address(self.space, self.offset), self.count),
+            false => return self.looked_up_rows(bases, units),
         };
-        let spacing = spacing.map_or(std::ptr::null(), std::ptr::from_ref);
-        RawRows { base, len: self.count, width: self.width, stride: self.stride, spacing, first: 0 }
+        RawRows {
+            base,
+            len,
+            width: self.width,
+            stride: self.stride,
+            spacing: std::ptr::null(),
+            first: 0,
+        }
+        .narrowed(units)
+    }
+
+    #[inline(never)]
+    fn looked_up_rows(&self, bases: &Bases<'_>, units: Range<usize>) -> RawRows {
+        let Self { width, stride, size, .. } = *self;
+        let even = |base, stride| RawRows {
+            base,
+            len: units.len(),
+            width,
+            stride,
+            spacing: std::ptr::null(),
+            first: 0,
+        };
+        let spaced = |base, spacing| RawRows { spacing, first: units.start, ..even(base, stride) };
+        let offset =
+            |unit: usize| self.offset.wrapping_add_signed(stride.wrapping_mul(unit as isize));
+        match (self.spacing.as_deref(), self.space) {
+            _ if units.is_empty() => even(Base::NOWHERE.0, stride),
+            (None, Space::Variable(variable)) => {
+                let (first, last) = (offset(units.start), offset(units.end - 1));
+                even(
+                    bases.reaching(variable, first, || {
+                        first.min(last)..first.max(last) + width * size
+                    }),
+                    stride,
+                )
+            }
+            (None, space) => even(bases.address(space, offset(units.start)), stride),
+            (Some(nest @ Spacing::Nested(_)), space) => {
+                spaced(bases.address(space, self.offset), nest)
+            }
+            (Some(table @ Spacing::Table(_)), _) => {
+                spaced(bases.variables.raw.as_ptr().cast_mut().cast(), table)
+            }
+            (Some(parts @ Spacing::Parts(starts)), _) => match starts.line_at(&units) {
+                Some(line) => {
+                    even(bases.of_slab(line, width, size), line.outer.stride * size as isize)
+                }
+                None => RawRows {
+                    stride: size as isize,
+                    ..spaced(std::ptr::from_ref(bases).cast_mut().cast(), parts)
+                },
+            },
+        }
     }
 }
 
@@ -131,9 +190,16 @@ impl Base {
 pub(crate) struct Bases<'a> {
     pub variables: &'a IndexSlice<VariableId, [Base]>,
     pub local: Base,
+    /// The running strip's, in order of variable, and how far it has come.
+    pub windows: &'a [Window],
+    pub tick: usize,
 }
 
-impl Bases<'_> {
+impl<'a> Bases<'a> {
+    pub fn without_local(variables: &'a IndexSlice<VariableId, [Base]>) -> Self {
+        Self { variables, local: Base::NOWHERE, windows: &[], tick: 0 }
+    }
+
     #[inline(always)]
     pub fn address(&self, space: Space, offset: usize) -> *mut u8 {
         let base = match space {
@@ -142,5 +208,29 @@ impl Bases<'_> {
             Space::Variable(variable) => self.variables[variable],
         };
         base.0.wrapping_add(offset)
+    }
+
+    /// The address of a variable's byte at `offset`, through which all that `bytes` gives are reached.
+    #[inline]
+    pub fn reaching(
+        &self,
+        variable: VariableId,
+        offset: usize,
+        bytes: impl FnOnce() -> Range<usize>,
+    ) -> *mut u8 {
+        let Ok(at) = self.windows.binary_search_by_key(&variable, |window| window.variable) else {
+            return self.address(Space::Variable(variable), offset);
+        };
+        let bytes = bytes();
+        self.address(Space::Local, offset - bytes.start + self.windows[at].locate(self.tick, bytes))
+    }
+
+    /// The address of a slab's first element, if each stands for a `run` of elements of `size` bytes.
+    #[inline]
+    pub fn of_slab(&self, slab: Slab<'_>, run: usize, size: usize) -> *mut u8 {
+        self.reaching(slab.variable, slab.offset * size, || {
+            let offsets = slab.bounds();
+            offsets.start * size..(offsets.end - 1 + run) * size
+        })
     }
 }

@@ -5,9 +5,7 @@ use std::ops::Range;
 use fearless_simd::Level;
 
 use super::lent::Kind;
-use super::{
-    Argument, Bases, Binding, Field, Lent, Piece, RawRows, ScratchBuffer, Signature, Space,
-};
+use super::{Argument, Bases, Binding, Lent, Piece, RawRows, ScratchBuffer, Signature, Space};
 use crate::base::Result;
 
 /// A vertex struct, as `#[vertex]` generates from a function. Do not implement this by hand: its
@@ -52,9 +50,9 @@ pub struct Frame<'a> {
 #[derive(Clone, Copy)]
 pub(crate) enum Fields<'a> {
     /// A plan's. `block_start` is the unit at the start of each local span.
-    Bound { bindings: &'a [Binding], bases: Bases<'a>, block_start: usize },
-    /// The caller's own, each of which suits what is `declared`.
-    Lent { lent: &'a [Lent<'a>], declared: &'a [Field] },
+    Bound { bindings: &'a [Binding], bases: &'a Bases<'a>, block_start: usize },
+    /// The caller's own, each of which suits its field.
+    Lent { lent: &'a [Lent<'a>] },
 }
 
 impl Frame<'_> {
@@ -73,21 +71,24 @@ impl Frame<'_> {
     /// Where a field's rows are. A slice is rows of one element.
     #[inline(always)]
     pub fn rows(&self, field: usize) -> RawRows {
-        let (all, is_split, origin) = match self.fields {
-            Fields::Lent { lent, declared } => (lent[field].rows, declared[field].split, 0),
+        let Range { start, end } = self.units;
+        match self.fields {
+            Fields::Lent { lent } => {
+                let Lent { rows, halo, .. } = lent[field];
+                halo.map_or(rows, |halo| rows.narrowed(start..end + halo))
+            }
             Fields::Bound { bindings, bases, block_start } => {
                 let Binding::Span(span) = &bindings[field] else { unreachable!() };
-                (
-                    span.rows(bases),
-                    span.split,
-                    if span.space == Space::Local { block_start } else { 0 },
+                let origin = if span.space == Space::Local { block_start } else { 0 };
+                span.rows(
+                    bases,
+                    if span.split {
+                        start - origin..end - origin + span.halo
+                    } else {
+                        0..span.count
+                    },
                 )
             }
-        };
-        if is_split {
-            all.narrowed(self.units.start - origin..self.units.end - origin)
-        } else {
-            all
         }
     }
 
@@ -124,7 +125,7 @@ impl Frame<'_> {
     pub unsafe fn state<T: 'static>(&self, field: usize) -> &T {
         // Without that bound, a `dyn Trait` within `T` could be inferred to have a shorter life.
         let value = match self.fields {
-            Fields::Lent { lent, .. } if lent[field].kind == Kind::State => {
+            Fields::Lent { lent } if lent[field].kind == Kind::State => {
                 lent[field].rows.base.cast_const().cast()
             }
             Fields::Bound { bindings, .. } => {
@@ -145,7 +146,7 @@ impl Frame<'_> {
         // SAFETY: the value's type was compared with the signature's.
         unsafe {
             match self.fields {
-                Fields::Lent { lent, .. } if lent[field].kind == Kind::StateSlice => {
+                Fields::Lent { lent } if lent[field].kind == Kind::StateSlice => {
                     &*self.raw_slice(field)
                 }
                 _ => self.state::<Vec<T>>(field),

@@ -9,6 +9,8 @@ use super::{Direction, Field, FieldKind, Form, RawRows, Rows};
 pub struct Lent<'a> {
     /// A slice is rows of one element, and a scalar or a value is one such row.
     pub(crate) rows: RawRows,
+    /// If it is cut, the rows past its own that a call also sees.
+    pub(crate) halo: Option<usize>,
     pub(super) kind: Kind,
     id: TypeId,
     borrow: PhantomData<&'a mut ()>,
@@ -29,7 +31,7 @@ macro_rules! constructors {
     ($($name:ident($value:ident: $type:ty) -> $kind:expr, $id:ty, $rows:expr;)*) => {$(
         #[inline(always)]
         pub fn $name<T: 'static>($value: $type) -> Self {
-            Self { rows: $rows, kind: $kind, id: TypeId::of::<$id>(), borrow: PhantomData }
+            Self { rows: $rows, halo: None, kind: $kind, id: TypeId::of::<$id>(), borrow: PhantomData }
         }
     )*};
 }
@@ -62,11 +64,12 @@ impl<'a> Lent<'a> {
             FieldKind::State { id, .. } => {
                 id() == self.id
                     && matches!(self.kind, Kind::State | Kind::StateSlice)
-                    && !field.split
+                    && !(field.split || field.halo)
             }
             FieldKind::Data(direction, form, element) => {
                 // All the threads see a field that is not split, so none may write it.
-                let is_safe_to_share = field.split || direction == Direction::Input;
+                let is_safe_to_share =
+                    (field.split && !field.halo) || direction == Direction::Input;
                 (element.id)() == self.id
                     && self.kind == tensor(form, direction.writes())
                     && is_safe_to_share

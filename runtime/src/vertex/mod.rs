@@ -7,6 +7,8 @@ mod argument;
 mod binding;
 #[allow(unsafe_code)]
 mod borrowed_rows;
+#[allow(unsafe_code)]
+pub(crate) mod built_in;
 mod field;
 #[allow(unsafe_code)]
 mod frame;
@@ -18,6 +20,7 @@ mod rows;
 #[allow(unsafe_code)]
 mod scratch;
 mod signature;
+mod window;
 
 pub(crate) use argument::SharedState;
 pub use argument::{Argument, Connection};
@@ -31,5 +34,6 @@ pub use registry::{Codelet, CodeletField, Instance};
 pub(crate) use registry::{find_codelet, suggestion};
 pub use rows::{RawRows, Rows, RowsBuf, RowsIter, RowsIterMut};
 pub use scratch::ScratchBuffer;
-pub(crate) use signature::unequal_lengths;
 pub use signature::{Direction, Field, FieldKind, Form, Signature};
+pub(crate) use signature::{Slot, common_length};
+pub(crate) use window::Window;

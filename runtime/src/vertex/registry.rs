@@ -59,7 +59,8 @@ impl CodeletField {
 
     /// Its type, such as `Input<Rows<f32>>`, or `Vec<i32>` for state.
     pub fn type_name(&self) -> String {
-        self.0.kind.spelling()
+        let one = self.0.kind.spelling();
+        self.0.array.map_or(one.clone(), |len| format!("[{one}; {len}]"))
     }
 
     /// Whether the vertex lists it in `split(..)`.

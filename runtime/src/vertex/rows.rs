@@ -6,19 +6,19 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Index, IndexMut, Range};
 use std::ptr::NonNull;
 
-use super::{Base, Row, Spacing};
+use super::{Base, Bases, Row, Spacing};
 use crate::base::{Element, VariableId};
 use crate::region::offset_of_turn;
 
 /// Where some rows are. Only `&Rows` and `&mut Rows` made from it give access to them.
 #[derive(Clone, Copy)]
 pub struct RawRows {
-    /// For a table, this points to the bases that its rows name.
+    /// For a table, this points to the bases that its rows name, and for parts to a [`Bases`].
     pub(crate) base: *mut u8,
     pub(crate) len: usize,
     /// Elements in each row, unless `spacing` is a table.
     pub(crate) width: usize,
-    /// Bytes from one row to the next, if `spacing` is null.
+    /// Bytes from one row to the next, if `spacing` is null. For parts, those of an element.
     pub(super) stride: isize,
     /// Null for evenly spaced rows, which then need no look-up.
     pub(super) spacing: *const Spacing,
@@ -53,7 +53,13 @@ impl RawRows {
         unsafe {
             let (start, len) = match self.spacing.as_ref() {
                 None => (self.base.wrapping_offset(index as isize * self.stride), self.width),
-                Some(spacing) => spaced_row(spacing, self.base, self.width, self.first + index),
+                Some(spacing) => spaced_row(
+                    spacing,
+                    self.base,
+                    self.width,
+                    self.stride as usize,
+                    self.first + index,
+                ),
             };
             std::ptr::slice_from_raw_parts_mut(NonNull::new_unchecked(start).as_ptr().cast(), len)
         }
@@ -80,18 +86,37 @@ impl RawRows {
         // SAFETY: as in `as_rows`.
         unsafe { &mut *(unsized_self as *mut Rows<T>) }
     }
+
+    /// # Safety
+    ///
+    /// As for [`Self::as_rows`], of each.
+    #[inline(always)]
+    pub unsafe fn each_as_rows<T, const N: usize>(all: &[Self; N]) -> [&Rows<T>; N] {
+        // SAFETY: as the caller promises.
+        all.each_ref().map(|one| unsafe { one.as_rows() })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::as_rows_mut`], of each.
+    #[inline(always)]
+    pub unsafe fn each_as_rows_mut<T, const N: usize>(all: &mut [Self; N]) -> [&mut Rows<T>; N] {
+        // SAFETY: as the caller promises.
+        all.each_mut().map(|one| unsafe { one.as_rows_mut() })
+    }
 }
 
 /// A row's start and length. It is out of line, so that loops over evenly spaced rows stay small.
 ///
 /// # Safety
 ///
-/// If `spacing` is a table, `base` points to the bases that it names.
+/// `base` points to what [`RawRows::base`] says, which is alive.
 #[inline(never)]
 unsafe fn spaced_row(
     spacing: &Spacing,
     base: *mut u8,
     width: usize,
+    size: usize,
     row: usize,
 ) -> (*mut u8, usize) {
     match spacing {
@@ -103,6 +128,11 @@ unsafe fn spaced_row(
             // SAFETY: as the caller promises.
             let Base(start) = unsafe { base.cast::<Base>().add(variable.index()).read() };
             (start.wrapping_add(offset), len)
+        }
+        Spacing::Parts(starts) => {
+            // SAFETY: as the caller promises.
+            let bases = unsafe { &*base.cast::<Bases<'_>>() };
+            (bases.of_slab(starts.element(row), width, size), width)
         }
     }
 }

@@ -1,6 +1,8 @@
 //! What `#[vertex]` records about a function.
 
 use std::any::{Any, TypeId, type_name};
+use std::fmt;
+use std::ops::Deref;
 
 use super::Entry;
 use crate::base::text::{count, without_paths};
@@ -23,6 +25,14 @@ impl Signature {
     pub(crate) fn is_split(&self) -> bool {
         self.fields.iter().any(|field| field.split)
     }
+
+    /// What arguments and bindings are counted by.
+    #[inline]
+    pub(crate) fn slots(&self) -> impl Iterator<Item = Slot> + Clone + use<> {
+        self.fields
+            .iter()
+            .flat_map(|field| (0..field.array.unwrap_or(1)).map(move |entry| Slot { field, entry }))
+    }
 }
 
 #[derive(Debug)]
@@ -30,6 +40,40 @@ pub struct Field {
     pub name: &'static str,
     pub kind: FieldKind,
     pub split: bool,
+    pub halo: bool,
+    /// The length, if it is an array of tensor fields.
+    pub array: Option<usize>,
+}
+
+impl Field {
+    pub(crate) const fn new(name: &'static str, kind: FieldKind) -> Self {
+        Self { name, kind, split: false, halo: false, array: None }
+    }
+}
+
+/// A field, or one entry of an array of them. It prints as `x`, or as `x[2]`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Slot {
+    field: &'static Field,
+    pub entry: usize,
+}
+
+impl Deref for Slot {
+    type Target = Field;
+
+    #[inline]
+    fn deref(&self) -> &Field {
+        self.field
+    }
+}
+
+impl fmt::Display for Slot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.array {
+            Some(_) => write!(f, "{}[{}]", self.name, self.entry),
+            None => f.write_str(self.name),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -87,20 +131,35 @@ pub enum Form {
     Rows,
 }
 
-/// What is wrong, if split fields with these lengths cannot be cut alike.
+/// The length that the split fields share, given each field's. The error is what is wrong, and any
+/// help that is particular to it.
 #[inline]
-pub(crate) fn unequal_lengths<'a>(
-    split: impl Iterator<Item = (&'a Field, usize)> + Clone,
-) -> Option<String> {
-    let (_, first) = split.clone().next()?;
-    split.clone().find(|&(_, len)| len != first)?;
-    let length = |(field, len): (&Field, usize)| {
+pub(crate) fn common_length(
+    lengths: impl Iterator<Item = (Slot, usize)> + Clone,
+) -> Result<usize, (String, Option<&'static str>)> {
+    let split = lengths.clone().filter(|(slot, _)| slot.split);
+    let Some(first @ (_, units)) = split.clone().next() else { return Ok(1) };
+    let length = |(slot, len): (Slot, usize)| {
         let unit =
-            if matches!(field.kind, FieldKind::Data(_, Form::Rows, _)) { "row" } else { "element" };
-        format!("`{}` has {}", field.name, count(len, unit))
+            if matches!(slot.kind, FieldKind::Data(_, Form::Rows, _)) { "row" } else { "element" };
+        format!("`{slot}` has {}", count(len, unit))
     };
-    Some(format!(
-        "its split fields differ in length: {}",
-        split.map(length).collect::<Vec<_>>().join(", ")
+    if split.clone().any(|(_, len)| len != units) {
+        let lengths = split.map(length).collect::<Vec<_>>().join(", ");
+        return Err((format!("its split fields differ in length: {lengths}"), None));
+    }
+    let Some(short) = lengths.clone().find(|&(slot, len)| slot.halo && len < units) else {
+        return Ok(units);
+    };
+    let problem = format!(
+        "a halo field is shorter than the split fields: {}, {}",
+        length(short),
+        length(first)
+    );
+    Err((
+        problem,
+        Some(
+            "a halo field holds what goes with the split fields and then its neighbours; `pad` it, or slice the others",
+        ),
     ))
 }

@@ -92,6 +92,35 @@ impl Layout {
         origin.filter(|_| dense)
     }
 
+    /// Panics past the end.
+    #[inline]
+    pub fn element(&self, position: usize) -> Slab<'_> {
+        let first = self.patches.partition_point(|entry| entry.1 < position);
+        let found =
+            self.patches[first..].iter().find_map(|(patch, _)| patch.slab().element(position));
+        found.expect("a layout has each of its positions")
+    }
+
+    /// The one slab that holds some positions, if they are evenly spaced.
+    pub fn line_at(&self, range: &Range<usize>) -> Option<Slab<'_>> {
+        let mut line = None;
+        self.clip(range, &mut |slab| {
+            if slab.inner.is_empty() && slab.outer.len == range.len() {
+                line = Some(slab);
+            }
+        });
+        line
+    }
+
+    /// With each patch at the variable and offset that `place` gives it.
+    pub fn moved(&self, place: impl Fn(&Patch) -> (VariableId, usize)) -> Self {
+        let moved = |patch: &Patch| {
+            let (variable, offset) = place(patch);
+            Patch { variable, offset, ..patch.clone() }
+        };
+        Self::new(self.len, self.patches().map(moved).collect())
+    }
+
     pub fn is_contiguous(&self) -> bool {
         self.len == 0 || self.as_dense().is_some()
     }
@@ -121,18 +150,23 @@ impl Layout {
         Ok(patches)
     }
 
+    pub fn part(&self, positions: Range<usize>) -> Self {
+        let mut kept = Vec::new();
+        self.clip(&positions, &mut |slab| {
+            kept.push(Patch { position: slab.position - positions.start, ..slab.to_patch() })
+        });
+        Self::new(positions.len(), kept)
+    }
+
     /// Keeps the positions whose remainder by `period` is in `keep`; there are `len` of them.
     pub fn select(&self, period: usize, keep: Range<usize>, len: usize) -> Result<Self> {
         if len == 0 {
             return Ok(Self::default());
         }
-        let mut kept = Vec::new();
         if period >= self.len {
-            self.clip(&keep, &mut |slab| {
-                kept.push(Patch { position: slab.position - keep.start, ..slab.to_patch() });
-            });
-            return Ok(Self::new(len, kept));
+            return Ok(self.part(keep.start..keep.end.min(self.len)));
         }
+        let mut kept = Vec::new();
         for mut patch in self.aligned([period])? {
             let periods_before = patch.position / period;
             let outer = patch.axes.iter().take_while(|axis| axis.step % period == 0).count();

@@ -24,6 +24,18 @@ impl Operand {
         self.rows.as_ref().map_or(units.clone(), |rows| rows.positions(units))
     }
 
+    /// Just some of the units.
+    pub(crate) fn narrowed(&self, units: Range<usize>) -> Self {
+        let positions = self.positions(units.clone());
+        let rows = self.rows.as_ref().map(|rows| match rows {
+            &RowShape::Uniform { width, .. } => RowShape::Uniform { count: units.len(), width },
+            RowShape::Ragged(ends) => {
+                RowShape::Ragged(ends[units].iter().map(|end| end - positions.start).collect())
+            }
+        });
+        Self { graph: self.graph, layout: self.layout.part(positions), rows }
+    }
+
     /// The elements in each unit, if all have the same number.
     pub(crate) fn unit_width(&self) -> Option<usize> {
         match self.rows {

@@ -113,6 +113,30 @@ impl<'a> Slab<'a> {
         std::iter::once(self.outer).chain(self.inner.iter().copied()).filter(|axis| axis.len > 1)
     }
 
+    /// From its lowest offset to just past its highest.
+    pub fn bounds(&self) -> Range<usize> {
+        self.axes().fold(self.offset..self.offset + 1, |Range { start, end }, axis| {
+            match axis.stride < 0 {
+                true => axis.advance(start, axis.len - 1)..end,
+                false => start..axis.advance(end, axis.len - 1),
+            }
+        })
+    }
+
+    /// Its element at a position, if it has one there.
+    #[inline]
+    pub fn element(mut self, position: usize) -> Option<Self> {
+        while self.position != position {
+            let ahead = position.checked_sub(self.position)?;
+            let index = if self.outer.step == 1 { ahead } else { ahead / self.outer.step };
+            if index >= self.outer.len || (index == 0 && self.inner.is_empty()) {
+                return None;
+            }
+            self = self.at(index);
+        }
+        Some(Self::new(self.variable, self.offset, position, &[]))
+    }
+
     /// Its addresses, if its variable starts at `base` and each element takes `size`.
     pub fn addresses(&self, base: usize, size: usize) -> StridedSet {
         let as_loop = |axis: Axis| Loop { count: axis.len, stride: axis.stride * size as isize };

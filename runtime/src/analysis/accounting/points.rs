@@ -14,7 +14,8 @@ use crate::view::Layout;
 pub(super) enum Work<'a> {
     Set(&'a SetRecord),
     Copy(&'a Transfer),
-    /// The host reads a view, as it does to steer a loop or a branch.
+    Swap(&'a [Transfer; 2]),
+    /// The host uses a view, as it does to steer a loop or a branch.
     Read(&'a Layout),
 }
 
@@ -23,6 +24,7 @@ pub(super) enum Work<'a> {
 enum Key<'a> {
     Set(*const SetRecord),
     Copy(&'a Layout, &'a Layout),
+    Swap(&'a Layout, &'a Layout),
     Read(&'a Layout),
 }
 
@@ -35,6 +37,7 @@ impl<'a> Work<'a> {
         match self {
             Self::Set(set) => set.name.clone(),
             Self::Copy(copy) => copy.name(&graph.variables).into(),
+            Self::Swap([copy, _]) => copy.swap_name(&graph.variables).into(),
             Self::Read(layout) => format!("reading {}", graph.variables.name_of(layout)).into(),
         }
     }
@@ -43,6 +46,7 @@ impl<'a> Work<'a> {
         match self {
             Self::Set(set) => format!("compute set `{}`", set.name),
             Self::Copy(copy) => format!("the copy added at {}", copy.location),
+            Self::Swap([copy, _]) => format!("the swap added at {}", copy.location),
             Self::Read(_) => self.name(graph).to_string(),
         }
     }
@@ -51,6 +55,7 @@ impl<'a> Work<'a> {
         match *self {
             Self::Set(set) => Key::Set(set),
             Self::Copy(copy) => Key::Copy(&copy.from.layout, &copy.to.layout),
+            Self::Swap([copy, _]) => Key::Swap(&copy.from.layout, &copy.to.layout),
             Self::Read(layout) => Key::Read(layout),
         }
     }
@@ -68,6 +73,7 @@ impl<'a> Work<'a> {
                 operands.for_each(|(_, operand)| add(&operand.layout));
             }
             Self::Copy(copy) => [&copy.from.layout, &copy.to.layout].into_iter().for_each(add),
+            Self::Swap(both) => both.iter().for_each(|copy| add(&copy.to.layout)),
             Self::Read(layout) => add(layout),
         }
         found
@@ -94,7 +100,10 @@ impl<'a> Points<'a> {
                 let work = match point {
                     Point::Step(Step::Execute(set)) => Work::Set(&graph.sets[set.index]),
                     Point::Step(Step::Copy(copy)) => Work::Copy(copy),
-                    Point::Selector(selector) => Work::Read(&selector.operand.layout),
+                    Point::Step(Step::Swap(both)) => Work::Swap(both),
+                    Point::Selector(selector) | Point::Step(Step::Count(selector)) => {
+                        Work::Read(&selector.operand.layout)
+                    }
                 };
                 let (index, temporaries) = known.entry(work.key()).or_insert_with(|| {
                     points.works.push(work);

@@ -64,17 +64,23 @@ impl<'a> Meter<'a> {
         let set = match work {
             Work::Set(set) => set,
             Work::Copy(copy) => return self.copy_touches(copy),
+            Work::Swap(both) => {
+                return both.iter().flat_map(|copy| self.copy_touches(copy)).collect();
+            }
             Work::Read(_) => return Vec::new(),
         };
         let mut touches = Vec::new();
         for vertex in &set.vertices {
-            let mut start = 0;
+            let (mut start, units) = (0, vertex.units());
             for TileRun { end, tile } in self.graph.unit_tiles(vertex) {
                 for (field, operand) in vertex.operands() {
                     let FieldKind::Data(direction, ..) = field.kind else { continue };
                     let layout = &operand.layout;
-                    let positions =
-                        if field.split { operand.positions(start..end) } else { 0..layout.len() };
+                    let positions = if field.split || field.halo {
+                        operand.positions(start..end + (operand.units() - units))
+                    } else {
+                        0..layout.len()
+                    };
                     touches.push(Touch { tile, direction, layout, positions });
                 }
                 start = end;

@@ -12,9 +12,11 @@ pub(crate) use races::check_destination;
 
 use crate::base::limits::MAX_NESTING;
 use crate::base::{Error, Result};
-use crate::graph::{Flow, Graph, Placement, Program, Step, Variable, Variables, VertexRecord};
+use crate::graph::{
+    Flow, Graph, Placement, Program, Selector, Step, Variable, Variables, VertexRecord,
+};
 use crate::region::{Access, StridedSet, conflicts};
-use crate::vertex::{Direction, FieldKind};
+use crate::vertex::{Direction, FieldKind, Slot};
 use crate::view::Layout;
 
 pub(crate) fn check(graph: &Graph, programs: &[Program]) -> Result<()> {
@@ -35,6 +37,16 @@ pub(crate) fn check(graph: &Graph, programs: &[Program]) -> Result<()> {
             Flow::Step(Step::Copy(copy)) => {
                 graph.id.owns(copy.to.graph, &format!("the copy added at {}", copy.location))?;
                 races::check_copy(&graph.variables, copy)
+            }
+            Flow::Step(Step::Swap(both)) => {
+                graph
+                    .id
+                    .owns(both[0].to.graph, &format!("the swap added at {}", both[0].location))?;
+                races::check_swap(&graph.variables, &both[0])
+            }
+            Flow::Step(Step::Count(Selector { operand, location, .. })) => {
+                graph.id.owns(operand.graph, "a loop's counter")?;
+                check_destination(&graph.variables, &operand.layout, "a loop's counter", location)
             }
             _ => flow.selector().map_or(Ok(()), |selector| {
                 graph.id.owns(selector.operand.graph, "a predicate or selector")
@@ -68,7 +80,7 @@ struct Touch<'a> {
 
 #[derive(Clone, Copy)]
 enum Toucher<'a> {
-    Field(&'a VertexRecord, &'static str),
+    Field(&'a VertexRecord, Slot),
     Step(&'static str, &'static Location<'static>),
 }
 
@@ -90,7 +102,7 @@ impl Touch<'_> {
             let FieldKind::Data(direction, ..) = field.kind else {
                 unreachable!("state has no operand")
             };
-            Touch::all(variables, &operand.layout, direction, Toucher::Field(vertex, field.name))
+            Touch::all(variables, &operand.layout, direction, Toucher::Field(vertex, field))
         })
     }
 

@@ -20,6 +20,13 @@ pub(super) fn check_copy(variables: &Variables, copy: &Transfer) -> Result<()> {
     check_destination(variables, &copy.to.layout, "copy", copy.location)
 }
 
+pub(super) fn check_swap(variables: &Variables, swap: &Transfer) -> Result<()> {
+    let by = Toucher::Step("its two sides together", swap.location);
+    let side = |layout| Touch::all(variables, layout, Direction::InOut, by);
+    let sides = [&swap.from.layout, &swap.to.layout];
+    check(variables, &sides.into_iter().flat_map(side).collect::<Vec<_>>(), || "swap".into())
+}
+
 /// The rule for a view that is written all at once, by a `step` that is no compute set.
 pub(crate) fn check_destination(
     variables: &Variables,
@@ -55,7 +62,9 @@ fn check(variables: &Variables, touches: &[Touch<'_>], step: impl Fn() -> String
         let elements = elements(variables, &addresses);
         let [first, second] = [writer, other].map(|touch| touch.describe(variables));
         let one_field = match (writer.by, other.by) {
-            (Toucher::Field(a, x), Toucher::Field(b, y)) => std::ptr::eq(a, b) && x == y,
+            (Toucher::Field(a, x), Toucher::Field(b, y)) => {
+                std::ptr::eq(a, b) && (x.name, x.entry) == (y.name, y.entry)
+            }
             _ => true,
         };
         if !other.direction.writes() {

@@ -68,6 +68,16 @@ fn temporaries_touched<'a>(graph: &'a Graph, step: &Flow<Step>) -> Vec<Touch<'a>
                 .chain(all(&copy.to.layout, Direction::Output, "its destination", copy.location))
                 .collect()
         }
+        Flow::Step(Step::Swap(both)) => both
+            .iter()
+            .flat_map(|copy| {
+                all(&copy.to.layout, Direction::InOut, "one of its sides", copy.location)
+            })
+            .collect(),
+        Flow::Step(Step::Count(counter)) => {
+            all(&counter.operand.layout, Direction::Output, "its counter", counter.location)
+                .collect()
+        }
         Flow::While { predicate: selector, .. } | Flow::Switch { selector, .. } => all(
             &selector.operand.layout,
             Direction::Input,
@@ -150,6 +160,7 @@ impl Walker<'_> {
                 format!("compute set `{}`", self.graph.sets[set.index].name)
             }
             Flow::Step(Step::Copy(_)) => "copy".into(),
+            Flow::Step(Step::Swap(_)) => "swap".into(),
             Flow::While { .. } => "loop".into(),
             _ => "branch".into(),
         };

@@ -11,19 +11,23 @@ use crate::vertex::{Binding, FieldKind, Form, Space, Spacing, Span};
 pub(super) fn verify_group(plan: &Plan, phase: PhaseId, group: &Group) -> Result<()> {
     require_in(phase, group.block > 0, "a block", "is empty")?;
     let (all, block) = (0..group.grains, 0..group.block.min(group.grains));
+    let in_strip = !group.strips.is_empty();
     for call in &group.calls {
-        verify_bindings(plan, phase, call, call.grain_units.checked_mul(group.grains))?;
+        let has_its_units =
+            in_strip || call.grain_units.checked_mul(group.grains) == Some(call.all_units);
+        verify_bindings(plan, phase, call, has_its_units.then_some(call.all_units), in_strip)?;
         let mut touched = Vec::new();
         for (field, binding) in call.tensors() {
             let (site, writes) = (Site::Field(call, field.name), field.direction.writes());
-            let (units, mut outcome) =
-                (call.units(if binding.is_local() { &block } else { &all }), Ok(()));
+            let units = if binding.is_local() { call.units(&block) } else { 0..call.all_units };
+            let mut outcome = Ok(());
             reach(binding, field.element.size, units, &mut |space, bytes| match verify_access(
                 plan,
                 phase,
                 site,
                 (space, bytes),
                 writes,
+                in_strip,
             ) {
                 Ok(bytes) => touched.extend(bytes.map(|bytes| (bytes, writes, site))),
                 Err(error) => outcome = Err(error),
@@ -42,13 +46,21 @@ pub(super) fn verify_group(plan: &Plan, phase: PhaseId, group: &Group) -> Result
         let run = |start, grains: usize| {
             StridedSet::new(start, buffer.grain_bytes.saturating_mul(grains), [])
         };
-        verify_access(plan, phase, site, (Space::Local, run(buffer.local, block.end)), false)?;
+        verify_access(
+            plan,
+            phase,
+            site,
+            (Space::Local, run(buffer.local, block.end)),
+            false,
+            false,
+        )?;
         verify_access(
             plan,
             phase,
             site,
             (Space::Variable(buffer.variable), run(buffer.start, all.end)),
             true,
+            false,
         )
         .map(drop)
     })
@@ -61,14 +73,21 @@ fn verify_access(
     site: Site<'_>,
     (space, bytes): (Space, StridedSet),
     writes: bool,
+    in_strip: bool,
 ) -> Result<Option<StridedSet>> {
-    require_in(phase, lies_within(plan, space, &bytes), site, "is out of bounds")?;
+    require_in(phase, lies_within(plan, space, &bytes, in_strip), site, "is out of bounds")?;
     let bytes = in_arena(plan, space, bytes);
     require_in(phase, bytes.is_some() || !writes, site, "writes a constant")?;
     Ok(bytes)
 }
 
-fn verify_bindings(plan: &Plan, phase: PhaseId, call: &Call, units: Option<usize>) -> Result<()> {
+fn verify_bindings(
+    plan: &Plan,
+    phase: PhaseId,
+    call: &Call,
+    units: Option<usize>,
+    in_strip: bool,
+) -> Result<()> {
     let label = &call.origin.label;
     let subject = format_args!("`{}` in `{}`", label.kernel, label.step);
     let is_bound = call.bindings.len() == call.kernel.field_count();
@@ -84,9 +103,16 @@ fn verify_bindings(plan: &Plan, phase: PhaseId, call: &Call, units: Option<usize
             Binding::State(_) => false,
             Binding::Scattered(layout) => Some(layout.len()) == units,
             Binding::Span(span) => {
-                let is_cut_alike = if span.split { Some(span.count) == units } else { !is_copy };
+                let is_cut_alike = match span.split {
+                    true => span.count.checked_sub(span.halo) == units,
+                    false => !is_copy,
+                };
+                // Neighbouring calls share a halo, so none may write it.
+                let may_have_halo = !is_copy && !field.direction.writes();
                 is_cut_alike
-                    && is_addressable(plan, span)
+                    && (span.halo == 0 || may_have_halo)
+                    && span.size == field.element.size
+                    && is_addressable(plan, span, in_strip)
                     && is_aligned(span, field)
                     && has_form(span, field)
             }
@@ -94,7 +120,7 @@ fn verify_bindings(plan: &Plan, phase: PhaseId, call: &Call, units: Option<usize
         require_in(phase, suits, Site::Field(call, field.name), UNSUITED)?;
     }
     let Kernel::Vertex(signature) = call.kernel else { return Ok(()) };
-    signature.fields.iter().zip(&call.bindings).try_for_each(|(field, binding)| {
+    signature.slots().zip(&call.bindings).try_for_each(|(field, binding)| {
         let FieldKind::State { id, .. } = field.kind else { return Ok(()) };
         let suits = matches!(binding, Binding::State(value) if id() == (**value).type_id());
         require_in(phase, suits, Site::Field(call, field.name), UNSUITED)
@@ -102,12 +128,14 @@ fn verify_bindings(plan: &Plan, phase: PhaseId, call: &Call, units: Option<usize
 }
 
 /// Whether each unit has an address. Even a field with no units must start within its space.
-fn is_addressable(plan: &Plan, span: &Span) -> bool {
-    let starts_inside = size_of_space(plan, span.space).is_some_and(|size| span.offset <= size);
+fn is_addressable(plan: &Plan, span: &Span, in_strip: bool) -> bool {
+    let starts_inside =
+        size_of_space(plan, span.space, in_strip).is_some_and(|size| span.offset <= size);
     let spaced_units = match span.spacing.as_deref() {
         None => Some(span.count),
         Some(_) if span.space == Space::Local => None,
         Some(Spacing::Table(rows)) => Some(rows.len()),
+        Some(Spacing::Parts(starts)) => Some(starts.len()).filter(|_| span.width > 0),
         Some(Spacing::Nested(loops)) => {
             loops.iter().try_fold(1, |count: usize, next| count.checked_mul(next.count))
         }
@@ -119,6 +147,7 @@ fn is_aligned(span: &Span, field: TensorField) -> bool {
     let aligned = |bytes: usize| bytes.is_multiple_of(field.element.align);
     let stays_aligned = match span.spacing.as_deref() {
         None => aligned(span.stride.unsigned_abs()),
+        Some(Spacing::Parts(_)) => true,
         Some(Spacing::Table(rows)) => rows.iter().all(|row| aligned(row.offset)),
         Some(Spacing::Nested(loops)) => {
             loops.iter().all(|next| aligned(next.stride.unsigned_abs()))

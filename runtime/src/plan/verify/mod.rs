@@ -7,6 +7,7 @@
 mod calls;
 mod loans;
 mod reach;
+mod strips;
 mod tasks;
 
 use std::fmt;
@@ -44,7 +45,10 @@ pub(crate) fn verify(plan: Plan) -> Result<VerifiedPlan> {
         })?;
     }
     for (id, phase) in plan.phases.iter_enumerated() {
-        phase.groups.iter().try_for_each(|group| calls::verify_group(&plan, id, group))?;
+        for group in &phase.groups {
+            calls::verify_group(&plan, id, group)?;
+            strips::verify_strips(&plan, id, group)?;
+        }
         tasks::verify_tasks(&plan, id)?;
     }
     Ok(VerifiedPlan { demands: Demands::of(&plan)?, plan })
@@ -59,6 +63,7 @@ fn verify_storage(plan: &Plan) -> Result<()> {
         let (start, room) = match &home.memory {
             Memory::Arena(start) => (*start, plan.shared_bytes.checked_sub(*start)),
             Memory::Constant(values) => (values.as_ptr().addr(), Some(values.len())),
+            Memory::Windows(bytes) => (0, Some(0).filter(|_| bytes.end <= isize::MAX as usize / 2)),
         };
         require(is_aligned(start), variable, "is misaligned")?;
         require(room.is_some_and(|room| home.bytes <= room), variable, "is out of bounds")
@@ -67,7 +72,7 @@ fn verify_storage(plan: &Plan) -> Result<()> {
 
 fn verify_selector(plan: &Plan, selector: &Selector) -> Result<()> {
     let fits = selector.operand.layout.as_dense().is_some_and(|(variable, offset)| {
-        plan.homes.get(variable).is_some_and(|home| offset < home.bytes / selector.size)
+        plan.homes.get(variable).is_some_and(|home| offset < home.bytes / selector.element.size)
     });
     require(fits, format_args!("the selector added at {}", selector.location), "is out of bounds")
 }

@@ -20,7 +20,9 @@ pub(super) fn reach(
         Binding::Scattered(layout) => layout.clip(&units, &mut |slab| {
             visit(Space::Variable(slab.variable), slab.addresses(0, size))
         }),
-        Binding::Span(span) if span.split => reach_span(span, size, units, visit),
+        Binding::Span(span) if span.split => {
+            reach_span(span, size, units.start..units.end + span.halo, visit)
+        }
         Binding::Span(span) => reach_span(span, size, 0..span.count, visit),
     }
 }
@@ -44,6 +46,12 @@ fn reach_span(
             let bytes = StridedSet::new(row.offset, row.len.saturating_mul(size), []);
             visit(Space::Variable(row.variable), bytes);
         }),
+        Some(Spacing::Parts(starts)) => starts.clip(&units, &mut |slab| {
+            let nest = slab
+                .axes()
+                .map(|axis| Loop { count: axis.len, stride: axis.stride * size as isize });
+            visit(Space::Variable(slab.variable), StridedSet::new(slab.offset * size, run, nest));
+        }),
         Some(Spacing::Nested(loops)) => {
             // As a patch whose positions are rows and whose offsets are bytes, it can be clipped.
             let mut step = span.count;
@@ -62,28 +70,34 @@ fn reach_span(
     }
 }
 
-/// The bytes that a space has, if it exists.
-pub(super) fn size_of_space(plan: &Plan, space: Space) -> Option<usize> {
+/// The bytes that a space has, if it exists. A variable in windows has some only for a strip.
+pub(super) fn size_of_space(plan: &Plan, space: Space, in_strip: bool) -> Option<usize> {
     match space {
         Space::Nowhere => Some(0),
-        Space::Local => Some(plan.local_bytes),
-        Space::Variable(variable) => plan.homes.get(variable).map(|home| home.bytes),
+        Space::Local => (!in_strip).then_some(plan.local_bytes),
+        Space::Variable(variable) => plan.homes.get(variable).map(|home| match &home.memory {
+            Memory::Windows(bytes) if in_strip => bytes.len(),
+            _ => home.bytes,
+        }),
     }
 }
 
-pub(super) fn lies_within(plan: &Plan, space: Space, bytes: &StridedSet) -> bool {
-    bytes.is_nested() && size_of_space(plan, space).is_some_and(|size| bytes.bounds().end <= size)
+pub(super) fn lies_within(plan: &Plan, space: Space, bytes: &StridedSet, in_strip: bool) -> bool {
+    bytes.is_nested()
+        && size_of_space(plan, space, in_strip).is_some_and(|size| bytes.bounds().end <= size)
 }
 
-/// Some bytes that lie within a space, as addresses in the arena with one thread's memory after the
-/// variables'. Temporaries share memory, so overlap is judged on these. A constant has none.
+/// Some bytes that lie within a space, as addresses in the arena. One thread's memory comes after the
+/// variables', and then those in windows. Temporaries share memory, so overlap is judged on these.
+/// A constant has none.
 pub(super) fn in_arena(plan: &Plan, space: Space, bytes: StridedSet) -> Option<StridedSet> {
     let start = match space {
         Space::Nowhere => 0,
         Space::Local => plan.shared_bytes,
-        Space::Variable(variable) => match plan.homes[variable].memory {
-            Memory::Arena(start) => start,
+        Space::Variable(variable) => match &plan.homes[variable].memory {
+            Memory::Arena(start) => *start,
             Memory::Constant(_) => return None,
+            Memory::Windows(bytes) => plan.shared_bytes + plan.local_bytes + bytes.start,
         },
     };
     Some(StridedSet { start: start.saturating_add(bytes.start), ..bytes })

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::reach::{in_arena, reach};
 use super::{Site, require_in};
 use crate::base::{PhaseId, Result};
-use crate::plan::{Group, Phase, Plan, Task};
+use crate::plan::{Call, Group, Memory, Phase, Plan, Task};
 use crate::region::{Access, StridedSet, conflicts};
 use crate::vertex::Space;
 
@@ -54,7 +54,7 @@ fn after(task: &Task, next: (usize, usize), phase: &Phase) -> Option<(usize, usi
     let grains = task.grains(all);
     let follows =
         (groups.start, grains.start) == next && grains.start < grains.end && grains.end <= all;
-    follows.then(|| if grains.end == all { (groups.end, 0) } else { (groups.start, grains.end) })
+    follows.then_some(if grains.end == all { (groups.end, 0) } else { (groups.start, grains.end) })
 }
 
 /// Visits what some grains of a group touch outside local memory, and whether they write it.
@@ -65,17 +65,24 @@ fn touches<'a>(
     with_whole_fields: bool,
     visit: &mut impl FnMut(StridedSet, bool, Site<'a>),
 ) {
-    let mut visit = |space, bytes, writes, site| {
-        in_arena(plan, space, bytes).into_iter().for_each(|bytes| visit(bytes, writes, site))
+    let mut visit = |space, bytes, writes, site| match space {
+        Space::Variable(variable) if matches!(plan.homes[variable].memory, Memory::Windows(_)) => {}
+        _ => in_arena(plan, space, bytes).into_iter().for_each(|bytes| visit(bytes, writes, site)),
     };
-    for call in &group.calls {
+    let mut visit_call = |call: &'a Call, units: Range<usize>, with_whole_fields: bool| {
         for (field, binding) in call.tensors() {
             if !binding.is_local() && (binding.is_split() || with_whole_fields) {
-                reach(binding, field.element.size, call.units(grains), &mut |space, bytes| {
+                reach(binding, field.element.size, units.clone(), &mut |space, bytes| {
                     visit(space, bytes, field.direction.writes(), Site::Field(call, field.name));
                 });
             }
         }
+    };
+    if group.strips.is_empty() {
+        group.calls.iter().for_each(|call| visit_call(call, call.units(grains), with_whole_fields));
+    } else {
+        let legs = group.strips[grains.clone()].iter().flat_map(|strip| &strip.legs);
+        legs.for_each(|leg| visit_call(&group.calls[leg.call], leg.units.clone(), true));
     }
     for buffer in group.streams() {
         let (space, bytes) =

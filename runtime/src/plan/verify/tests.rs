@@ -10,15 +10,17 @@ use super::{Loan, verify};
 use crate::base::{ElementType, LabelId, PhaseId, VariableId};
 use crate::graph::{Constant, Flow, Graph, Selector, Target};
 use crate::plan::{
-    Barrier, Buffer, Call, Group, Home, Kernel, Label, Memory, Origin, Phase, Plan, Task,
+    Barrier, Buffer, Call, Group, Home, Kernel, Label, Leg, Memory, Origin, Phase, Plan, Strip,
+    Task,
 };
 use crate::region::Loop;
 use crate::vertex::{
-    Base, Binding, Direction, Field, FieldKind, Form, Row, Signature, Space, Spacing, Span,
+    Base, Binding, Direction, Field, FieldKind, Form, Row, Signature, Space, Spacing, Span, Window,
 };
+use crate::view::Layout;
 
 const fn field(name: &'static str, direction: Direction, form: Form) -> Field {
-    Field { name, kind: FieldKind::data::<u32>(direction, form), split: false }
+    Field::new(name, FieldKind::data::<u32>(direction, form))
 }
 
 /// Has one field of each form, and does nothing with them.
@@ -29,7 +31,7 @@ const IDLE: &Signature = &Signature {
         field("slice", Direction::Input, Form::Slice),
         field("rows", Direction::Output, Form::Rows),
         field("scalar", Direction::Input, Form::Scalar),
-        Field { name: "state", kind: FieldKind::state::<f32>(|_, _| false), split: false },
+        Field::new("state", FieldKind::state::<f32>(|_, _| false)),
     ],
     entry: |_, _| Ok(()),
     fallible: false,
@@ -45,20 +47,38 @@ const Z: VariableId = VariableId::from_raw_unchecked(2);
 
 fn dense(space: Space, split: bool, count: usize, width: usize) -> Binding {
     let stride = 4 * width as isize;
-    Binding::Span(Span { space, offset: 0, split, count, width, stride, spacing: None })
+    Binding::Span(Span {
+        space,
+        offset: 0,
+        split,
+        halo: 0,
+        count,
+        size: 4,
+        width,
+        stride,
+        spacing: None,
+    })
 }
 
 fn call(kernel: Kernel, name: &'static str, grain_units: usize, bindings: Vec<Binding>) -> Call {
     let label = Label { id: LabelId::new(0), step: "step".into(), kernel: name, stages: None };
     let origin = Origin { label: label.into(), tiles: Vec::new(), location: Location::caller() };
-    Call { kernel, origin: origin.into(), bindings, grain_units, by_tile: false, streams: false }
+    Call {
+        kernel,
+        origin: origin.into(),
+        bindings,
+        all_units: 64 * grain_units,
+        grain_units,
+        by_tile: false,
+        streams: false,
+    }
 }
 
 /// 64 grains in four tasks and blocks of four.
 fn phase(calls: Vec<Call>) -> Phase {
     let tasks = (0..4).map(|at| Task::Part { group: 0, grains: 16 * at..16 * (at + 1) }).collect();
     let groups = vec![Group { block: 4, ..Group::new(calls, 64, 1) }];
-    Phase { groups, tasks, ends: vec![2, 4], repeat: 1, barrier: Barrier::Control }
+    Phase { tasks, ends: vec![2, 4], ..Phase::new(groups, Barrier::Control) }
 }
 
 /// Phase 0 copies `x` to a local buffer, and `Idle` reads that and writes `y`. Phase 1, in a
@@ -115,6 +135,10 @@ fn table(plan: &mut Plan, variable: VariableId, pitch: usize, len: usize) {
 fn nest(plan: &mut Plan, loops: [(usize, isize); 2]) {
     let loops = loops.map(|(count, stride)| Loop { count, stride });
     span(plan, ROWS).spacing = Some(Box::new(Spacing::Nested(loops.into())));
+}
+
+fn parts(plan: &mut Plan, starts: std::ops::Range<usize>) {
+    span(plan, ROWS).spacing = Some(Box::new(Spacing::Parts(Layout::dense(Y, starts))));
 }
 
 fn stream(plan: &mut Plan, start: usize, local: usize) {
@@ -174,6 +198,19 @@ fn broken_plans_are_refused() {
         (|plan| span(plan, ROWS).space = Space::Variable(Z + 1), UNSUITED),
         (|plan| nest(plan, [(8, 128), (7, 16)]), UNSUITED),
         (|plan| span(plan, SLICE).count -= 1, UNSUITED),
+        (|plan| span(plan, SLICE).halo = 1, UNSUITED),
+        (|plan| (span(plan, ROWS).halo, span(plan, ROWS).count) = (1, 65), UNSUITED),
+        (
+            |plan| (span(plan, SLICE).halo, span(plan, SLICE).count) = (13, 77),
+            "field `slice` of `Idle` in `step` is out of bounds",
+        ),
+        (|plan| span(plan, ROWS).size = 2, UNSUITED),
+        (|plan| parts(plan, 0..63), UNSUITED),
+        (|plan| parts(plan, 0..64), BOUNDS),
+        (
+            |plan| (plan.homes[Y].memory, plan.homes[Y].bytes) = (Memory::Windows(0..1024), 0),
+            BOUNDS,
+        ),
         (|plan| span(plan, SCALAR).count = 0, UNSUITED),
         (|plan| idle(plan).bindings[STATE] = Binding::State(Arc::new(1.0_f64)), UNSUITED),
         (|plan| idle(plan).bindings.truncate(3), "not bound"),
@@ -236,5 +273,71 @@ fn a_loan_must_suit_every_use_of_its_variable() {
             outcome(plan, X, 4, 256, false)
                 .contains("`x` is bound as an input, but the program writes it")
         );
+    }
+}
+
+/// Two strips copy `x` to a window on `y`, that to a window on `z`, and that back to `x`.
+fn wavefront() -> Plan {
+    let copy = |sides: [VariableId; 2]| {
+        let bindings = sides.map(|side| dense(Space::Variable(side), true, 64, 1));
+        call(Kernel::Copy(ElementType::of::<u32>()), "copy", 1, bindings.into())
+    };
+    let window = |variable, local| Window {
+        variable,
+        local,
+        bytes: 64,
+        period: 256,
+        start: 0,
+        ticks: 16,
+        advance: 64,
+        carry: 0,
+        legs: 0..3,
+    };
+    let strip = |start: usize| Strip {
+        legs: (0..3)
+            .map(|call| Leg { call, units: start..start + 32, front: start as isize })
+            .collect(),
+        ticks: 32,
+        windows: vec![window(Y, 0), window(Z, 64)],
+        prefetches: Vec::new(),
+    };
+    let group = Group {
+        strips: vec![strip(0), strip(32)],
+        ..Group::new([[X, Y], [Y, Z], [Z, X]].map(copy).into(), 2, 1)
+    };
+    let tasks = (0..2).map(|at| Task::Part { group: 0, grains: at..at + 1 }).collect();
+    let mut plan =
+        Plan { local_bytes: 128, programs: vec![vec![Flow::Step(PhaseId::new(0))]], ..good_plan() };
+    plan.phases =
+        index_vec![Phase { tasks, ends: vec![1, 2], ..Phase::new(vec![group], Barrier::Control) }];
+    for (variable, bytes) in [(Y, 0..256), (Z, 256..512)] {
+        (plan.homes[variable].memory, plan.homes[variable].bytes) = (Memory::Windows(bytes), 0);
+    }
+    plan
+}
+
+#[test]
+fn broken_strips_are_refused() {
+    const UNFIT: &str = "strip 1 has a window that does not fit";
+    type Break = fn(&mut Strip);
+    let breaks: &[(Break, &str)] = &[
+        (|strip| strip.legs[0].units.start -= 1, "writes what task 1 touches"),
+        (|strip| strip.legs[1].units.end += 1, "runs past its call"),
+        (|strip| strip.legs[1].call = 3, "runs past its call"),
+        (|strip| strip.windows.truncate(1), "lacks a window"),
+        (|strip| strip.windows[1].local = 0, "overlap"),
+        (|strip| strip.windows[1].bytes += 1, UNFIT),
+        (|strip| strip.windows[0].local = 4, UNFIT),
+        (|strip| strip.windows[0].period = 192, UNFIT),
+        (|strip| strip.windows[0].ticks = 0, UNFIT),
+        (|strip| strip.windows[0].variable = X, UNFIT),
+        (|strip| strip.windows.reverse(), UNFIT),
+    ];
+    verify(wavefront()).unwrap();
+    for (number, (break_it, fault)) in breaks.iter().enumerate() {
+        let mut plan = wavefront();
+        break_it(&mut first(&mut plan).groups[0].strips[1]);
+        let refusal = verify(plan).map_or_else(|error| error.to_string(), |_| "accepted".into());
+        assert!(refusal.contains(fault), "break {number}: {refusal}");
     }
 }

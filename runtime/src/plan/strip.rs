@@ -1,0 +1,77 @@
+//! Strips: the tasks of a wavefront, in which each call lags behind those that it depends on.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::base::VariableId;
+use crate::vertex::Window;
+
+/// On each of its `ticks`, every leg in turn runs the units that are then due.
+#[derive(Clone, Debug)]
+pub(crate) struct Strip {
+    pub legs: Vec<Leg>,
+    pub ticks: usize,
+    /// In order of variable.
+    pub windows: Vec<Window>,
+    pub prefetches: Vec<Prefetch>,
+}
+
+/// Some units of one of the group's calls.
+#[derive(Clone, Debug)]
+pub(crate) struct Leg {
+    pub call: usize,
+    pub units: Range<usize>,
+    /// The unit that would be due on the first tick, were it one of `units`.
+    pub front: isize,
+}
+
+impl Leg {
+    /// Whatever the figures, these are among its `units`, which is all that the verifier goes by.
+    #[inline(always)]
+    pub fn due(&self, tick: usize, tick_units: usize) -> Range<usize> {
+        let at = |tick: usize| {
+            self.front.wrapping_add_unsigned(tick.wrapping_mul(tick_units)).max(0) as usize
+        };
+        at(tick).max(self.units.start)..at(tick + 1).min(self.units.end)
+    }
+}
+
+/// Memory that the next block or tick is the first to touch. A share of it is asked for before each
+/// call, so that loads overlap with arithmetic. A prefetch cannot fault, so this needs no verifying.
+#[derive(Clone, Debug)]
+pub(crate) struct Prefetch {
+    pub variable: VariableId,
+    /// In bytes: where grain or tick zero begins, how much further each of the next does, and a share.
+    pub start: isize,
+    pub stride: usize,
+    pub share: usize,
+}
+
+/// What became of the attempt to run a phase's steps in a wavefront.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Blocking {
+    /// It runs the scalar steps of the next phase ahead of time.
+    Scalars,
+    /// It does the work of so many phases, for so many turns of a loop.
+    Wavefront { phases: usize, turns: usize },
+    /// It does what the strips of the phase before left between them.
+    Seams,
+    /// It is not in a wavefront with the phase before.
+    Apart(Refusal),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Refusal {
+    /// The data fit in the caches.
+    Small,
+    /// Steps use this variable at distances that are not constant.
+    Irregular(Arc<str>),
+    /// Strips would be mostly seams.
+    Narrow,
+    /// The data between the first call and the last would not fit in the cache.
+    Deep,
+    NoSaving,
+    TooManyCalls,
+    /// The loop's body has a `sync`, a branch or a long loop.
+    Control,
+}

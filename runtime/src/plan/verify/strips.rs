@@ -1,0 +1,99 @@
+//! Each strip on its own: its legs are parts of real calls, and each reaches its windows alone.
+//!
+//! A call's fields were shown to be apart within each variable, and a window keeps them so. Whether
+//! a field is inside its window depends on the tick, and is checked as it is taken.
+
+use std::collections::BTreeSet;
+
+use super::require_in;
+use crate::base::arithmetic::intersection;
+use crate::base::limits::MAX_ALIGN;
+use crate::base::{PhaseId, Result, VariableId};
+use crate::plan::{Call, Group, Memory, Plan, Strip};
+use crate::vertex::{Binding, Spacing, Window};
+
+/// The group's calls must have been verified.
+pub(super) fn verify_strips(plan: &Plan, phase: PhaseId, group: &Group) -> Result<()> {
+    if group.strips.is_empty() {
+        return Ok(());
+    }
+    let is_whole = group.strips.len() == group.grains && group.buffers.is_empty();
+    require_in(phase, is_whole, "a wavefront", "has buffers, or lacks a strip for each grain")?;
+    let windowed = group.calls.iter().map(|call| windowed_variables(plan, phase, call));
+    let windowed = windowed.collect::<Result<Vec<_>>>()?;
+    for (number, strip) in group.strips.iter().enumerate() {
+        let require =
+            |holds, fault| require_in(phase, holds, format_args!("strip {number}"), fault);
+        let are_in_order = strip.windows.is_sorted_by(|a, b| a.variable < b.variable);
+        require(
+            are_in_order && strip.windows.iter().all(|window| fits(plan, window)),
+            "has a window that does not fit",
+        )?;
+        for leg in &strip.legs {
+            let is_inside =
+                |call: &Call| leg.units.start <= leg.units.end && leg.units.end <= call.all_units;
+            require(
+                group.calls.get(leg.call).is_some_and(is_inside),
+                "has a leg that runs past its call",
+            )?;
+            require(
+                are_apart(strip, &windowed[leg.call]),
+                "has two windows of one call that overlap",
+            )?;
+            let has_all =
+                windowed[leg.call].iter().all(|&variable| window(strip, variable).is_some());
+            require(has_all, "lacks a window")?;
+        }
+    }
+    Ok(())
+}
+
+fn is_windowed(plan: &Plan, variable: VariableId) -> bool {
+    plan.homes.get(variable).is_some_and(|home| matches!(home.memory, Memory::Windows(_)))
+}
+
+fn windowed_variables(plan: &Plan, phase: PhaseId, call: &Call) -> Result<BTreeSet<VariableId>> {
+    let mut all = BTreeSet::new();
+    for (field, binding) in call.tensors() {
+        let mut variables =
+            binding.variables().filter(|&variable| is_windowed(plan, variable)).peekable();
+        let can_slide = !matches!(binding, Binding::Span(span)
+            if matches!(span.spacing.as_deref(), Some(Spacing::Nested(_) | Spacing::Table(_))));
+        let site = super::Site::Field(call, field.name);
+        require_in(phase, can_slide || variables.peek().is_none(), site, "cannot follow a window")?;
+        all.extend(variables);
+    }
+    Ok(all)
+}
+
+fn fits(plan: &Plan, window: &Window) -> bool {
+    let Some(Memory::Windows(bytes)) = plan.homes.get(window.variable).map(|home| &home.memory)
+    else {
+        return false;
+    };
+    let is_aligned =
+        window.local.is_multiple_of(MAX_ALIGN) && window.period.is_multiple_of(MAX_ALIGN);
+    let is_local =
+        window.local.checked_add(window.bytes).is_some_and(|end| end <= plan.local_bytes);
+    is_aligned
+        && is_local
+        && window.ticks > 0
+        && (bytes.len().max(1)..=isize::MAX as usize).contains(&window.period)
+}
+
+fn window(strip: &Strip, variable: VariableId) -> Option<&Window> {
+    strip
+        .windows
+        .binary_search_by_key(&variable, |window| window.variable)
+        .ok()
+        .map(|at| &strip.windows[at])
+}
+
+fn are_apart(strip: &Strip, variables: &BTreeSet<VariableId>) -> bool {
+    let windows = variables.iter().filter_map(|&variable| window(strip, variable));
+    let mut places: Vec<_> =
+        windows.map(|window| window.local..window.local + window.bytes).collect();
+    places.retain(|place| !place.is_empty());
+    places.sort_by_key(|place| place.start);
+    places.windows(2).all(|pair| intersection(&pair[0], &pair[1]).is_empty())
+}
