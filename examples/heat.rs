@@ -1,7 +1,4 @@
-//! Heat spreading over a plate: a five-point stencil, with a band of rows on each tile.
-//!
-//! A tile's halo is the row above its band and the row below. They are just more of its input, since
-//! a vertex may read any tile's elements, and the tile accounting reports them as exchange.
+//! Heat spreading over a plate: a five-point stencil in a loop, which the compiler blocks in time.
 //!
 //! `cargo run --release --example heat`
 
@@ -9,17 +6,11 @@ use tilewright::prelude::*;
 
 const RATE: f32 = 0.2;
 
-/// Each row of `out` needs three rows of the plate, so it takes three views, each shifted by a row.
-/// That keeps the `split` promise true. The plate's first and last columns stay as they are.
-#[vertex(split(above, here, below, out))]
-fn diffuse(
-    above: Input<Rows<f32>>,
-    here: Input<Rows<f32>>,
-    below: Input<Rows<f32>>,
-    out: Output<Rows<f32>>,
-) {
-    for (((above, here), below), out) in above.iter().zip(here).zip(below).zip(out) {
-        let last = out.len() - 1;
+/// `plate` has a row more than `out` at each end. Its first and last columns stay as they are.
+#[vertex(split(out), halo(plate))]
+fn diffuse(plate: Input<Rows<f32>>, out: Output<Rows<f32>>) {
+    for (y, out) in out.iter_mut().enumerate() {
+        let (above, here, below, last) = (&plate[y], &plate[y + 1], &plate[y + 2], out.len() - 1);
         (out[0], out[last]) = (here[0], here[last]);
         let around = here.windows(3).zip(&above[1..]).zip(&below[1..]);
         for (out, ((across, above), below)) in out[1..].iter_mut().zip(around) {
@@ -28,38 +19,21 @@ fn diffuse(
     }
 }
 
-/// Checks `2 * round_trips` steps on a square plate, and returns the profile.
-fn run(side: usize, tiles: usize, round_trips: usize) -> Result<Profile> {
-    let mut graph = Graph::new(Target::new(tiles, 1)?);
-    let plates = [graph.variable("even", [side, side])?, graph.variable("odd", [side, side])?];
-    let first_row = |tile: usize| 1 + tile * (side - 2) / tiles;
-    let mut round_trip = Program::default();
-    for (from, to) in [(&plates[0], &plates[1]), (&plates[1], &plates[0])] {
-        let set = graph.compute_set("diffuse");
-        for tile in 0..tiles {
-            let (top, bottom) = (first_row(tile), first_row(tile + 1));
-            let band = to.slice(0, top..bottom)?;
-            graph.set_tile_mapping(&band, tile)?;
-            let vertex = Diffuse {
-                above: from.slice(0, top - 1..bottom - 1)?.rows(),
-                here: from.slice(0, top..bottom)?.rows(),
-                below: from.slice(0, top + 1..bottom + 1)?.rows(),
-                out: band.rows(),
-            };
-            graph.add_vertex(set, tile, vertex)?;
-        }
-        round_trip.push(Program::execute(set));
-    }
+/// Runs some steps on a square plate, and checks the result.
+pub fn run(side: usize, steps: usize, options: Options) -> Result<Engine> {
+    let (mut graph, mut step) = (Graph::new(Target::host()), Program::default());
+    let (now, next) = (graph.variable("now", [side, side])?, graph.variable("next", [side, side])?);
+    let out = next.slice(0, 1..side - 1)?.rows();
+    ops::spread(&mut graph, &mut step, "diffuse", Diffuse { plate: now.rows(), out })?;
+    step.push(Program::swap(&now, &next)?);
+    let mut engine = Engine::compile_with(&graph, &Program::repeat(steps, step), options)?;
 
-    let hot_top_edge: Vec<f32> =
-        (0..side * side).map(|at| if at < side { 100.0 } else { 0.0 }).collect();
-    let program = Program::repeat(round_trips, round_trip);
-    let mut engine = Engine::compile_with(&graph, &program, Options::default().profile(true))?;
-    plates.iter().try_for_each(|plate| engine.write(plate, &hot_top_edge))?;
+    let hot_top_edge: Vec<f32> = (0..side * side).map(|at| if at < side { 100.0 } else { 0.0 }).collect();
+    engine.write(&now, &hot_top_edge)?;
+    engine.write(&next, &hot_top_edge)?;
     engine.run()?;
-    let expected = plain_loops(hot_top_edge, side, 2 * round_trips);
-    assert!(engine.slice(&plates[0])? == expected, "the result is wrong");
-    engine.profile()
+    assert!(engine.read(&now)? == plain_loops(hot_top_edge, side, steps), "the result is wrong");
+    Ok(engine)
 }
 
 fn plain_loops(mut plate: Vec<f32>, side: usize, steps: usize) -> Vec<f32> {
@@ -74,13 +48,13 @@ fn plain_loops(mut plate: Vec<f32>, side: usize, steps: usize) -> Vec<f32> {
 }
 
 fn main() -> Result<()> {
-    println!("{}\nmatches plain loops", run(1024, 16, 25)?);
+    let engine = run(2048, 48, Options::default().profile(true))?;
+    println!("{}\n{}\nmatches plain loops", engine.explain(), engine.profile()?);
     Ok(())
 }
 
 #[test]
-fn it_is_right_and_only_halos_are_exchanged() {
-    let halos = 2 * (5 - 1) * 37 * size_of::<f32>();
-    let profile = run(37, 5, 6).unwrap();
-    assert_eq!(profile.exchanges().iter().map(|step| step.total()).collect::<Vec<_>>(), [halos; 2]);
+fn it_is_right_and_blocked_in_time() {
+    let engine = run(201, 13, Options::default().threads(2).cache_bytes(1024)).unwrap();
+    assert!(engine.explain().contains("blocked in time over"), "{}", engine.explain());
 }

@@ -1,4 +1,4 @@
-"""Times Tilewright, PyTorch, ONNX Runtime and JAX on the same files and cores. Needs Linux.
+"""Times Tilewright and other frameworks on the same files and cores. Needs Linux.
 
 They take turns, each in a process of its own, so no idle thread pool spins. In the first round a
 peer tries each of its formulations, and each answer is checked against Tilewright's; later rounds
@@ -27,7 +27,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 RESULTS = ROOT / "target" / "peers"
 # By package name.
-PEERS = {"torch": "PyTorch", "onnxruntime": "ONNX Runtime", "jax": "JAX"}
+PEERS = {"torch": "PyTorch", "onnxruntime": "ONNX Runtime", "jax": "JAX", "halide": "Halide"}
 # Peers get huge pages, as Tilewright does, and keep freed memory, so no call pays for page faults.
 PEER_ENVIRONMENT = {
     "THP_MEM_ALLOC_ENABLE": "1",

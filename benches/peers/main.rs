@@ -2,6 +2,8 @@
 //!
 //! Like worker.py, it takes a job on standard input and prints each task's median time.
 
+#[path = "../../examples/images/filters.rs"]
+mod filters;
 #[path = "../../examples/attention/model.rs"]
 #[expect(dead_code, reason = "the example also generates its inputs")]
 mod model;
@@ -13,8 +15,10 @@ use std::{env, fs, io};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde_json::{Value, json};
+use tilewright::Border;
 use tilewright::prelude::*;
 
+use self::filters::Filter;
 use self::model::{Attention, Linear, Sizes};
 
 type Fallible<T> = Result<T, Box<dyn Error>>;
@@ -157,6 +161,12 @@ fn attention(task: Task, _: &mut Program) -> Fallible<f64> {
     task.time_engine(layer.engine, &layer.output)
 }
 
+fn filter(filter: Filter, mut task: Task, program: &mut Program) -> Fallible<f64> {
+let (image, is_clamped) = (task.input("image")?, task.values::<u32>("clamped")?[0] != 0);
+let out = filter.apply(&mut task.graph, program, &image, is_clamped.then_some(Border::Clamp))?;
+task.time(program, &out)
+}
+
 fn measure(job: &Value, task: &Value) -> Fallible<Value> {
     let op = task["op"].as_str().ok_or("a task needs an op")?;
     let file = fs::read(task["inputs"].as_str().ok_or("a task needs inputs")?)?;
@@ -179,6 +189,9 @@ fn measure(job: &Value, task: &Value) -> Fallible<Value> {
         "gather" => gather,
         "update_add" => update_add,
         "attention" => attention,
+"blur" => |task: Task<'_>, program: &mut _| filter(Filter::Blur, task, program),
+"unsharp" => |task: Task<'_>, program: &mut _| filter(Filter::Unsharp, task, program),
+"harris" => |task: Task<'_>, program: &mut _| filter(Filter::Harris, task, program),
         _ => return Err(format!("there is no op `{op}`").into()),
     };
     Ok(json!({ op: time(task, &mut Program::default())? }))

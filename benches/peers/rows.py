@@ -65,6 +65,10 @@ def attending(sentences: int, rng: np.random.Generator) -> Inputs:
     }
 
 
+def filtering(clamped: bool, rng: np.random.Generator) -> Inputs:
+    return {"image": floats(rng, (4096, 4096)), "clamped": np.array(clamped, np.uint32)}
+
+
 SIZES = [(64, 512, 256), (4608, 512, 384), (32768, 1024, 1024)]
 # Each type, with the tolerance of its sums.
 TYPES = [("f32", "float32", 1e-5), ("f16", "float16", 2e-2)]
@@ -95,4 +99,9 @@ ROWS = [
         for name, skew in SKEWS
     ),
     Row("attention, packed against padded", "attention", partial(attending, 256), 1e-3),
+    *(
+        Row(f"{name}{', clamped' * clamped}", name.lower(), partial(filtering, clamped), 1e-4)
+        for name in ["blur", "unsharp", "Harris"]
+        for clamped in [False, True]
+    ),
 ]

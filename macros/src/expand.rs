@@ -137,8 +137,10 @@ fn argument(vertex: &Vertex, ident: &Ident, field: &Parameter) -> TokenStream {
         Kind::Tensor { .. } => quote!(#runtime::__private::Argument::tensor),
         _ => quote!(<#ty as #runtime::__private::Shared>::into_argument),
     };
-    let values = if field.array().is_some() { quote!(self.#ident) } else { quote!([self.#ident]) };
-    quote!(#(#cfgs)* #runtime::__private::append(&mut __arguments, #values, #value)?;)
+    match field.array() {
+Some(_) => quote!(#(#cfgs)* #runtime::__private::append(&mut __arguments, self.#ident, #value)?;),
+None => quote!(#(#cfgs)* ::std::vec::Vec::push(&mut __arguments, #value(self.#ident)?);),
+}
 }
 
 fn registration(vertex: &Vertex) -> TokenStream {

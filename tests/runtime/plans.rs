@@ -106,7 +106,8 @@ fn each_barrier_is_explained() -> Result<()> {
         compile(&graph, [bump.clone(), Program::sync(), bump.clone()]).explain(),
         &["2 phases", "`sync`"],
     );
-    assert_mentions(compile(&graph, vec![bump; 65]).explain(), &["2 phases", "at most 64 steps"]);
+    let small = spread(&mut graph, AddOne { x: x.slice(0, ..64)? });
+assert_mentions(compile(&graph, vec![small; 65]).explain(), &["2 phases", "at most 64 steps"]);
     Ok(())
 }
 

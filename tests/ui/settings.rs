@@ -67,3 +67,19 @@ fn par_with_a_list(y: Output<[f32]>) {}
 fn calls_them() -> Result<()> {
     par_par_without_split(&mut [])
 }
+
+#[vertex(halo(x))] // mistake
+fn halo_without_split(x: Input<[f32]>, y: Output<[f32]>) {}
+
+#[vertex(split(y), halo = x)] // mistake
+fn halo_without_a_list(x: Input<[f32]>, y: Output<[f32]>) {}
+
+#[vertex(split(y), halo(
+    x,
+    x, // mistake
+    y, // mistake
+    z, // mistake
+    a, // mistake
+    w, // mistake
+))]
+fn wrong_halos(a: f32, x: Input<[f32]>, y: Output<[f32]>, z: InOut<[f32]>) {}

@@ -61,7 +61,7 @@ pub(super) unsafe fn copy_run(from: *const u8, to: *mut u8, bytes: usize, stream
     unsafe {
         match stream && bytes >= STREAMED_RUN {
             true => simd::stream(from, to, bytes),
-            false => std::ptr::copy_nonoverlapping(from, to, bytes),
+            false => simd::copy(from, to, bytes),
         }
     }
 }
@@ -121,7 +121,7 @@ unsafe fn copy_nest(
         4 => copy_plane::<4>,
         8 => copy_plane::<8>,
         16 => copy_plane::<16>,
-        STREAMED_RUN.. if stream => stream_plane,
+        STREAMED_RUN.. => copy_runs,
         _ => copy_plane::<0>,
     };
     for index in 0..nest[..depth].iter().map(|next| next.len).product() {
@@ -197,7 +197,7 @@ const TILE: usize = 16;
 /// # Safety
 ///
 /// As for [`copy_nest`].
-unsafe fn stream_plane(
+unsafe fn copy_runs(
     outer: CopyLoop,
     inner: CopyLoop,
     size: usize,

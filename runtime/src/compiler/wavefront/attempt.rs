@@ -156,7 +156,7 @@ impl Request<'_> {
                     .count()
                     == 1
             };
-            (leaves_cache
+            (leaves_cache && knob("K_STREAM",1)==1
                 && run >= STREAMED_RUN.min(machine.l1)
                 && !self.confined.contains_key(&patch.variable)
                 && is_alone())
