@@ -28,7 +28,8 @@ pub fn run(side: usize, steps: usize, options: Options) -> Result<Engine> {
     step.push(Program::swap(&now, &next)?);
     let mut engine = Engine::compile_with(&graph, &Program::repeat(steps, step), options)?;
 
-    let hot_top_edge: Vec<f32> = (0..side * side).map(|at| if at < side { 100.0 } else { 0.0 }).collect();
+    let hot_top_edge: Vec<f32> =
+        (0..side * side).map(|at| if at < side { 100.0 } else { 0.0 }).collect();
     engine.write(&now, &hot_top_edge)?;
     engine.write(&next, &hot_top_edge)?;
     engine.run()?;

@@ -162,9 +162,10 @@ fn attention(task: Task, _: &mut Program) -> Fallible<f64> {
 }
 
 fn filter(filter: Filter, mut task: Task, program: &mut Program) -> Fallible<f64> {
-let (image, is_clamped) = (task.input("image")?, task.values::<u32>("clamped")?[0] != 0);
-let out = filter.apply(&mut task.graph, program, &image, is_clamped.then_some(Border::Clamp))?;
-task.time(program, &out)
+    let (image, is_clamped) = (task.input("image")?, task.values::<u32>("clamped")?[0] != 0);
+    let out =
+        filter.apply(&mut task.graph, program, &image, is_clamped.then_some(Border::Clamp))?;
+    task.time(program, &out)
 }
 
 fn measure(job: &Value, task: &Value) -> Fallible<Value> {
@@ -189,9 +190,9 @@ fn measure(job: &Value, task: &Value) -> Fallible<Value> {
         "gather" => gather,
         "update_add" => update_add,
         "attention" => attention,
-"blur" => |task: Task<'_>, program: &mut _| filter(Filter::Blur, task, program),
-"unsharp" => |task: Task<'_>, program: &mut _| filter(Filter::Unsharp, task, program),
-"harris" => |task: Task<'_>, program: &mut _| filter(Filter::Harris, task, program),
+        "blur" => |task: Task<'_>, program: &mut _| filter(Filter::Blur, task, program),
+        "unsharp" => |task: Task<'_>, program: &mut _| filter(Filter::Unsharp, task, program),
+        "harris" => |task: Task<'_>, program: &mut _| filter(Filter::Harris, task, program),
         _ => return Err(format!("there is no op `{op}`").into()),
     };
     Ok(json!({ op: time(task, &mut Program::default())? }))

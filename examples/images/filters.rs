@@ -105,7 +105,13 @@ impl Filter {
     }
 
     /// With no `border`, the result lacks the pixels that would need one.
-    pub fn apply(self, graph: &mut Graph, program: &mut Program, image: &Tensor<f32>, border: Option<Border>) -> Result<Tensor<f32>> {
+    pub fn apply(
+        self,
+        graph: &mut Graph,
+        program: &mut Program,
+        image: &Tensor<f32>,
+        border: Option<Border>,
+    ) -> Result<Tensor<f32>> {
         let (stages, reach) = (&mut Stages(graph, program), self.reach());
         let padded = match border {
             Some(border) => image.pad(0, reach, reach, border)?.pad(1, reach, reach, border)?,
@@ -114,21 +120,45 @@ impl Filter {
         let x = padded.rows();
         match self {
             Self::Blur => {
-                let across = stages.add("across", &padded, [0, 2], |out| MeanAcross { x, out: out.rows() })?;
-                stages.add("blur", &across, [2, 0], |out| MeanDown { x: across.rows(), out: out.rows() })
+                let across = stages
+                    .add("across", &padded, [0, 2], |out| MeanAcross { x, out: out.rows() })?;
+                stages.add("blur", &across, [2, 0], |out| MeanDown {
+                    x: across.rows(),
+                    out: out.rows(),
+                })
             }
             Self::Unsharp => {
-                let down = stages.add("down", &padded, [6, 0], |out| GaussianDown { x, out: out.rows() })?;
-                let blurred = stages.add("blurred", &down, [0, 6], |out| GaussianAcross { x: down.rows(), out: out.rows() })?;
-                let x = padded.slice(0, 3..3 + blurred.dim(0)?)?.slice(1, 3..3 + blurred.dim(1)?)?.rows();
-                stages.add("sharpened", &blurred, [0, 0], |out| Sharpen { x, blurred: blurred.rows(), out: out.rows() })
+                let down = stages
+                    .add("down", &padded, [6, 0], |out| GaussianDown { x, out: out.rows() })?;
+                let blurred = stages.add("blurred", &down, [0, 6], |out| GaussianAcross {
+                    x: down.rows(),
+                    out: out.rows(),
+                })?;
+                let x = padded
+                    .slice(0, 3..3 + blurred.dim(0)?)?
+                    .slice(1, 3..3 + blurred.dim(1)?)?
+                    .rows();
+                stages.add("sharpened", &blurred, [0, 0], |out| Sharpen {
+                    x,
+                    blurred: blurred.rows(),
+                    out: out.rows(),
+                })
             }
             Self::Harris => {
-                let dx = stages.add("dx", &padded, [2, 2], |out| SlopeAcross { x: x.clone(), out: out.rows() })?;
-                let dy = stages.add("dy", &padded, [2, 2], |out| SlopeDown { x, out: out.rows() })?;
+                let dx = stages.add("dx", &padded, [2, 2], |out| SlopeAcross {
+                    x: x.clone(),
+                    out: out.rows(),
+                })?;
+                let dy =
+                    stages.add("dy", &padded, [2, 2], |out| SlopeDown { x, out: out.rows() })?;
                 let mut summed = |a: &Tensor<f32>, b: &Tensor<f32>| {
-                    let both = stages.add("product", a, [0, 0], |out| Product { a: a.clone(), b: b.clone(), out })?;
-                    stages.add("sum", &both, [2, 2], |out| BoxSum { x: both.rows(), out: out.rows() })
+                    let both = stages.add("product", a, [0, 0], |out| Product {
+                        a: a.clone(),
+                        b: b.clone(),
+                        out,
+                    })?;
+                    stages
+                        .add("sum", &both, [2, 2], |out| BoxSum { x: both.rows(), out: out.rows() })
                 };
                 let (xx, yy, xy) = (summed(&dx, &dx)?, summed(&dy, &dy)?, summed(&dx, &dy)?);
                 stages.add("corners", &xx.clone(), [0, 0], |out| Cornerness { xx, yy, xy, out })

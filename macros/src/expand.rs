@@ -138,9 +138,11 @@ fn argument(vertex: &Vertex, ident: &Ident, field: &Parameter) -> TokenStream {
         _ => quote!(<#ty as #runtime::__private::Shared>::into_argument),
     };
     match field.array() {
-Some(_) => quote!(#(#cfgs)* #runtime::__private::append(&mut __arguments, self.#ident, #value)?;),
-None => quote!(#(#cfgs)* ::std::vec::Vec::push(&mut __arguments, #value(self.#ident)?);),
-}
+        Some(_) => {
+            quote!(#(#cfgs)* #runtime::__private::append(&mut __arguments, self.#ident, #value)?;)
+        }
+        None => quote!(#(#cfgs)* ::std::vec::Vec::push(&mut __arguments, #value(self.#ident)?);),
+    }
 }
 
 fn registration(vertex: &Vertex) -> TokenStream {

@@ -139,12 +139,12 @@ const PARALLEL: &[(&str, Build)] = &[
         Ok(())
     }),
     ("a stencil blocked in time", |graph, program| {
-let (a, b) = inputs::<u32, u32>(graph, &[16_384, 4096], &[16_384, 4096]);
-let step = spread(graph, Times { factor: 3, x: a.roll(0, 1)?, out: b.clone() });
-program.push(Program::repeat(32, Program::sequence([step, Program::swap(&a, &b)?])));
-Ok(())
-}),
-("transposing copy", |graph, program| {
+        let (a, b) = inputs::<u32, u32>(graph, &[16_384, 4096], &[16_384, 4096]);
+        let step = spread(graph, Times { factor: 3, x: a.roll(0, 1)?, out: b.clone() });
+        program.push(Program::repeat(32, Program::sequence([step, Program::swap(&a, &b)?])));
+        Ok(())
+    }),
+    ("transposing copy", |graph, program| {
         let (x, out) = inputs::<f32, f32>(graph, &[4096, 4096], &[4096, 4096]);
         Program::copy(&x.permute([1, 0])?, &out).map(|copy| program.push(copy))
     }),

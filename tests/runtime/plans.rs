@@ -107,7 +107,7 @@ fn each_barrier_is_explained() -> Result<()> {
         &["2 phases", "`sync`"],
     );
     let small = spread(&mut graph, AddOne { x: x.slice(0, ..64)? });
-assert_mentions(compile(&graph, vec![small; 65]).explain(), &["2 phases", "at most 64 steps"]);
+    assert_mentions(compile(&graph, vec![small; 65]).explain(), &["2 phases", "at most 64 steps"]);
     Ok(())
 }
 

@@ -229,8 +229,13 @@ fn wavefronts_give_the_bits_of_the_plain_run() {
                 .threads(threads)
                 .cache_bytes(dice.pick(&[16, 40, 64, 128]))
                 .profile(dice.one_in(8));
-            let listing = || Engine::compile_with(&graph, &program, options.clone()).unwrap().listing();
-            assert!(outcome(options.clone(), dice.one_in(3)) == expected, "{options:?}\n{}", listing());
+            let listing =
+                || Engine::compile_with(&graph, &program, options.clone()).unwrap().listing();
+            assert!(
+                outcome(options.clone(), dice.one_in(3)) == expected,
+                "{options:?}\n{}",
+                listing()
+            );
         }
     });
     assert!(

@@ -13,10 +13,12 @@ use crate::vertex::{Binding, Space, Spacing, Span};
 
 pub(super) fn emit(draft: Draft, storage: Storage, optimise: bool, machine: &Machine) -> Plan {
     let Storage { homes, shared_bytes, local_bytes } = storage;
-    let phase = |Phase { groups, tasks, ends, repeat, barrier, blocking, unblocked }: DraftPhase| {
-        let groups = groups.into_iter().map(|next| group(next, &homes, repeat, optimise)).collect();
-        Phase { groups, tasks, ends, repeat, barrier, blocking, unblocked }
-    };
+    let phase =
+        |Phase { groups, tasks, ends, repeat, barrier, blocking, unblocked }: DraftPhase| {
+            let groups =
+                groups.into_iter().map(|next| group(next, &homes, repeat, optimise)).collect();
+            Phase { groups, tasks, ends, repeat, barrier, blocking, unblocked }
+        };
     let phases = draft.phases.into_iter().map(phase).collect();
     Plan {
         programs: draft.programs,

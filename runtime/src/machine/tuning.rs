@@ -41,10 +41,6 @@ pub(crate) const SCALAR_BYTES: usize = 256;
 /// A window has room for this many times what it carries, which bounds the cost of moving that.
 pub(crate) const WINDOW_ROOM: usize = 4;
 
-pub(crate) fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
-
 /// The most of each thread's own memory that a dropped engine leaves for the next.
 pub(crate) const SPARE_LOCAL_BYTES: usize = 256 << 10;
 
@@ -173,23 +169,23 @@ impl Machine {
     /// The new bytes that a block of so many calls should bring in. A core has room for only so
     /// many loads in flight, and one that asks for more waits as if it had read them.
     pub fn prefetched_block_bytes(&self, calls: usize) -> usize {
-        calls * self.line_bytes() * knob("K_LINES", 16)
+        calls * self.line_bytes() * 32
     }
 
     /// Whether asking for this many bytes before a call does more good than harm.
     pub fn can_prefetch(&self, bytes: usize) -> bool {
-        bytes <= self.line_bytes() * knob("K_MOST", 64)
+        bytes <= self.line_bytes() * 64
     }
 
     /// The bytes that one call of a wavefront touches on each tick.
     pub fn tick_bytes(&self) -> usize {
-        self.l1 * knob("K_TICK", 2) / 4
+        self.l1
     }
 
     /// What may lie between a wavefront's first call and its last: at best, and at most.
     pub fn wavefront_bytes(&self) -> [usize; 2] {
-        let best = self.l2 * knob("K_L2", 5) / 8;
-        [best, (self.last_level / self.cpus * knob("K_L3", 4) / 8).max(best)]
+        let best = self.l2 / 4 * 3;
+        [best, (self.last_level / self.cpus / 2).max(best)]
     }
 
     /// A cache line, or less if the caches are made-up ones that are smaller still.

@@ -92,7 +92,15 @@ impl Task {
 impl<C> Phase<C> {
     /// Not yet cut into tasks.
     pub fn new(groups: Vec<Group<C>>, barrier: Barrier) -> Self {
-        Self { groups, tasks: Vec::new(), ends: Vec::new(), repeat: 1, barrier, blocking: None, unblocked: None }
+        Self {
+            groups,
+            tasks: Vec::new(),
+            ends: Vec::new(),
+            repeat: 1,
+            barrier,
+            blocking: None,
+            unblocked: None,
+        }
     }
 
     /// Of running each group once.

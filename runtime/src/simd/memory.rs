@@ -47,14 +47,14 @@ pub(crate) fn prefetch_line<T>(_address: *const T) {
 /// As for [`std::ptr::copy_nonoverlapping`].
 #[inline(always)]
 pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
-// SAFETY: as the caller promises, and the CPU has the feature.
-unsafe {
-#[cfg(target_arch = "x86_64")]
-if (2048..1 << 20).contains(&len) && is_x86_feature_detected!("avx") {
-return copy_wide(from, to, len);
-}
-std::ptr::copy_nonoverlapping(from, to, len);
-}
+    // SAFETY: as the caller promises, and the CPU has the feature.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        if (2048..1 << 20).contains(&len) && is_x86_feature_detected!("avx") {
+            return copy_wide(from, to, len);
+        }
+        std::ptr::copy_nonoverlapping(from, to, len);
+    }
 }
 
 /// # Safety
@@ -63,16 +63,18 @@ std::ptr::copy_nonoverlapping(from, to, len);
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx")]
 unsafe fn copy_wide(from: *const u8, to: *mut u8, len: usize) {
-let line = |start: usize| {
-prefetch_line(from.wrapping_add(start + AHEAD / 2));
-for at in [start, start + 32] {
-// SAFETY: half of a line that ends within `len`.
-unsafe { _mm256_storeu_si256(to.add(at).cast(), _mm256_loadu_si256(from.add(at).cast())) }
-}
-};
-line(0);
-(to.addr().wrapping_neg() % LINE..len - LINE).step_by(LINE).for_each(line);
-line(len - LINE);
+    let line = |start: usize| {
+        prefetch_line(from.wrapping_add(start + AHEAD / 2));
+        for at in [start, start + 32] {
+            // SAFETY: half of a line that ends within `len`.
+            unsafe {
+                _mm256_storeu_si256(to.add(at).cast(), _mm256_loadu_si256(from.add(at).cast()))
+            }
+        }
+    };
+    line(0);
+    (to.addr().wrapping_neg() % LINE..len - LINE).step_by(LINE).for_each(line);
+    line(len - LINE);
 }
 
 /// Copies bytes without bringing the destination into cache, where the CPU has a way to.

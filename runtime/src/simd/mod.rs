@@ -32,4 +32,6 @@ pub use level::baseline;
 pub(crate) mod level;
 pub use map::{map, map_in_place, zip_map, zip_map_in_place};
 pub use memory::prefetch;
-pub(crate) use memory::{AHEAD, copy, prefetch_bytes, prefetch_line, stream, stream_fence, transpose};
+pub(crate) use memory::{
+    AHEAD, copy, prefetch_bytes, prefetch_line, stream, stream_fence, transpose,
+};

@@ -14,7 +14,7 @@ use crate::base::VariableId;
 use crate::base::arithmetic::share;
 use crate::graph::Variables;
 use crate::machine::Machine;
-use crate::machine::tuning::{MOST_WAVEFRONT_CALLS, STREAMED_RUN, knob};
+use crate::machine::tuning::{MOST_WAVEFRONT_CALLS, STREAMED_RUN, TASKS_PER_THREAD};
 use crate::plan::{Group, Refusal, Strip};
 use crate::vertex::Direction;
 
@@ -156,7 +156,7 @@ impl Request<'_> {
                     .count()
                     == 1
             };
-            (leaves_cache && knob("K_STREAM",1)==1
+            (leaves_cache
                 && run >= STREAMED_RUN.min(machine.l1)
                 && !self.confined.contains_key(&patch.variable)
                 && is_alone())
@@ -214,7 +214,7 @@ impl Request<'_> {
         let lag = lags.iter().copied().max().unwrap_or(0);
         let cost = chain.nodes.iter().map(Node::cost).fold(0, usize::saturating_add);
         let width = machine.width_for_cost(cost);
-        let per_thread = (axis / (width * 16 * (lag + block))).clamp(1, knob("K_STRIPS", 8));
+        let per_thread = (axis / (width * 16 * (lag + block))).clamp(1, *TASKS_PER_THREAD.start());
         let cutter = Cutter {
             chain,
             bands: &bands,

@@ -112,6 +112,8 @@ impl Bands {
 fn sizes(nodes: &[Node]) -> (Vec<usize>, BTreeMap<VariableId, usize>) {
     /// A node with fewer bands than this is a border, and must not make the others' coarser.
     const FEW_BANDS: usize = 4;
+    /// Nor may an unrelated node leave another with fewer than this.
+    const ENOUGH_BANDS: usize = 256;
     let written: BTreeSet<_> = nodes.iter().flat_map(written).collect();
     let slopes = |node: &Node| {
         node.ports().filter_map(slope).filter(|slope| written.contains(&slope.variable)).collect()
@@ -121,22 +123,14 @@ fn sizes(nodes: &[Node]) -> (Vec<usize>, BTreeMap<VariableId, usize>) {
     for (node, slopes) in slopes.iter().enumerate() {
         slopes.iter().for_each(|slope| users.entry(slope.variable).or_default().push(node));
     }
-    let (mut all_units, mut all_pitches, mut most_bands) =
-        (vec![0; nodes.len()], BTreeMap::new(), None);
+    let (mut is_sized, mut families) = (vec![false; nodes.len()], Vec::new());
     let mut seeds: BinaryHeap<_> = nodes.iter().map(Node::cost).zip(0..).collect();
     while let Some(seed) = seeds.pop() {
         let (mut units, mut pitches) =
             (BTreeMap::<usize, usize>::new(), BTreeMap::<VariableId, usize>::new());
-        let scale =
-            |units: &mut BTreeMap<_, usize>, pitches: &mut BTreeMap<_, usize>, by: usize| {
-                units
-                    .values_mut()
-                    .chain(pitches.values_mut())
-                    .for_each(|size| *size = size.saturating_mul(by));
-            };
         let mut waiting = BinaryHeap::from([seed]);
         while let Some((_, node)) = waiting.pop() {
-            if all_units[node] > 0 || units.contains_key(&node) {
+            if std::mem::replace(&mut is_sized[node], true) {
                 continue;
             }
             let mut band = slopes[node].iter().map(|slope| slope.units).fold(1, lcm);
@@ -165,15 +159,37 @@ fn sizes(nodes: &[Node]) -> (Vec<usize>, BTreeMap<VariableId, usize>) {
                 });
             }
         }
-        // Nodes that have nothing to do with the first ones still share their strips.
-        let bands = units.iter().map(|(&node, units)| nodes[node].units / units).max().unwrap_or(0);
-        scale(&mut units, &mut pitches, (bands / *most_bands.get_or_insert(bands.max(1))).max(1));
+        if !units.is_empty() {
+            families.push((units, pitches));
+        }
+    }
+    // Families that have nothing to do with one another still share their strips. So each is made as
+    // coarse as the first, or as the one with the largest bands if that has fewer.
+    let most = |units: &BTreeMap<usize, usize>, measure: fn(&Node, usize) -> usize| {
+        units.iter().map(|(&node, &units)| measure(&nodes[node], units)).max().unwrap_or(0).max(1)
+    };
+    let count = |units: &_| most(units, |node, units| node.units / units);
+    let bytes =
+        |units: &_| most(units, |node, units| node.split_bytes() / (node.units / units).max(1));
+    let first = families.first().map_or(1, |family| count(&family.0));
+    let (largest, fewest) =
+        families.iter().map(|(units, _)| (bytes(units), count(units))).max().unwrap_or((1, 1));
+    let (mut all_units, mut all_pitches) = (vec![0; nodes.len()], BTreeMap::new());
+    for (mut units, mut pitches) in families {
+        let by = (largest / bytes(&units))
+            .min(count(&units) / fewest.max(ENOUGH_BANDS))
+            .max(count(&units) / first);
+        scale(&mut units, &mut pitches, by.max(1));
         units
             .into_iter()
             .for_each(|(node, units)| all_units[node] = units.min(nodes[node].units.max(1)));
         all_pitches.extend(pitches);
     }
     (all_units, all_pitches)
+}
+
+fn scale(units: &mut BTreeMap<usize, usize>, pitches: &mut BTreeMap<VariableId, usize>, by: usize) {
+    units.values_mut().chain(pitches.values_mut()).for_each(|size| *size = size.saturating_mul(by));
 }
 
 fn accesses(port: &Port, band_units: usize, count: usize) -> Vec<Access> {

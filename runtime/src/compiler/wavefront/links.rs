@@ -78,9 +78,13 @@ impl Link {
 
     /// The least and the most by which one of some earlier bands exceeds a later one that is linked to it.
     pub fn leads(&self, earlier: &Range<usize>, later: &Range<usize>) -> Option<(isize, isize)> {
-        let (earlier, later) = (intersection(earlier, &self.before(later)), intersection(later, &self.after(earlier)));
+        let (earlier, later) =
+            (intersection(earlier, &self.before(later)), intersection(later, &self.after(earlier)));
         let (least, most) = self.distances.unwrap_or((isize::MIN, isize::MAX));
-        let leads = (least.max(earlier.start as isize + 1 - later.end as isize), most.min(earlier.end as isize - 1 - later.start as isize));
+        let leads = (
+            least.max(earlier.start as isize + 1 - later.end as isize),
+            most.min(earlier.end as isize - 1 - later.start as isize),
+        );
         (!earlier.is_empty() && !later.is_empty()).then_some(leads)
     }
 

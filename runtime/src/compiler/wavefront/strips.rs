@@ -29,7 +29,8 @@ pub(super) struct Share {
 
 impl Share {
     pub fn legs_of(&self, node: usize) -> Range<usize> {
-        self.legs.partition_point(|leg| leg.0 < node)..self.legs.partition_point(|leg| leg.0 <= node)
+        self.legs.partition_point(|leg| leg.0 < node)
+            ..self.legs.partition_point(|leg| leg.0 <= node)
     }
 }
 

@@ -14,7 +14,7 @@ use crate::base::arithmetic::intersection;
 use crate::base::limits::MAX_ALIGN;
 use crate::graph::Variables;
 use crate::machine::Machine;
-use crate::machine::tuning::{WINDOW_ROOM, knob};
+use crate::machine::tuning::WINDOW_ROOM;
 use crate::plan::{Leg, Prefetch, Strip};
 use crate::vertex::Window;
 
@@ -109,7 +109,9 @@ impl Timer<'_> {
         let mut waits = BTreeMap::new();
         for ((node, bands), delay) in share.legs.iter().zip(delays) {
             for link in self.cutter.links.to(*node).iter().filter(|link| link.feeds) {
-                let wait = |leg: usize| Some(delay - delays[leg] - link.leads(&share.legs[leg].1, bands)?.0);
+                let wait = |leg: usize| {
+                    Some(delay - delays[leg] - link.leads(&share.legs[leg].1, bands)?.0)
+                };
                 let longest = waits.entry(link.variable).or_default();
                 *longest = share.legs_of(link.earlier).filter_map(wait).fold(*longest, isize::max);
             }
@@ -156,7 +158,7 @@ impl Timer<'_> {
             let (hull, pitch, period) =
                 (hull.unwrap_or(0..0), pitch(variable) as usize, period(variable));
             let (carry, tick_bytes) = (hull.len().saturating_sub(pitch), pitch * self.block);
-            let ticks = (knob("K_ROOM", WINDOW_ROOM) * carry)
+            let ticks = (WINDOW_ROOM * carry)
                 .div_ceil(tick_bytes.max(1))
                 .min(period / 2 / tick_bytes.max(1))
                 .max(1);
@@ -166,14 +168,7 @@ impl Timer<'_> {
             // Were a value to wait for a whole lap, it would seem to be used at once.
             let lap = hull.len() + waits.get(&variable).map_or(0, |&wait| wait as usize * pitch);
             let bytes = if lap < period { advance + carry + slack } else { usize::MAX };
-            Window { variable, local: 0, bytes,
-                period,
-                start,
-                ticks,
-                advance,
-                carry,
-                legs,
-            }
+            Window { variable, local: 0, bytes, period, start, ticks, advance, carry, legs }
         };
         uses.into_iter().map(window).collect()
     }
