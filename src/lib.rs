@@ -35,7 +35,7 @@ pub use tilewright_runtime::{
     Error, ErrorKind, Graph, InOut, Input, Integer, Options, Output, Piece, Profile, Program,
     Result, RowList, Rows, RowsBuf, RowsIter, RowsIterMut, RowsMut, RowsRef, Scratch,
     ScratchBuffer, SimdLevel, SplitVertex, State, Strided, Sweep, Target, Tensor, Vertex, VertexId,
-    VertexInfo, bf16, f16, limits, profile, simd, split_regions,
+    VertexInfo, bf16, f16, limits, math, profile, simd, split_regions,
 };
 
 /// What most programs need: `use tilewright::prelude::*`.

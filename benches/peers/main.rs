@@ -4,9 +4,15 @@
 
 #[path = "../../examples/images/filters.rs"]
 mod filters;
-#[path = "../../examples/attention/model.rs"]
-#[expect(dead_code, reason = "the example also generates its inputs")]
+#[path = "../../examples/encoder/layers.rs"]
+mod layers;
+#[path = "../../examples/encoder/model.rs"]
 mod model;
+#[path = "../../examples/encoder/weights.rs"]
+mod weights;
+
+mod attention;
+mod rowwise;
 
 use std::error::Error;
 use std::time::{Duration, Instant};
@@ -18,8 +24,9 @@ use serde_json::{Value, json};
 use tilewright::Border;
 use tilewright::prelude::*;
 
+use self::attention::{Attention, Linear, Sizes};
 use self::filters::Filter;
-use self::model::{Attention, Linear, Sizes};
+use self::model::Encoder;
 
 type Fallible<T> = Result<T, Box<dyn Error>>;
 
@@ -92,23 +99,36 @@ impl Task<'_> {
     /// The median seconds of a run.
     fn time_engine<T: Stored>(&self, mut engine: Engine, result: &Tensor<T>) -> Fallible<f64> {
         engine.run()?;
+        self.time_calls(&engine.read(result)?, result.shape(), || engine.run())
+    }
+
+    fn time_calls<T: Stored>(
+        &self,
+        first: &[T],
+        shape: &[usize],
+        mut run: impl FnMut() -> Result<()>,
+    ) -> Fallible<f64> {
         if let Some(path) = self.answer {
-            let bytes = T::encode(&engine.read(result)?);
-            let answer = TensorView::new(T::DTYPE, result.shape().to_vec(), &bytes)?;
+            let bytes = T::encode(first);
+            let answer = TensorView::new(T::DTYPE, shape.to_vec(), &bytes)?;
             safetensors::serialize_to_file([("answer", answer)], None, path.as_ref())?;
         }
-        times(&mut engine, self.duration / 4, 1)?;
-        let mut times = times(&mut engine, self.duration, 3)?;
+        times(&mut run, self.duration / 4, 1)?;
+        let mut times = times(&mut run, self.duration, 3)?;
         times.sort();
         Ok(times[times.len() / 2].as_secs_f64())
     }
 }
 
-fn times(engine: &mut Engine, duration: Duration, at_least: usize) -> Result<Vec<Duration>> {
+fn times(
+    mut run: impl FnMut() -> Result<()>,
+    duration: Duration,
+    at_least: usize,
+) -> Result<Vec<Duration>> {
     let (mut times, deadline) = (Vec::new(), Instant::now() + duration);
     while times.len() < at_least || Instant::now() < deadline {
         let started = Instant::now();
-        engine.run()?;
+        run()?;
         times.push(started.elapsed());
     }
     Ok(times)
@@ -168,6 +188,27 @@ fn filter(filter: Filter, mut task: Task, program: &mut Program) -> Fallible<f64
     task.time(program, &out)
 }
 
+fn matmul(mut task: Task, program: &mut Program) -> Fallible<f64> {
+    let (a, b) = (task.input::<f32>("a")?, task.input("b")?);
+    let b = if task.values::<u32>("transposed")?[0] != 0 { b.permute([1, 0])? } else { b };
+    let out = ops::matmul(&mut task.graph, program, &a, &b)?;
+    task.time(program, &out)
+}
+
+fn encoder(task: Task, _: &mut Program) -> Fallible<f64> {
+    let (ids, lengths) = (task.values::<u32>("ids")?, task.values::<u32>("lengths")?);
+    let mut encoder = Encoder::new(
+        model::Sizes::MINI_LM,
+        [lengths.len(), ids.len() / lengths.len()],
+        task.options.clone(),
+    )?;
+    let file = weights::map(str::from_utf8(task.inputs.tensor("weights_path")?.data())?.as_ref())?;
+    let (values, shape) =
+        (weights::find(&file, &encoder.weights)?, encoder.output.shape().to_vec());
+    let first = encoder.run(&values, &ids, &lengths)?.to_vec();
+    task.time_calls(&first, &shape, || encoder.run(&values, &ids, &lengths).map(drop))
+}
+
 fn measure(job: &Value, task: &Value) -> Fallible<Value> {
     let op = task["op"].as_str().ok_or("a task needs an op")?;
     let file = fs::read(task["inputs"].as_str().ok_or("a task needs inputs")?)?;
@@ -190,6 +231,12 @@ fn measure(job: &Value, task: &Value) -> Fallible<Value> {
         "gather" => gather,
         "update_add" => update_add,
         "attention" => attention,
+        "matmul" => matmul,
+        "encoder" => encoder,
+        "gelu" => rowwise::time_gelu,
+        "softmax" => rowwise::time_softmax,
+        "layer_norm" => rowwise::time_layer_norm,
+        "cross_entropy" => rowwise::time_cross_entropy,
         "blur" => |task: Task<'_>, program: &mut _| filter(Filter::Blur, task, program),
         "unsharp" => |task: Task<'_>, program: &mut _| filter(Filter::Unsharp, task, program),
         "harris" => |task: Task<'_>, program: &mut _| filter(Filter::Harris, task, program),

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -69,6 +70,30 @@ def filtering(clamped: bool, rng: np.random.Generator) -> Inputs:
     return {"image": floats(rng, (4096, 4096)), "clamped": np.array(clamped, np.uint32)}
 
 
+def layering(extra: list[str], rng: np.random.Generator) -> Inputs:
+    inputs = {"x": 4 * floats(rng, (4096, 1024))} | {name: floats(rng, (1024,)) for name in extra}
+    return inputs | ({"index": rng.integers(1024, size=4096, dtype=np.int32)} if "index" in extra else {})
+
+
+def multiplying(rows: int, side: int, transposed: bool, rng: np.random.Generator) -> Inputs:
+    a, b = floats(rng, (rows, side)), floats(rng, (side, side))
+    return {"a": a, "b": b, "transposed": np.array(transposed, np.uint32)}
+
+
+def encoding(sentences: int, tokens: int, rng: np.random.Generator) -> Inputs:
+    """The last of several sentences is padded. Each side gets the path of its own model's file."""
+    weights = hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors")
+    model = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    lengths = np.full(sentences, tokens, np.uint32)
+    lengths[1:][-1:] -= 9
+    return {
+        "ids": rng.integers(1000, 30000, size=(sentences, tokens), dtype=np.uint32),
+        "lengths": lengths,
+        "weights_path": np.frombuffer(weights.encode(), np.uint8),
+        "model_path": np.frombuffer(model.encode(), np.uint8),
+    }
+
+
 SIZES = [(64, 512, 256), (4608, 512, 384), (32768, 1024, 1024)]
 # Each type, with the tolerance of its sums.
 TYPES = [("f32", "float32", 1e-5), ("f16", "float16", 2e-2)]
@@ -103,5 +128,19 @@ ROWS = [
         Row(f"{name}{', clamped' * clamped}", name.lower(), partial(filtering, clamped), 1e-4)
         for name in ["blur", "unsharp", "Harris"]
         for clamped in [False, True]
+    ),
+    Row("GELU", "gelu", partial(layering, []), 1e-5),
+    Row("softmax", "softmax", partial(layering, []), 1e-7),
+    Row("layer norm", "layer_norm", partial(layering, ["weight", "bias"]), 1e-5),
+    Row("cross-entropy", "cross_entropy", partial(layering, ["index"]), 1e-5),
+    *(Row(f"matmul {n}", "matmul", partial(multiplying, n, n, False), 1e-3) for n in [512, 1024]),
+    *(
+        Row(f"matmul {rows}x4096{', transposed' * flipped}", "matmul", partial(multiplying, rows, 4096, flipped), 1e-3)
+        for rows in [1, 16]
+        for flipped in [False, True]
+    ),
+    *(
+        Row(f"encoder {sentences}x{tokens}", "encoder", partial(encoding, sentences, tokens), 1e-4)
+        for sentences, tokens in [(1, 16), (1, 128), (16, 128)]
     ),
 ]

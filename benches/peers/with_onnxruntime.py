@@ -76,6 +76,18 @@ def scatter_nd(inputs: Inputs, _threads: int) -> Prepared:
     return bind([node], given, table, threads=1)
 
 
+def encoder(inputs: Inputs, threads: int) -> Prepared:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    path = inputs["model_path"].tobytes().decode()
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    ids = inputs["ids"].astype(np.int64)
+    mask = (np.arange(ids.shape[1]) < inputs["lengths"][:, None]).astype(np.int64)
+    given = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+    run = partial(session.run, None, given)
+    return Prepared(run, lambda: run()[0])
+
+
 INDEX_TYPES = ["int32", "int64"]
 FORMULATIONS: Formulations = {
     "scalar_multiply": {"Mul": mul},
@@ -84,6 +96,7 @@ FORMULATIONS: Formulations = {
         f"ScatterElements, {i}": partial(scatter_elements, i) for i in INDEX_TYPES
     },
     "gather": {"Gather": gather},
+    "encoder": {"InferenceSession": encoder},
     "update_add": {"ScatterND, one thread": scatter_nd},
 }
 

@@ -10,7 +10,7 @@ from torch.nn import functional
 from rows import Inputs
 from worker import Formulations, Prepared, serve
 
-# A call, and the tensor that it writes.
+# A call, and the tensor that it writes or, if it allocates one, its first result.
 Call = tuple[Callable[[], object], Tensor]
 
 
@@ -50,6 +50,31 @@ def index_add(table: Tensor, index: Tensor, updates: Tensor) -> Call:
 
 def scatter_add_expanded(table: Tensor, index: Tensor, updates: Tensor) -> Call:
     return partial(table.scatter_add_, 0, index[:, None].expand_as(updates), updates), table
+
+
+def mm(a: Tensor, b: Tensor, transposed: Tensor) -> Call:
+    out = torch.empty_like(a)
+    return partial(torch.mm, a, b.T if int(transposed) else b, out=out), out
+
+
+def gelu(x: Tensor) -> Call:
+    out = torch.empty_like(x)
+    return partial(torch.ops.aten.gelu.out, x, out=out), out
+
+
+def softmax(x: Tensor) -> Call:
+    out = torch.empty_like(x)
+    return partial(torch.softmax, x, 1, out=out), out
+
+
+def layer_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Call:
+    run = partial(functional.layer_norm, x, weight.shape, weight, bias, 1e-12)
+    return run, run()
+
+
+def cross_entropy(x: Tensor, index: Tensor) -> Call:
+    run = partial(functional.cross_entropy, x, index, reduction="none")
+    return run, run()
 
 
 def prepare(build: Callable[..., Call], inputs: Inputs, threads: int) -> Prepared:
@@ -113,6 +138,11 @@ BUILDERS: dict[str, list[Callable[..., Call]]] = {
     "gather_last_dim_grad": [scatter_add],
     "gather": [index_select, gather_expanded],
     "update_add": [index_add, scatter_add_expanded],
+    "matmul": [mm],
+    "gelu": [gelu],
+    "softmax": [softmax],
+    "layer_norm": [layer_norm],
+    "cross_entropy": [cross_entropy],
 }
 FORMULATIONS: Formulations = {
     op: {build.__name__: partial(prepare, build) for build in builders}

@@ -13,6 +13,7 @@ mod harness;
 mod indexing;
 #[cfg(target_arch = "x86_64")]
 mod intrinsics;
+mod math;
 mod nas;
 mod own_data;
 mod peer;
@@ -26,6 +27,7 @@ fn main() {
         gather::cases,
         indexing::cases,
         arithmetic::cases,
+        math::cases,
         compiler::cases,
         stencils::cases,
         nas::cases,

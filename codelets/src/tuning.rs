@@ -30,12 +30,46 @@ pub(crate) const COLUMN_BLOCK: usize = 128;
 /// With no more blocks than this, a second step costs more than sharing the first saves.
 pub(crate) const FEW_BLOCKS: usize = 8;
 
-/// A block of a product packs all of its `b` again, which fewer rows than this would not pay for.
-pub(crate) const LEAST_BLOCK_ROWS: usize = 64;
-/// Past this many, packing is already negligible.
-pub(crate) const MOST_BLOCK_ROWS: usize = 256;
-/// Blocks of a product that are enough to keep the threads even.
-pub(crate) const PRODUCT_BLOCKS: usize = 16;
+/// How a batch of products is cut, and which operand a step packs beforehand.
+pub(crate) struct ProductCuts {
+    /// The rows and the columns of a piece.
+    pub rows: usize,
+    pub width: usize,
+    pub packs_a: bool,
+    pub packs_b: bool,
+}
+
+impl ProductCuts {
+    pub fn new<T>(matrices: usize, [m, k, n]: [usize; 3], has_contiguous_columns: bool) -> Self {
+        /// Pieces that are enough to keep many threads even, and the multiplications that pay for one.
+        const PIECES: usize = 64;
+        const LEAST_WORK: usize = 1 << 16;
+        /// From this many rows on, cutting between rows gives enough pieces, and they fuse.
+        const TALL: usize = 192;
+        /// The kernel's rows, and its columns at the widest level.
+        const TILE: [usize; 2] = [6, 64];
+        let pieces = PIECES.div_ceil(matrices).min(m.saturating_mul(k * n).div_ceil(LEAST_WORK));
+        if m >= TALL {
+            // A piece goes through all of `b`, which needs more rows to pay for if it comes from memory.
+            let least = if k * n * size_of::<T>() > 8 << 20 { 16 } else { 3 };
+            let rows = TILE[0]
+                * (m / pieces / TILE[0]).max(least).min(16.max(LEAST_WORK / TILE[0] / (k * n)));
+            return Self { rows, width: n, packs_a: false, packs_b: n > 1 && rows < m };
+        }
+        // With few rows it is `b` that must be read only once, and where it lies.
+        let packs_a = has_contiguous_columns && m > 4 && n >= 2 * m && pieces > 1;
+        let multiple = match () {
+            () if has_contiguous_columns => 8 * TILE[0],
+            () if m > 4 * TILE[0] => TILE[1],
+            // Shorter runs of each row would waste the memory's bandwidth.
+            () => 2048 / size_of::<T>(),
+        };
+        let width = (n / pieces).max(1).next_multiple_of(multiple).min(n);
+        let whole_matrices =
+            if width == n { (LEAST_WORK / m.saturating_mul(k * n)).max(1) } else { 1 };
+        Self { rows: m * whole_matrices, width, packs_a, packs_b: false }
+    }
+}
 
 /// The bands of columns that `update_add` cuts rows of this size into. A band is a page, so that
 /// the hardware prefetcher follows it, but a short row is cut into up to four quarter pages.

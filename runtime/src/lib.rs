@@ -12,6 +12,8 @@ mod view;
 
 pub mod simd;
 
+pub mod math;
+
 mod vertex;
 
 mod graph;

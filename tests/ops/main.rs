@@ -4,6 +4,7 @@ mod arithmetic;
 mod dynamic;
 mod gather;
 mod gather_last_dim;
+mod map;
 mod matmul;
 mod packed;
 mod print;

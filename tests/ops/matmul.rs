@@ -38,6 +38,61 @@ fn products_broadcast_over_every_view() {
     }
 }
 
+/// Tall, few-rowed and batched shapes, with tails, and each operand stored either way round.
+#[test]
+fn every_way_of_cutting_is_right() -> Result<()> {
+    let shapes = [
+        [1, 211, 19, 37],
+        [2, 197, 21, 35],
+        [1, 193, 9, 1],
+        [1, 1, 131, 601],
+        [1, 3, 67, 547],
+        [2, 17, 41, 211],
+        [1, 29, 37, 131],
+        [9, 7, 5, 3],
+    ];
+    for (at, [batch, m, k, n]) in (0..4).flat_map(|flips| shapes.map(|shape| (flips, shape))) {
+        let (mut graph, mut program) = start();
+        let mut operand = |rows: usize, columns: usize, is_flipped: bool| {
+            let values =
+                Vec::from_iter((0..batch * rows * columns).map(|at| (at * at % 13) as f32 - 6.0));
+            let stored = graph.constant(
+                "x",
+                if is_flipped { [batch, columns, rows] } else { [batch, rows, columns] },
+                &values,
+            )?;
+            if is_flipped { stored.permute([0, 2, 1]) } else { Ok(stored) }
+        };
+        let (a, b) = (operand(m, k, at & 1 == 1)?, operand(k, n, at & 2 == 2)?);
+        let single = ops::matmul(&mut graph, &mut program, &a, &b)?;
+        let mut widened = |x: &Tensor<f32>, dims: [usize; 3]| {
+            ops::cast::<f64>(&mut graph, &mut program, &x.permute(dims)?)?.permute(dims)
+        };
+        let (wide_a, wide_b) = (
+            widened(&a, [0, 1, 2])?,
+            widened(&b, if at & 2 == 2 { [0, 2, 1] } else { [0, 1, 2] })?,
+        );
+        let double = ops::matmul(&mut graph, &mut program, &wide_a, &wide_b)?;
+        graph.keep(&single).and(graph.keep(&double))?;
+        let mut engine = Engine::compile_with(
+            &graph,
+            &program,
+            Options::default().threads(3).cache_bytes(1024),
+        )?;
+        engine.run()?;
+        let (a, b) = (engine.read(&a)?, engine.read(&b)?);
+        let naive = |at: usize| {
+            (0..k)
+                .map(|step| a[at / n * k + step] * b[(at / n / m * k + step) * n + at % n])
+                .sum::<f32>()
+        };
+        let expected = Vec::from_iter((0..batch * m * n).map(naive));
+        assert!(engine.read(&single)? == expected, "{batch} of {m} x {k} x {n}, flips {at}");
+        assert!(engine.read(&double)?.into_iter().eq(expected.into_iter().map(f64::from)));
+    }
+    Ok(())
+}
+
 #[test]
 fn rounding_does_not_depend_on_threads_or_tiles() -> Result<()> {
     let mut random = Random(12);

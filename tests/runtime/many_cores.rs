@@ -144,6 +144,10 @@ const PARALLEL: &[(&str, Build)] = &[
         program.push(Program::repeat(32, Program::sequence([step, Program::swap(&a, &b)?])));
         Ok(())
     }),
+    ("matmul", |graph, program| {
+        let (a, b) = inputs::<f32, f32>(graph, &[1024, 1024], &[1024, 1024]);
+        ops::matmul(graph, program, &a, &b).and_then(|out| graph.keep(&out))
+    }),
     ("transposing copy", |graph, program| {
         let (x, out) = inputs::<f32, f32>(graph, &[4096, 4096], &[4096, 4096]);
         Program::copy(&x.permute([1, 0])?, &out).map(|copy| program.push(copy))
@@ -154,10 +158,6 @@ const PARALLEL: &[(&str, Build)] = &[
 const LIMITED: &[(f64, Build)] = &[
     (1.0, |graph, program| gradient(graph, program, [1, 1 << 22, 1 << 22])),
     (1.0, |graph, program| update(graph, program, [1_000_000, 7])),
-    (16.0, |graph, program| {
-        let (a, b) = inputs::<f32, f32>(graph, &[1024, 1024], &[1024, 1024]);
-        ops::matmul(graph, program, &a, &b).and_then(|out| graph.keep(&out))
-    }),
 ];
 
 #[test]

@@ -1,60 +1,158 @@
-//! Batched matrix products, a block of rows at a time.
+//! Batched matrix products. The shapes fix each vertex's pieces, so threads and tiles cannot change a result.
+
+use std::ops::Range;
 
 use tilewright_macros::vertex;
 use tilewright_runtime::simd::{Gemm, Matrix, gemm};
-use tilewright_runtime::{Input, Output, Piece, Rows, State};
+use tilewright_runtime::{Input, Output, Piece, Rows, Scratch, State};
 
 use crate::loop_nest::LoopNest;
+
+type Outcome<T = ()> = Result<T, &'static str>;
 
 /// Where the matrices of one operand lie in its storage.
 #[derive(Clone, Debug)]
 pub(crate) struct Matrices {
     pub origin: usize,
     pub batch: LoopNest,
-    pub strides: [isize; 2],
+    pub shape: [usize; 2],
+    /// None if they are packed.
+    pub strides: Option<[isize; 2]>,
 }
 
 impl Matrices {
-    /// Some rows of one matrix.
-    fn rows<'a, T>(
+    /// Part of one matrix. Of a packed one, that is all its rows, from the start of a panel.
+    fn part<'a, T: Gemm>(
         &self,
         storage: &'a [T],
         matrix: usize,
-        first_row: usize,
-        shape: [usize; 2],
-    ) -> Result<Matrix<'a, T>, &'static str> {
-        let offset = self.batch.locate(matrix, &[]).0 + first_row as isize * self.strides[0];
-        Matrix::new(storage, self.origin.wrapping_add_signed(offset), shape, self.strides)
-            .ok_or("an operand lies outside its storage")
+        rows: Range<usize>,
+        columns: Range<usize>,
+    ) -> Outcome<Matrix<'a, T>> {
+        let (origin, shape) = (
+            self.origin.wrapping_add_signed(self.batch.locate(matrix, &[]).0),
+            [rows.len(), columns.len()],
+        );
+        let part = match self.strides {
+            Some(strides @ [down, across]) => {
+                let corner = rows.start as isize * down + columns.start as isize * across;
+                Matrix::new(storage, origin.wrapping_add_signed(corner), shape, strides)
+            }
+            None => Matrix::packed(&storage[origin + columns.start * self.shape[0]..], shape),
+        };
+        part.ok_or("an operand lies outside its storage")
     }
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Product {
-    pub a: Matrices,
-    pub b: Matrices,
-    /// The shape of each matrix of `b`.
-    pub shape: [usize; 2],
-    /// The blocks of each product, and the rows of each but the last.
-    pub blocks: usize,
-    pub block_rows: usize,
+/// Some units, which are rows of matrices of `height`: for each matrix, its number, its rows, and their
+/// place among the units.
+fn by_matrix(
+    start: usize,
+    len: usize,
+    height: usize,
+) -> impl Iterator<Item = (usize, Range<usize>, Range<usize>)> {
+    (start / height..(start + len).div_ceil(height)).map(move |matrix| {
+        let (first, end) = (start.max(matrix * height), (start + len).min((matrix + 1) * height));
+        (matrix, first - matrix * height..end - matrix * height, first - start..end - start)
+    })
 }
 
-/// Each row of `out` is one block. Blocks are fixed by the shapes, so cuts cannot change a result.
+/// Each row of `panels` is one.
+#[vertex(split(panels))]
+pub(crate) fn pack<T: Gemm>(
+    piece: Piece,
+    x: Input<[T]>,
+    panels: Output<Rows<T>>,
+    matrices: State<Matrices>,
+) -> Outcome {
+    let ([rows, columns], width) = (matrices.shape, Matrix::<T>::PANEL);
+    for (panel, out) in (piece.start()..).zip(panels) {
+        let (matrix, first) =
+            (panel / columns.div_ceil(width), panel % columns.div_ceil(width) * width);
+        matrices.part(x, matrix, 0..rows, first..columns.min(first + width))?.pack(out);
+    }
+    Ok(())
+}
+
+/// For a contiguous `a`, whose rows go with those of `out`, and so can come from a fused step.
+#[vertex(split(a, out), name = "Matmul")]
+pub(crate) fn matmul_rows<T: Gemm>(
+    piece: Piece,
+    a: Input<Rows<T>>,
+    b: Input<[T]>,
+    out: Output<Rows<T>>,
+    height: usize,
+    in_b: State<Matrices>,
+) -> Outcome {
+    let ([k, n], len) = (in_b.shape, out.len());
+    let (a, out) = a.as_flat().zip(out.as_flat_mut()).ok_or("its rows are not contiguous")?;
+    for (matrix, _, units) in by_matrix(piece.start(), len, height) {
+        let a = Matrix::new(a, units.start * k, [units.len(), k], [k as isize, 1])
+            .ok_or("`a` is too short")?;
+        gemm(a, in_b.part(b, matrix, 0..k, 0..n)?, &mut out[units.start * n..units.end * n]);
+    }
+    Ok(())
+}
+
+/// Some bands of columns, of one width, of every product.
+#[derive(Clone, Debug)]
+pub(crate) struct Bands {
+    pub a: Matrices,
+    pub b: Matrices,
+    pub height: usize,
+    pub columns: Range<usize>,
+    pub width: usize,
+    /// Whether `a` is packed and both are transposed, so that `b` times `a` is the transposed product.
+    pub is_swapped: bool,
+}
+
+/// `out` is `[matrix, band, row]` rows of one band each.
 #[vertex(split(out))]
 pub(crate) fn matmul<T: Gemm>(
+    scratch: Scratch,
     piece: Piece,
     a: Input<[T]>,
     b: Input<[T]>,
     out: Output<Rows<T>>,
-    product: State<Product>,
-) -> Result<(), &'static str> {
-    let [k, n] = product.shape;
-    for (block, out) in (piece.start()..).zip(out) {
-        let (matrix, first_row) =
-            (block / product.blocks, block % product.blocks * product.block_rows);
-        let a = product.a.rows(a, matrix, first_row, [out.len() / n, k])?;
-        gemm(a, product.b.rows(b, matrix, 0, [k, n])?, out);
+    bands: State<Bands>,
+) -> Outcome {
+    let (width, count, panel) =
+        (bands.width, bands.columns.len() / bands.width, Matrix::<T>::PANEL);
+    for (band, rows, units) in by_matrix(piece.start(), out.len(), bands.height) {
+        let (matrix, first, height) =
+            (band / count, bands.columns.start + band % count * width, rows.len());
+        let (product, panels) = scratch.pair(
+            height * width,
+            if bands.is_swapped { height * width.next_multiple_of(panel) } else { 0 },
+        );
+        if bands.is_swapped {
+            let depth = 0..bands.a.shape[0];
+            gemm(
+                bands.b.part(b, matrix, first..first + width, depth.clone())?,
+                bands.a.part(a, matrix, depth, rows)?,
+                product,
+            );
+            Matrix::new(product, 0, [height, width], [1, height as isize])
+                .ok_or("the product is too short")?
+                .pack(panels);
+            for (row, unit) in units.enumerate() {
+                for (out, lines) in out[unit].chunks_mut(panel).zip(panels.chunks(height * panel)) {
+                    out.copy_from_slice(&lines[row * panel..][..out.len()]);
+                }
+            }
+            continue;
+        }
+        let depth = 0..bands.b.shape[0];
+        let (a, b) = (
+            bands.a.part(a, matrix, rows, depth.clone())?,
+            bands.b.part(b, matrix, depth, first..first + width)?,
+        );
+        if let Some(out) = out.as_flat_mut() {
+            gemm(a, b, &mut out[units.start * width..units.end * width]);
+        } else {
+            gemm(a, b, product);
+            units.zip(product.chunks(width)).for_each(|(unit, row)| out[unit].copy_from_slice(row));
+        }
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ pub(crate) mod arithmetic;
 pub(crate) mod cast;
 pub(crate) mod fill;
 pub(crate) mod gather_last_dim;
+pub(crate) mod map;
 pub(crate) mod matmul;
 pub(crate) mod packed;
 pub(crate) mod print;

@@ -1,13 +1,12 @@
-use tilewright_runtime::simd::Gemm;
-use tilewright_runtime::{Error, Graph, Program, Result, RowList, Tensor};
+use tilewright_runtime::simd::{Gemm, Matrix};
+use tilewright_runtime::{Error, Graph, Program, Result, Tensor};
 
 use super::broadcast::{common_shape, stretch_strides};
-use super::fill;
-use super::place::bands;
-use super::spread;
-use crate::codelets::matmul::{Matmul, Matrices, Product};
+use super::spread::spread_in_pieces;
+use super::{fill, spread};
+use crate::codelets::matmul::{Bands, Matmul, MatmulRows, Matrices, Pack};
 use crate::loop_nest::{LoopNest, Table};
-use crate::tuning::{LEAST_BLOCK_ROWS, MOST_BLOCK_ROWS, PRODUCT_BLOCKS};
+use crate::tuning::ProductCuts;
 
 /// `[.., M, K]` times `[.., K, N]` gives `[.., M, N]`, in `f32` or `f64`. The leading dimensions
 /// broadcast.
@@ -39,21 +38,45 @@ pub fn matmul<T: Gemm>(
     if b.len() == k * n && a.reshape([rows, k])?.strides().is_some() {
         (a, b, batch, m) = (a.reshape([rows, k])?, b.reshape([k, n])?, Vec::new(), rows);
     }
-    let count = m.div_ceil((rows / PRODUCT_BLOCKS).clamp(LEAST_BLOCK_ROWS, MOST_BLOCK_ROWS));
-    let blocks: Vec<_> = bands(m, count, if count > 1 { 16 } else { 1 }).collect();
-    let (block_rows, matrices) = (blocks[0].len(), rows / m);
-    let out: RowList<T> = if m % block_rows == 0 {
-        result.reshape([rows / block_rows, block_rows * n])?.rows()
-    } else {
-        let all = result.reshape([rows, n])?;
-        let each = (0..matrices).flat_map(|matrix| blocks.iter().map(move |rows| (matrix, rows)));
-        each.map(|(matrix, rows)| all.slice(0, matrix * m + rows.start..matrix * m + rows.end))
-            .collect::<Result<_>>()?
-    };
+    let (mut stored_a, mut stored_b) = (Stored::of(graph, &a)?, Stored::of(graph, &b)?);
+    let cuts =
+        ProductCuts::new::<T>(rows / m, [m, k, n], stored_b.table.strides[b.rank() - 2] == 1);
+    if cuts.packs_a {
+        stored_a = stored_a.transposed().packed(graph, program)?;
+        stored_b = stored_b.transposed();
+    } else if cuts.packs_b {
+        stored_b = stored_b.packed(graph, program)?;
+    }
+    let (in_a, in_b, b) =
+        (stored_a.matrices(&batch), stored_b.matrices(&batch), stored_b.table.storage);
+    if cuts.width == n && !cuts.packs_a && a.is_contiguous() && a.len() == rows * k {
+        let vertex = MatmulRows { a: a.rows(), b, out: result.rows(), height: m, in_b };
+        spread_in_pieces(graph, program, "matmul", cuts.rows, vertex)?;
+        return Ok(result);
+    }
 
-    let ((a, in_a), (b, in_b)) = (locate(graph, &a, &batch)?, locate(graph, &b, &batch)?);
-    let product = Product { a: in_a, b: in_b, shape: [k, n], blocks: blocks.len(), block_rows };
-    spread(graph, program, "matmul", Matmul { a, b, out, product })?;
+    let (set, whole) = (graph.compute_set("matmul"), n - n % cuts.width);
+    for (columns, width) in
+        [(0..whole, cuts.width), (whole..n, n - whole)].into_iter().filter(|band| band.1 > 0)
+    {
+        let out = result.reshape([rows / m, m, n])?.slice(2, columns.clone())?;
+        let out =
+            out.reshape([rows / m, m, columns.len() / width, width])?.permute([0, 2, 1, 3])?.rows();
+        let bands = Bands {
+            a: in_a.clone(),
+            b: in_b.clone(),
+            height: m,
+            columns,
+            width,
+            is_swapped: cuts.packs_a,
+        };
+        graph.spread_in_pieces(
+            set,
+            cuts.rows,
+            Matmul { a: stored_a.table.storage.clone(), b: b.clone(), out, bands },
+        )?;
+    }
+    program.push(Program::execute(set));
     Ok(result)
 }
 
@@ -63,13 +86,58 @@ fn sizes(a: &[usize], b: &[usize]) -> Option<(Vec<usize>, [usize; 3])> {
     (k == inner).then_some((common_shape(a, b)?, [m, k, n]))
 }
 
-fn locate<T: Gemm>(
-    graph: &Graph,
-    operand: &Tensor<T>,
-    batch: &[usize],
-) -> Result<(Tensor<T>, Matrices)> {
-    let (Table { storage, origin, strides }, rank) = (Table::new(graph, operand)?, batch.len());
-    let strides = stretch_strides(operand.shape(), &strides, rank + 2);
-    let batch = LoopNest::strided(batch, &strides);
-    Ok((storage, Matrices { origin, batch, strides: [strides[rank], strides[rank + 1]] }))
+/// An operand where it lies, or packed. The last two strides of a packed one mean nothing.
+struct Stored<T> {
+    table: Table<T>,
+    shape: Vec<usize>,
+    is_packed: bool,
+}
+
+impl<T: Gemm> Stored<T> {
+    fn of(graph: &Graph, operand: &Tensor<T>) -> Result<Self> {
+        Ok(Self {
+            table: Table::new(graph, operand)?,
+            shape: operand.shape().into(),
+            is_packed: false,
+        })
+    }
+
+    fn transposed(mut self) -> Self {
+        let last = self.shape.len() - 1;
+        self.shape.swap(last - 1, last);
+        self.table.strides.swap(last - 1, last);
+        self
+    }
+
+    fn matrices(&self, batch: &[usize]) -> Matrices {
+        let (rank, shape) = (batch.len(), [2, 1].map(|back| self.shape[self.shape.len() - back]));
+        let strides = stretch_strides(&self.shape, &self.table.strides, rank + 2);
+        let (batch, strides) =
+            (LoopNest::strided(batch, &strides), [strides[rank], strides[rank + 1]]);
+        Matrices {
+            origin: self.table.origin,
+            batch,
+            shape,
+            strides: (!self.is_packed).then_some(strides),
+        }
+    }
+
+    /// Appends a step that packs each matrix once, for all the pieces that will read it.
+    #[track_caller]
+    fn packed(self, graph: &mut Graph, program: &mut Program) -> Result<Self> {
+        let (batch, width) = (&self.shape[..self.shape.len() - 2], Matrix::<T>::PANEL);
+        let matrices = self.matrices(batch);
+        let [rows, columns] = matrices.shape;
+        let panels = graph.temporary(
+            "matmul panels",
+            [batch, &[columns.div_ceil(width), rows * width]].concat(),
+        )?;
+        spread(
+            graph,
+            program,
+            "matmul packing",
+            Pack { x: self.table.storage, panels: panels.rows(), matrices },
+        )?;
+        Ok(Self { table: Table::new(graph, &panels)?, shape: self.shape, is_packed: true })
+    }
 }

@@ -21,6 +21,7 @@ pub(super) fn quantum(group: &DraftGroup, machine: &Machine) -> usize {
         .max()
         .unwrap_or(1)
         .max(1)
+        .next_multiple_of(group.multiple)
 }
 
 /// Whole cache lines of a split field, and whole tiles of a transposing copy.

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 
 use super::node::Port;
 use crate::base::Result;
-use crate::base::arithmetic::gcd;
+use crate::base::arithmetic::{gcd, lcm};
 use crate::graph::Variables;
 use crate::region::{Access, StridedSet, conflicts};
 use crate::view::{Layout, RowShape};
@@ -66,7 +66,16 @@ impl Footprints {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Work {
     pub grains: usize,
+    /// Cuts fall on multiples of this many grains.
+    pub multiple: usize,
     pub cost: usize,
+}
+
+impl Work {
+    /// The cost of its largest part that cannot be cut.
+    pub fn least_cost(&self) -> usize {
+        (self.cost as u128 * self.multiple as u128).div_ceil(self.grains as u128) as usize
+    }
 }
 
 /// Union-find over groups. A root's entry in `works` is that of its whole set.
@@ -91,8 +100,10 @@ impl Merger {
     fn link(&mut self, a: usize, b: usize, alike: bool) {
         let (a, b) = (self.root(a), self.root(b));
         let (root, other) = (a.min(b), a.max(b));
-        self.works[root].grains =
-            if alike { gcd(self.works[a].grains, self.works[b].grains) } else { 1 };
+        let grains = if alike { gcd(self.works[a].grains, self.works[b].grains) } else { 1 };
+        let multiple = |work: Work| work.multiple / gcd(work.multiple, work.grains / grains);
+        let multiple = lcm(multiple(self.works[a]), multiple(self.works[b])).min(grains);
+        self.works[root] = Work { grains, multiple, ..self.works[root] };
         if root != other {
             self.parents[other] = root;
             self.works[root].cost = self.works[root].cost.saturating_add(self.works[other].cost);
@@ -119,7 +130,7 @@ mod tests {
 
     #[test]
     fn merged_groups_keep_the_cuts_that_they_share() {
-        let work = |grains, cost| Work { grains, cost };
+        let work = |grains, cost| Work { grains, multiple: 1, cost };
         let mut merger = Merger::new([1024, 6, 8192, 9, 5].map(|grains| work(grains, 10)).into());
         merger.link(2, 0, true);
         merger.link(1, 3, false);

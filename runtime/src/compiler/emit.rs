@@ -36,7 +36,7 @@ type Homes = IndexVec<VariableId, Home>;
 fn group(group: DraftGroup, homes: &Homes, repeat: usize, optimise: bool) -> Group {
     let calls: Vec<_> =
         group.calls.iter().map(|node| call(node, &group, homes, optimise)).collect();
-    let Group { grains, block, cost, buffers, prefetches, strips, .. } = group;
+    let Group { grains, multiple, block, cost, buffers, prefetches, strips, .. } = group;
     // Blocks gain nothing where nothing comes back to their data, unless they keep to one part.
     let has_parts = |binding: &Binding| matches!(binding, Binding::Span(span) if span.split && matches!(span.spacing.as_deref(), Some(Spacing::Parts(_))));
     let needs_blocks = calls.len() > 1
@@ -46,6 +46,7 @@ fn group(group: DraftGroup, homes: &Homes, repeat: usize, optimise: bool) -> Gro
     Group {
         calls,
         grains,
+        multiple,
         block: if needs_blocks { block } else { grains },
         cost,
         buffers,
@@ -69,6 +70,7 @@ fn call(node: &Node, group: &DraftGroup, homes: &Homes, optimise: bool) -> Call 
         bindings: node.fields.iter().map(binding).collect(),
         all_units: node.units,
         grain_units: node.tick_units.unwrap_or(node.units / group.grains),
+        piece: node.piece,
         by_tile: tiles > 1 && (must_know_tile || !optimise),
         streams: node.streams,
     }

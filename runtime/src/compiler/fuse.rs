@@ -100,8 +100,8 @@ impl Fuser<'_> {
         let group = |node: Node| {
             // Checked mode needs all of a vertex in one task.
             let grains = if self.mode == Mode::Checked { 1 } else { node.units.max(1) };
-            let cost = node.cost();
-            Group::new(vec![Arc::new(node)], grains, cost)
+            let (cost, multiple) = (node.cost(), node.piece.unwrap_or(1).min(grains));
+            Group { multiple, ..Group::new(vec![Arc::new(node)], grains, cost) }
         };
         let groups: Vec<_> = nodes.into_iter().map(group).collect();
         (!groups.is_empty()).then_some(Fused { groups, uses, steps: 1 })
@@ -116,7 +116,11 @@ impl Fuser<'_> {
         }
         let mut uses = [&last.uses[..], &next.uses].concat();
         uses[last.uses.len()..].iter_mut().for_each(|used| used.group += last.groups.len());
-        let work = |group: &DraftGroup| Work { grains: group.grains, cost: group.cost };
+        let work = |group: &DraftGroup| Work {
+            grains: group.grains,
+            multiple: group.multiple,
+            cost: group.cost,
+        };
         let works: Vec<Work> = last.groups.iter().chain(&next.groups).map(work).collect();
         let (before, after) = works.split_at(last.groups.len());
         let apart = [grain_and_total(before), grain_and_total(after)];
@@ -130,7 +134,10 @@ impl Fuser<'_> {
             return Err(name.map_or(Barrier::TooCoarse, Barrier::Conflict));
         }
 
-        let empty = |work: &Work| Group::new(Vec::new(), work.grains, work.cost);
+        let empty = |work: &Work| Group {
+            multiple: work.multiple,
+            ..Group::new(Vec::new(), work.grains, work.cost)
+        };
         let old = std::mem::replace(&mut last.groups, works.iter().map(empty).collect());
         for (group, &number) in old.into_iter().chain(next.groups.iter().cloned()).zip(&numbers) {
             match &mut last.groups[number].calls {
@@ -148,6 +155,6 @@ impl Fuser<'_> {
 
 /// The cost of the costliest grain, which no number of threads can shorten, and of the whole.
 fn grain_and_total(works: &[Work]) -> (usize, usize) {
-    let grain = works.iter().map(|work| work.cost.div_ceil(work.grains)).fold(1, usize::max);
+    let grain = works.iter().map(Work::least_cost).fold(1, usize::max);
     (grain, works.iter().map(|work| work.cost).fold(0, usize::saturating_add))
 }

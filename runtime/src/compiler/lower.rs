@@ -129,7 +129,10 @@ impl Lowerer<'_> {
                 .zip(vertex.arguments.iter().flatten())
                 .map(field)
                 .collect();
-            Node::new(kernel, origin, fields, units)
+            Node {
+                piece: vertex.piece.map(|piece| piece.min(units).max(1)),
+                ..Node::new(kernel, origin, fields, units)
+            }
         };
         set.vertices.iter().map(node).collect()
     }

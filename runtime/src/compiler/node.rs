@@ -19,6 +19,8 @@ pub(super) struct Node {
     pub fields: Vec<NodeField>,
     /// The length of the split fields, or one.
     pub units: usize,
+    /// The units of each call but the last, if they are fixed.
+    pub piece: Option<usize>,
     /// Whether a copy should write past the cache.
     pub streams: bool,
     /// In a wavefront, the units of each tick.
@@ -131,7 +133,15 @@ impl Port {
 
 impl Node {
     pub fn new(kernel: Kernel, origin: Origin, fields: Vec<NodeField>, units: usize) -> Self {
-        Self { kernel, origin: Arc::new(origin), fields, units, streams: false, tick_units: None }
+        Self {
+            kernel,
+            origin: Arc::new(origin),
+            fields,
+            units,
+            piece: None,
+            streams: false,
+            tick_units: None,
+        }
     }
 
     pub fn copy(

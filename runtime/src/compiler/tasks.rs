@@ -13,7 +13,7 @@ use super::draft::{Draft, DraftGroup, DraftPhase};
 use crate::base::arithmetic::share;
 use crate::machine::Machine;
 use crate::machine::tuning::TASKS_PER_THREAD;
-use crate::plan::Task;
+use crate::plan::{Group, Task};
 
 pub(super) fn cut_tasks(draft: &mut Draft, machine: &Machine) {
     for phase in &mut draft.phases {
@@ -58,12 +58,21 @@ fn tasks<'a>(
 ) -> Vec<(Task, usize)> {
     let (mut tasks, mut last_target): (Vec<(Task, usize)>, _) = (Vec::new(), 0);
     for (at, (group, target)) in groups.enumerate() {
-        let wanted = (group.cost.saturating_add(target / 2) / target).min(group.grains);
+        let Group { grains, multiple, .. } = *group;
+        let wanted =
+            (group.cost.saturating_add(target / 2) / target).min(grains.div_ceil(multiple));
         let has_room = |cost: usize| cost.saturating_add(group.cost / 2) <= target.min(last_target);
         match tasks.last_mut() {
             _ if wanted > 1 => {
                 let fewest = machine.fewest_tasks().max(width * TASKS_PER_THREAD.start());
-                let parts = parts(group.grains, quantum(group, machine), wanted, fewest);
+                let parts = parts(
+                    grains.div_ceil(multiple),
+                    quantum(group, machine) / multiple,
+                    wanted,
+                    fewest,
+                );
+                let parts =
+                    parts.map(|part| part.start * multiple..grains.min(part.end * multiple));
                 let cost = group.cost / parts.len();
                 tasks.extend(parts.map(|grains| (Task::Part { group: at, grains }, cost)));
             }
@@ -112,7 +121,6 @@ fn deal(costs: &[usize], threads: usize) -> Vec<u32> {
 mod tests {
     use super::*;
     use crate::machine::Hardware;
-    use crate::plan::Group;
 
     #[test]
     fn large_groups_are_cut_and_small_ones_go_together() {

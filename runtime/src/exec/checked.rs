@@ -107,7 +107,7 @@ pub(super) fn run(call: &mut Invocation<'_>) -> Result<()> {
     for output in fields.iter().filter(|written| written.field.direction == Direction::Output) {
         check_output(call, &fields, output)?;
     }
-    if signature.is_split() {
+    if signature.is_split() && call.call().piece.is_none() {
         check_split(call, &fields, std::iter::once(call.units()))?;
         check_split(call, &fields, growing_pieces(call.units()))?;
     }

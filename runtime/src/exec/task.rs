@@ -265,9 +265,22 @@ impl<'a> Invocation<'a> {
         }
     }
 
-    /// Makes one call, on some of the units.
+    /// Makes one call on some of the units, or one for each fixed piece of them.
     #[inline(always)]
     pub fn call_on(&mut self, units: Range<usize>) -> Result<()> {
+        match self.call.piece {
+            Some(piece) if units.len() > piece => self.call_in_pieces(units, piece),
+            _ => self.call_once(units),
+        }
+    }
+
+    #[inline(never)]
+    fn call_in_pieces(&mut self, units: Range<usize>, piece: usize) -> Result<()> {
+        chunks(units, piece.max(1)).try_for_each(|units| self.call_once(units))
+    }
+
+    #[inline(always)]
+    fn call_once(&mut self, units: Range<usize>) -> Result<()> {
         let frame = self.frame(units);
         match self.call.kernel {
             // SAFETY: the bindings were verified against this signature, and the units are ours.

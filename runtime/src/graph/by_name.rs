@@ -32,6 +32,7 @@ impl Graph {
             signature,
             arguments,
             placement,
+            piece: None,
             location: Location::caller(),
         });
         Ok(VertexId { set, index: vertices.len() - 1 })

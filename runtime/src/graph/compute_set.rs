@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Graph;
 use crate::base::arithmetic::chunks;
-use crate::base::{Error, GraphId, Result, Tile};
+use crate::base::{Error, GraphId, Result, Tile, ensure};
 use crate::vertex::{
     Argument, Field, FieldKind, Form, Signature, Slot, SplitVertex, Vertex, common_length,
 };
@@ -31,6 +31,8 @@ pub(crate) struct VertexRecord {
     /// One for each slot. Only a vertex added by name can lack some.
     pub arguments: Vec<Option<Argument>>,
     pub placement: Placement,
+    /// The units of each call but the last, if they are fixed.
+    pub piece: Option<usize>,
     pub location: &'static Location<'static>,
 }
 
@@ -128,7 +130,7 @@ impl VertexRecord {
 impl Graph {
     /// A new, empty compute set.
     pub fn compute_set(&mut self, name: impl AsRef<str>) -> ComputeSet {
-        self.sets.push(SetRecord { name: name.as_ref().into(), vertices: Vec::new() });
+        self.sets.push(SetRecord { name: self.scoped(name.as_ref()).into(), vertices: Vec::new() });
         ComputeSet { graph: self.id, index: self.sets.len() - 1 }
     }
 
@@ -142,14 +144,32 @@ impl Graph {
     #[track_caller]
     pub fn add_vertex(&mut self, set: ComputeSet, tile: usize, vertex: impl Vertex) -> Result<()> {
         let placement = self.on_tile(set, tile)?;
-        self.add_typed(set, placement, vertex)
+        self.add_typed(set, placement, None, vertex)
     }
 
     /// Places a split vertex across the tiles, each part with the matching part of its first
     /// written field.
     #[track_caller]
     pub fn spread(&mut self, set: ComputeSet, vertex: impl SplitVertex) -> Result<()> {
-        self.add_typed(set, Placement::Spread(self.tiles.clone()), vertex)
+        self.add_typed(set, Placement::Spread(self.tiles.clone()), None, vertex)
+    }
+
+    /// As [`Self::spread`], but every call gets just `units` elements or rows, from a multiple of that,
+    /// and the last gets what is left. So the vertex's result may depend on its pieces, and is still the
+    /// same for any threads, tiles or options. It fuses with neighbours that can be cut there too.
+    #[track_caller]
+    pub fn spread_in_pieces(
+        &mut self,
+        set: ComputeSet,
+        units: usize,
+        vertex: impl SplitVertex,
+    ) -> Result<()> {
+        ensure!(
+            units > 0,
+            "compute set `{}`: a piece has at least one element or row",
+            self.set(set)?.name
+        );
+        self.add_typed(set, Placement::Spread(self.tiles.clone()), Some(units), vertex)
     }
 
     /// The vertices of a compute set, in the order they were added. One that was spread is listed
@@ -187,6 +207,7 @@ impl Graph {
         &mut self,
         set: ComputeSet,
         placement: Placement,
+        piece: Option<usize>,
         vertex: V,
     ) -> Result<()> {
         let name = &self.set(set)?.name;
@@ -195,6 +216,7 @@ impl Graph {
             signature: V::SIGNATURE,
             arguments,
             placement,
+            piece,
             location: Location::caller(),
         };
         vertex
@@ -213,7 +235,16 @@ impl Graph {
                 let is_read_only = |field: &Field| !matches!(field.kind, FieldKind::Data(direction, ..) if direction.writes());
                 let split = vertex.operands().filter(|(field, _)| field.split);
                 let leader = split.min_by_key(|(field, _)| is_read_only(field));
-                self.follow(leader.map(|leader| leader.1), tiles)
+                let mut runs = self.follow(leader.map(|leader| leader.1), tiles);
+                if let Some(piece) = vertex.piece {
+                    // A piece goes where its first unit is.
+                    let units = vertex.units();
+                    runs.iter_mut().for_each(|run| {
+                        run.end = run.end.div_ceil(piece).saturating_mul(piece).min(units)
+                    });
+                    runs.dedup_by_key(|run| run.end);
+                }
+                runs
             }
         }
     }

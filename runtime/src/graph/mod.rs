@@ -34,6 +34,8 @@ pub struct Graph {
     pub(crate) whole_target: Target,
     /// The tiles in use, which [`Self::with_tiles`] narrows.
     tiles: Range<usize>,
+    /// What [`Self::with_scope`] puts before new names.
+    scope: String,
     pub(crate) variables: Variables,
     pub(crate) sets: Vec<SetRecord>,
 }
@@ -42,7 +44,14 @@ impl Graph {
     /// An empty graph.
     pub fn new(target: Target) -> Self {
         let (id, tiles) = (GraphId::fresh(), 0..target.tiles());
-        Self { id, whole_target: target, tiles, variables: Variables::default(), sets: Vec::new() }
+        Self {
+            id,
+            whole_target: target,
+            tiles,
+            scope: String::new(),
+            variables: Variables::default(),
+            sets: Vec::new(),
+        }
     }
 
     /// The target. Inside [`Self::with_tiles`] it has only those tiles.
@@ -72,6 +81,25 @@ impl Graph {
             self.tiles = outer;
         }
         result
+    }
+
+    /// Runs `build` with `name` and a dot before the name of each new tensor and compute set, so that
+    /// plans, profiles and errors say `layer0.ffn.matmul`. Scopes nest.
+    pub fn with_scope<R>(
+        &mut self,
+        name: impl AsRef<str>,
+        build: impl FnOnce(&mut Graph) -> Result<R>,
+    ) -> Result<R> {
+        let (id, inner) = (self.id, self.scoped(name.as_ref()) + ".");
+        let (outer, result) = (std::mem::replace(&mut self.scope, inner), build(self));
+        if self.id == id {
+            self.scope = outer;
+        }
+        result
+    }
+
+    fn scoped(&self, name: &str) -> String {
+        [&self.scope, name].concat()
     }
 
     /// The number, on the whole target, of a tile that the caller named.

@@ -195,7 +195,7 @@ impl Graph {
     ) -> Result<Tensor<T>> {
         let len = element_count::<T>(shape)
             .map_err(|error| Error::invalid(format!("tensor `{name}`: {error}")))?;
-        let layout = self.variables.add(name, len, size_of::<T>(), lifetime)?;
+        let layout = self.variables.add(&self.scoped(name), len, size_of::<T>(), lifetime)?;
         let (newest, vector) = (self.variables.last_idx(), self.whole_target.vector_width::<T>());
         self.variables[newest].mapping = Mapping::linear(len, &self.tiles, vector);
         Ok(Tensor::new(self.id, shape, layout))

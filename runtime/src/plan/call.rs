@@ -17,6 +17,8 @@ pub(crate) struct Call {
     /// Elements or rows of the split fields: in all, and in each grain or, in a strip, each tick.
     pub all_units: usize,
     pub grain_units: usize,
+    /// The units of each call of the vertex but the last, if they are fixed.
+    pub piece: Option<usize>,
     /// Whether no call of the vertex may span two tiles, so that a failure can name its tile.
     pub by_tile: bool,
     /// Whether a copy should write past the cache.

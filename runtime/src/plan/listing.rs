@@ -76,7 +76,8 @@ impl Listing<'_> {
     fn call(&mut self, call: &Call) {
         let (label, units) = (&call.origin.label, call.grain_units);
         let flags = [(call.by_tile, ", by tile"), (call.streams, ", streaming")];
-        let flags: String = flags.iter().filter(|flag| flag.0).map(|flag| flag.1).collect();
+        let mut flags: String = flags.iter().filter(|flag| flag.0).map(|flag| flag.1).collect();
+        flags.extend(call.piece.map(|piece| format!(", in pieces of {piece}")));
         let (kernel, step) = (label.kernel, &label.step);
         self.lines.push(format!("    call {kernel} in `{step}`: {units} units a grain{flags}"));
         for (field, binding) in call.tensors() {

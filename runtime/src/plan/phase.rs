@@ -48,6 +48,8 @@ pub(crate) enum Task {
 pub(crate) struct Group<C = Call> {
     pub calls: Vec<C>,
     pub grains: usize,
+    /// It may be cut only at multiples of this many grains, so that no fixed piece is.
+    pub multiple: usize,
     /// Grains in a block.
     pub block: usize,
     /// Roughly the bytes that its calls touch.
@@ -155,6 +157,7 @@ impl<C> Group<C> {
         Self {
             calls,
             grains,
+            multiple: 1,
             block: grains,
             cost,
             buffers: Vec::new(),

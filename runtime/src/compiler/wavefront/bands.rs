@@ -133,7 +133,10 @@ fn sizes(nodes: &[Node]) -> (Vec<usize>, BTreeMap<VariableId, usize>) {
             if std::mem::replace(&mut is_sized[node], true) {
                 continue;
             }
-            let mut band = slopes[node].iter().map(|slope| slope.units).fold(1, lcm);
+            let mut band = slopes[node]
+                .iter()
+                .map(|slope| slope.units)
+                .fold(nodes[node].piece.unwrap_or(1), lcm);
             if let Some((slope, &pitch)) =
                 slopes[node].iter().find_map(|slope| Some((slope, pitches.get(&slope.variable)?)))
             {

@@ -69,6 +69,7 @@ fn call(kernel: Kernel, name: &'static str, grain_units: usize, bindings: Vec<Bi
         bindings,
         all_units: 64 * grain_units,
         grain_units,
+        piece: None,
         by_tile: false,
         streams: false,
     }

@@ -1,5 +1,6 @@
 //! Multi-head self-attention over sentences that are packed end to end.
 
+use tilewright::math;
 use tilewright::ops::Sequences;
 use tilewright::prelude::*;
 
@@ -25,24 +26,6 @@ pub struct Sizes {
 impl Sizes {
     /// Those of all-MiniLM-L6-v2.
     pub const MINI_LM: Self = Self { width: 384, heads: 12, longest: 128, batch: 4 };
-}
-
-/// Repeatable values in `-1.0..1.0`.
-pub fn generated(seed: u64, len: usize) -> Vec<f32> {
-    let mut state = seed;
-    let next = |_| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (state >> 40) as f32 / (1 << 23) as f32 - 1.0
-    };
-    (0..len).map(next).collect()
-}
-
-pub fn generated_weights(width: usize) -> Weights {
-    let scale = 3.0 / (width as f32).sqrt();
-    [1, 2, 3, 4].map(|seed| Linear {
-        weight: generated(seed, width * width).iter().map(|value| value * scale).collect(),
-        bias: generated(seed + 4, width),
-    })
 }
 
 /// A compiled layer. Each run reads `tokens` and the sentences, and writes `output`.
@@ -131,7 +114,7 @@ fn attend(
     context.permute([0, 2, 1, 3])?.reshape([batch, longest, width])
 }
 
-/// Running maxima or sums. A fixed number vectorises, and rounds alike at every SIMD level.
+/// The keys that make whole vectors.
 const LANES: usize = 8;
 
 /// `scores` is `[sentence, head, query, key]`. Each row becomes the softmax of `scale` times its
@@ -156,37 +139,9 @@ fn masked_softmax(
         let (keys, padding) = row.split_at_mut(padded);
         keys[length..].fill(f32::NEG_INFINITY);
         padding.fill(0.0);
-        let max = fold(keys, f32::NEG_INFINITY, |a, b| if b > a { b } else { a });
-        keys.iter_mut().for_each(|key| *key = exp((*key - max) * scale));
-        let share = fold(keys, 0.0, |a, b| a + b).recip();
+        let max = math::max(keys);
+        keys.iter_mut().for_each(|key| *key = math::exp((*key - max) * scale));
+        let share = math::sum(keys).recip();
         keys.iter_mut().for_each(|key| *key *= share);
     }
-}
-
-#[inline(always)]
-fn fold(values: &[f32], start: f32, combine: impl Fn(f32, f32) -> f32) -> f32 {
-    let (mut lanes, (chunks, tail)) = ([start; LANES], values.as_chunks::<LANES>());
-    for chunk in chunks {
-        lanes = std::array::from_fn(|lane| combine(lanes[lane], chunk[lane]));
-    }
-    lanes.iter().chain(tail).fold(start, |a, &b| combine(a, b))
-}
-
-/// `e^x` for `x <= 0`, to a few parts in ten million. Unlike `f32::exp`, it vectorises.
-#[inline(always)]
-pub fn exp(x: f32) -> f32 {
-    // Adding this rounds to a whole number, and leaves that number in the lowest bits.
-    const ROUND: f32 = 12_582_912.0;
-    // ln 2 in two parts. The first is short enough for its products to be exact.
-    const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
-    const TAYLOR: [f32; 6] = [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
-
-    // e^x = 2^n e^r, where r is at most half of ln 2.
-    let rounded = x * std::f32::consts::LOG2_E + ROUND;
-    let n = rounded - ROUND;
-    let r = x - n * LN_2[0] - n * LN_2[1];
-    let series = TAYLOR.iter().fold(1.0 / 720.0, |sum, term| sum * r + term);
-    let power = f32::from_bits(rounded.to_bits().wrapping_add(127) << 23);
-    // Weights that small change nothing, and the subnormal products they lead to are slow.
-    if x < -60.0 { 0.0 } else { series * power }
 }

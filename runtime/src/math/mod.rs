@@ -1,0 +1,24 @@
+//! Maths that vectorises in a plain loop, where `std`'s stays scalar.
+//!
+//! These are ordinary functions, for a vertex or anywhere else. They give the same bits at every SIMD
+//! level.
+//!
+//! ```
+//! use tilewright_runtime::math;
+//!
+//! let mut row = [1.0_f32, 2.0, 3.0];
+//! let max = math::max(&row);
+//! row.iter_mut().for_each(|x| *x = math::exp(*x - max));
+//! assert!((math::sum(&row) - 1.503_214_7).abs() < 1e-6);
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod elementary;
+mod random;
+mod reduce;
+mod tables;
+
+pub use elementary::{Real, cos, erf, exp, ln, sin, tanh};
+pub use random::{Draw, Random, philox};
+pub use reduce::{Scalar, dot, max, max_of, min, min_of, sum, sum_of, sum_of_pairs};
