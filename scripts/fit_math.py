@@ -62,18 +62,22 @@ def tables(bits: int) -> dict[str, tuple[str, list[Any]]]:
             fit(lambda z: (2 * mp.atanh(root(z)) / root(z) - 2) / z, lambda z: z / 2, 0, ratio**2, bits),
         ),
         "SIN": (
-            "(sin(r) - r) / r^3 in r^2, up to r = pi / 2.",
-            fit(lambda z: (mp.sinc(root(z)) - 1) / z, lambda z: z / mp.sinc(root(z)), 0, 2.48, bits),
+            "(sin(r) - r) / r^3 in r^2, a little past r = pi / 4.",
+            fit(lambda z: (mp.sinc(root(z)) - 1) / z, lambda z: z, 0, 0.63, bits),
+        ),
+        "COS": (
+            "(cos(r) - 1) / r^2 in r^2, as far.",
+            fit(lambda z: (mp.cos(root(z)) - 1) / z, lambda z: z, 0, 0.63, bits),
         ),
         "ERF": (
             "erf(x) / x - 1 in x^2, up to x = 1.",
             fit(lambda z: mp.erf(root(z)) / root(z) - 1, lambda _: 1, 0, 1, bits - 1),
         ),
         "ERFC": (
-            "ln(1 - erf(x)) in x - 1, from x = 1 until erf(x) rounds to one.",
+            "The eighth root of 1 - erf(x), in x - 1, from x = 1 until erf(x) rounds to one.",
             fit(
-                lambda d: mp.log(mp.erfc(d + 1)),
-                lambda d: mp.erfc(d + 1),
+                lambda d: mp.root(mp.erfc(d + 1), 8),
+                lambda d: 8 * mp.root(mp.erfc(d + 1), 8) ** 7,
                 0,
                 3 if is_single else 5,
                 bits - 1,

@@ -65,6 +65,7 @@ mod manual {
         Cli: "../docs/cli.md",
         Embedding: "../docs/embedding.md",
         Graphs: "../docs/graphs.md",
+        Math: "../docs/math.md",
         Ops: "../docs/ops.md",
         Performance: "../docs/performance.md",
         Poplar: "../docs/poplar.md",

@@ -50,11 +50,16 @@ impl ProductCuts {
         const TILE: [usize; 2] = [6, 64];
         let pieces = PIECES.div_ceil(matrices).min(m.saturating_mul(k * n).div_ceil(LEAST_WORK));
         if m >= TALL {
-            // A piece goes through all of `b`, which needs more rows to pay for if it comes from memory.
-            let least = if k * n * size_of::<T>() > 8 << 20 { 16 } else { 3 };
-            let rows = TILE[0]
-                * (m / pieces / TILE[0]).max(least).min(16.max(LEAST_WORK / TILE[0] / (k * n)));
-            return Self { rows, width: n, packs_a: false, packs_b: n > 1 && rows < m };
+            // A piece goes through all of its columns of `b`, which needs more rows to pay for the further off those are.
+            let least = match k * n * size_of::<T>() {
+                ..0x30_0000 => 3,
+                0x30_0000..0x80_0000 => 8,
+                _ => 16,
+            };
+            let rows = TILE[0] * (m / pieces / TILE[0]).max(least).min(16.max(LEAST_WORK / TILE[0] / (k * n)));
+            let bands = if least > 3 { 2 * pieces / m.div_ceil(rows) } else { 1 };
+            let width = n.div_ceil(bands.max(1)).next_multiple_of(2 * TILE[1]).min(n);
+            return Self { rows, width, packs_a: false, packs_b: n > 1 && rows < m };
         }
         // With few rows it is `b` that must be read only once, and where it lies.
         let packs_a = has_contiguous_columns && m > 4 && n >= 2 * m && pieces > 1;

@@ -29,7 +29,7 @@ use crate::view::Tensor;
 ///
 /// An engine outlives its graph, can move to another thread, and owns no threads: a run borrows
 /// the process's workers. After its
-/// first run the runtime allocates nothing, though a vertex may: `matmul` does.
+/// first run the runtime allocates nothing, though a vertex may.
 ///
 /// ```
 /// # use tilewright_runtime::*;

@@ -70,22 +70,24 @@ public! {
 macro_rules! functions {
     ($module:ident, $float:ident, $bits:ident, exp: $lowest:literal..$highest:literal, tanh: $tanh:literal, erf: $erf:literal) => {
         mod $module {
-            use std::$float::consts::{FRAC_1_PI, FRAC_1_SQRT_2, FRAC_PI_2, LOG2_E};
+            use std::$float::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LOG2_E};
 
-            use super::tables::$module::{ERF, ERFC, EXP, HALF_PI, LN, LN_2, SIN};
+            use super::tables::$module::{COS, ERF, ERFC, EXP, HALF_PI, LN, LN_2, SIN};
 
             const FRACTION: u32 = $float::MANTISSA_DIGITS - 1;
             const ONE: $bits = (1.0 as $float).to_bits();
             /// Adding this rounds to a whole number, and leaves that number in the lowest bits.
             const ROUND: $float = (3_u64 << (FRACTION - 1)) as $float;
 
+            /// The even and the odd terms apart, which halves the chain of operations that wait for one another.
             #[inline(always)]
             fn polynomial<const N: usize>(coefficients: [$float; N], x: $float) -> $float {
-                let mut sum = coefficients[N - 1];
-                for power in (0..N - 1).rev() {
-                    sum = sum * x + coefficients[power];
+                let mut sums = [0.0; 2];
+                for power in (0..N).rev() {
+                    let (sum, coefficient) = (&mut sums[power % 2], coefficients[power]);
+                    *sum = if power + 2 >= N { coefficient } else { *sum * (x * x) + coefficient };
                 }
-                sum
+                sums[0] + x * sums[1]
             }
 
             /// It keeps a NaN.
@@ -109,18 +111,18 @@ macro_rules! functions {
                 (rounded.to_bits(), r + r * r * polynomial(EXP, r))
             }
 
-            /// `(-1)^n sin(x - quarters pi / 2)`, from the bits of `n + ROUND`.
+            /// `sin(x + quarters pi / 2)`, for an `x` that is not negative.
             #[inline(always)]
-            fn sine(x: $float, quarters: $float, rounded: $bits) -> $float {
-                let mut r = x;
+            fn sine(x: $float, quarters: $bits) -> $float {
+                let (rounded, mut r) = (x * FRAC_2_PI + ROUND, x);
                 for part in HALF_PI {
-                    r -= quarters * part;
+                    r -= (rounded - ROUND) * part;
                 }
                 // Only for a huge `x` is it out of range.
-                let r = -at_most(-at_most(r, FRAC_PI_2 * 1.001), FRAC_PI_2 * 1.001);
-                let sine = r + r * (r * r) * polynomial(SIN, r * r);
-                let sine = -at_most(-at_most(sine, 1.0), 1.0);
-                $float::from_bits(sine.to_bits() ^ (rounded << ($bits::BITS - 1)))
+                let (r, quarters) = (-at_most(-at_most(r, 1.0), 1.0), rounded.to_bits().wrapping_add(quarters));
+                let (sine, cosine) = (r + r * (r * r) * polynomial(SIN, r * r), 1.0 + r * r * polynomial(COS, r * r));
+                let size = if quarters & 1 == 0 { sine } else { cosine };
+                $float::from_bits(size.to_bits() ^ (quarters >> 1 << ($bits::BITS - 1)))
             }
 
             impl super::sealed::Lanes<()> for $float {
@@ -159,9 +161,10 @@ macro_rules! functions {
                     let s = f / (2.0 + f);
                     let rest = s * (f - s * s * polynomial(LN, s * s));
                     let usual = n * LN_2[0] + (f - (rest - n * LN_2[1]));
-                    let unusual = if self == 0.0 { Self::NEG_INFINITY } else { Self::NAN };
-                    let positive = if self < Self::INFINITY { usual } else { self };
-                    if self > 0.0 { positive } else { unusual }
+                    let result = if self < Self::INFINITY { usual } else { self };
+                    let result = if self == 0.0 { Self::NEG_INFINITY } else { result };
+                    // All ones are a NaN.
+                    Self::from_bits(result.to_bits() | $bits::from(self < 0.0).wrapping_neg())
                 }
 
                 #[inline(always)]
@@ -175,22 +178,20 @@ macro_rules! functions {
                 fn erf(self) -> Self {
                     let x = at_most(self.abs(), $erf);
                     let near = x + x * polynomial(ERF, x * x);
-                    let (n, m) = exp_parts(polynomial(ERFC, x - 1.0));
-                    let far = 1.0 - (1.0 + m) * power_of_two(n);
+                    let root = polynomial(ERFC, x - 1.0);
+                    let fourth = (root * root) * (root * root);
+                    let far = 1.0 - fourth * fourth;
                     (if x >= 1.0 { far } else { near }).copysign(self)
                 }
 
                 #[inline(always)]
                 fn sin(self) -> Self {
-                    let rounded = self.abs() * FRAC_1_PI + ROUND;
-                    let sign = self.to_bits() >> ($bits::BITS - 1);
-                    sine(self.abs(), 2.0 * (rounded - ROUND), rounded.to_bits() ^ sign)
+                    sine(self.abs(), self.to_bits() >> ($bits::BITS - 1) << 1)
                 }
 
                 #[inline(always)]
                 fn cos(self) -> Self {
-                    let rounded = (self.abs() * FRAC_1_PI + 0.5) + ROUND;
-                    sine(self.abs(), 2.0 * (rounded - ROUND) - 1.0, rounded.to_bits())
+                    sine(self.abs(), 1)
                 }
             }
         }
