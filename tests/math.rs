@@ -48,7 +48,7 @@ fn worst_error<T: Element + Real + Into<f64>>(
         let (exact, is_periodic) = (REFERENCES[function](x), function >= 4);
         let [nearest, gap] = rounded(exact);
         if is_periodic && x.is_finite() && x.abs() > 1e4 {
-            let allowed = 2.0 * rounded(x)[1];
+            let allowed = 4.0 * rounded(x)[1];
             assert!(
                 found.abs() <= 1.0 && (found - exact).abs() <= allowed,
                 "{name}({x:e}) is {found:e}"

@@ -65,6 +65,18 @@ impl Digest for f32 {
     }
 }
 
+impl Digest for f64 {
+    fn bits(self) -> u64 {
+        self.to_bits()
+    }
+}
+
+impl Digest for u32 {
+    fn bits(self) -> u64 {
+        self.into()
+    }
+}
+
 impl Digest for f16 {
     fn bits(self) -> u64 {
         self.to_bits().into()

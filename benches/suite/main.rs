@@ -17,6 +17,7 @@ mod math;
 mod nas;
 mod own_data;
 mod peer;
+mod reductions;
 mod scalar_multiply;
 mod stencils;
 mod threads;
@@ -30,6 +31,7 @@ fn main() {
         math::cases,
         compiler::cases,
         stencils::cases,
+        reductions::cases,
         nas::cases,
         own_data::cases,
         threads::cases,

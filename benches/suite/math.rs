@@ -21,12 +21,7 @@ fn apply<T: Element, F: Fn(T) -> T + Send + Sync>(
 
 #[vertex(split(x, out))]
 fn tanh_of_halves(simd: impl Simd, x: Input<[f16]>, out: Output<[f16]>) {
-    simd::map(
-        simd,
-        x,
-        out,
-        math::tanh,
-    );
+    simd::map(simd, x, out, math::tanh);
 }
 
 #[vertex(split(out))]

@@ -1,17 +1,29 @@
 //! The NAS Parallel Benchmarks at class A. Each contender's result is checked against the published one.
 
+#[path = "../../tests/nas/cg.rs"]
+mod cg;
+#[path = "../../tests/nas/ep.rs"]
+mod ep;
 #[path = "../../tests/nas/mg.rs"]
 mod mg;
 #[path = "../../tests/nas/random.rs"]
 mod random;
 
+use rayon::prelude::*;
+use tilewright::math;
 use tilewright::prelude::*;
+use tilewright::simd::fearless_simd::{Level, dispatch};
 
 use crate::harness::{Case, Runner};
 use crate::peer::by_rows_with;
+use crate::reductions::{matrix, solver, with_rayon};
 
 pub fn cases() -> Vec<Case> {
-    vec![Case::new("NAS MG, class A", 0).with("ours", our_mg).with("rayon", rayon_mg)]
+    vec![
+        Case::new("NAS MG, class A", 0).with("ours", our_mg).with("rayon", rayon_mg),
+        Case::new("NAS CG, class A", 0).with("ours", our_cg).with("rayon", rayon_cg),
+        Case::new("NAS EP, class A", 0).with("ours", our_ep).with("rayon", rayon_ep),
+    ]
 }
 
 fn verify(value: f64, published: f64) {
@@ -107,4 +119,73 @@ fn rayon_mg() -> Runner {
     solve(&mut residual);
     verify(mg::norm(&residual), MG_NORM);
     Runner::in_rayon(move || solve(&mut residual))
+}
+
+const CG_ZETA: f64 = 17.130_235_054_029;
+
+fn our_cg() -> Runner {
+    let (mut engine, zeta) =
+        cg::estimate(&cg::matrix(14_000, 11, 20.0), 20.0, Options::default()).unwrap();
+    engine.run().unwrap();
+    verify(engine.read(&zeta).unwrap()[0], CG_ZETA);
+    Runner::engine(engine)
+}
+
+fn rayon_cg() -> Runner {
+    let (a, mut room) = (cg::matrix(14_000, 11, 20.0), [(); 4].map(|()| vec![0.0; 14_000]));
+    Runner::in_rayon(move || {
+        let (mut x, mut zeta) = (vec![1.0; 14_000], 0.0);
+        for _ in 0..cg::ITERATIONS {
+            with_rayon::solve(&a, &x, cg::STEPS, &mut room);
+            let (z, norm) = (&room[0], math::dot(&room[0], &room[0]).sqrt());
+            zeta = 20.0 + 1.0 / math::dot(&x, z);
+            x.iter_mut().zip(z).for_each(|(x, z)| *x = z / norm);
+        }
+        verify(zeta, CG_ZETA);
+    })
+}
+
+const EP_PAIRS: usize = 1 << 28;
+
+fn verify_ep(sums: [f64; 2], counts: [u64; 10]) {
+    verify(sums[0], -4.295_875_165_629_892e3);
+    verify(sums[1], -1.580_732_573_678_431e4);
+    assert_eq!(counts.iter().sum::<u64>(), 210_832_767);
+}
+
+fn our_ep() -> Runner {
+    let seeds = ep::seeds(EP_PAIRS);
+    Runner::plain(move || {
+        let (mut sums, mut counts) = ([0.0; 2], [0; 10]);
+        ep::par_deviates(&seeds, &mut sums, &mut counts).unwrap();
+        verify_ep(sums, counts);
+    })
+}
+
+/// With integer states, and `std`'s logarithm.
+fn rayon_ep() -> Runner {
+    let seeds = ep::seeds(EP_PAIRS);
+    let batch = |&seed: &u64| {
+        let (mut state, mut sums, mut counts) = (seed, [0.0; 2], [0; 10]);
+        dispatch!(Level::new(), _ => for _ in 0..ep::BATCH {
+            let [x, y] = [(); 2].map(|()| {
+                state = random::times(state, random::FACTOR);
+                2.0 * random::fraction(state) - 1.0
+            });
+            let t = x * x + y * y;
+            if t <= 1.0 {
+                let scale = (-2.0 * t.ln() / t).sqrt();
+                sums = [sums[0] + x * scale, sums[1] + y * scale];
+                counts[(x.abs().max(y.abs()) * scale) as usize] += 1;
+            }
+        });
+        (sums, counts)
+    };
+    Runner::in_rayon(move || {
+        let add = |a: ([f64; 2], [u64; 10]), b: ([f64; 2], [u64; 10])| {
+            ([0, 1].map(|at| a.0[at] + b.0[at]), std::array::from_fn(|at| a.1[at] + b.1[at]))
+        };
+        let (sums, counts) = seeds.par_iter().map(batch).reduce(Default::default, add);
+        verify_ep(sums, counts);
+    })
 }

@@ -12,7 +12,7 @@ pub trait Number: Element + Widen {}
 
 /// Conversion to and from the type that arithmetic is done in.
 pub trait Widen: Element {
-    type Wide: ComputeType;
+    type Wide: ComputeType + Number<Wide = Self::Wide>;
     const IS_HALF: bool = size_of::<Self>() < size_of::<Self::Wide>();
 
     /// `values` as wide numbers: themselves if they already are, and otherwise

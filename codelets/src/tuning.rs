@@ -24,7 +24,16 @@ pub(crate) const LONG_ROW: usize = 1 << 15;
 /// Results that are enough to share between threads. For fewer, a long dimension is reduced in
 /// blocks first.
 pub(crate) const MANY_RESULTS: usize = 1 << 14;
-/// The length of those blocks along a row, and down columns: a page or more of floats either way.
+/// Rows that are enough to share between threads, so that each takes its own blocks in turn.
+pub(crate) const MANY_ROWS: usize = 128;
+
+/// Up to so many columns are too few for a vector, and are reduced several blocks at a time.
+pub(crate) const NARROW_COLUMNS: usize = 7;
+
+/// The elements of a block of a scan. Its sums start from zero, so this decides how they round.
+pub(crate) const SCAN_BLOCK: usize = 4096;
+
+/// The length of a reduction's blocks along a row, and down columns: a page or more of floats either way.
 pub(crate) const ROW_BLOCK: usize = 1024;
 pub(crate) const COLUMN_BLOCK: usize = 128;
 /// With no more blocks than this, a second step costs more than sharing the first saves.
@@ -56,7 +65,8 @@ impl ProductCuts {
                 0x30_0000..0x80_0000 => 8,
                 _ => 16,
             };
-            let rows = TILE[0] * (m / pieces / TILE[0]).max(least).min(16.max(LEAST_WORK / TILE[0] / (k * n)));
+            let rows = TILE[0]
+                * (m / pieces / TILE[0]).max(least).min(16.max(LEAST_WORK / TILE[0] / (k * n)));
             let bands = if least > 3 { 2 * pieces / m.div_ceil(rows) } else { 1 };
             let width = n.div_ceil(bands.max(1)).next_multiple_of(2 * TILE[1]).min(n);
             return Self { rows, width, packs_a: false, packs_b: n > 1 && rows < m };
@@ -87,6 +97,12 @@ pub(crate) fn update_bands(row_bytes: usize) -> usize {
 /// the indices are first sorted by class, in chunks that stay in the first-level cache.
 pub(crate) const FEW_CLASSES: usize = 8;
 pub(crate) const SORTED_CHUNK: usize = 2048;
+
+/// Rows of up to so many bytes are updated by ranges of the table, each of which reads all the indices.
+/// With fewer updates, or a table that fits the first cache, one range is best.
+pub(crate) const NARROW_ROW_BYTES: usize = 64;
+pub(crate) const MANY_UPDATES: usize = 1 << 13;
+pub(crate) const SMALL_TABLE_BYTES: usize = 16 << 10;
 
 /// The most classes of rows that pay in `update_add`. Finding an update costs each class about as
 /// much as adding a cache line, until there are enough to sort by. Narrower rows also share lines

@@ -12,7 +12,7 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{GenericParam, Ident, ItemFn, Meta, ReturnType, Visibility, parse_quote};
 
-use crate::model::{Direction, Form, Kind, Parameter, Vertex};
+use crate::model::{Direction, Form, Kind, Parameter, Reduced, Vertex};
 use crate::structure::{each, field_type};
 use crate::types::near;
 
@@ -125,6 +125,15 @@ fn take(vertex: &Vertex, parameter: &Parameter, name: &Ident) -> Vec<TokenStream
             };
             let (whole, firsts) = (each(parameter, whole), method("firsts"));
             statements.push(quote!(let #name: #whole = #taken;));
+            let reduced = parameter.ident.as_ref().and_then(|ident| vertex.reduction(ident));
+            if let (Some(Reduced { operator, .. }), Direction::InOut) = (reduced, direction) {
+                // Each piece starts from the identity.
+                let identity = quote!(#private::operators::#operator::<#element>(&[]));
+                statements.push(match array {
+                    Some(_) => quote!(let #name = #private::fill_each(#name, #identity);),
+                    None => quote!(<[#element]>::fill(#name, #identity);),
+                });
+            }
             let scalar = each(parameter, quote!(&#mutable #element));
             match form {
                 Form::Scalar if array.is_some() => (scalar, quote!(#private::#firsts(#name))),

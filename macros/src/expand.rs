@@ -124,10 +124,29 @@ fn field_description(vertex: &Vertex, ident: &Ident, field: &Parameter) -> Token
     };
     let (cfgs, name, split) = (&field.cfgs, field.field_name(), vertex.is_split(ident));
     let halo = vertex.has_halo(ident);
+    let reduction = reduction(vertex, ident, field);
     let array = field.array().map_or(quote!(None), |len| quote!(Some(#len)));
     quote!(#(#cfgs)* #private::Field {
-        name: #name, kind: #kind, split: #split, halo: #halo, array: ::core::option::Option::#array,
+        name: #name, kind: #kind, split: #split, halo: #halo,
+        reduction: #reduction, array: ::core::option::Option::#array,
     })
+}
+
+fn reduction(vertex: &Vertex, ident: &Ident, field: &Parameter) -> TokenStream {
+    let (Some(reduced), Kind::Tensor { element, .. }) = (vertex.reduction(ident), &field.kind)
+    else {
+        return quote!(::core::option::Option::None);
+    };
+    let (runtime, operator) = (&vertex.runtime, &reduced.operator);
+    let private = quote!(#runtime::__private);
+    if reduced.is("concat") {
+        return quote!(::core::option::Option::Some(#private::Reduction::Concatenated));
+    }
+    let operator = match reduced.is_built_in() {
+        true => quote!(#private::of_two::<#element>(#private::operators::#operator::<#element>)),
+        false => quote!(#operator),
+    };
+    quote!(::core::option::Option::Some(#private::Reduction::Combined(|__a, __b| #private::combine::<#element>(__a, __b, #operator))))
 }
 
 fn argument(vertex: &Vertex, ident: &Ident, field: &Parameter) -> TokenStream {

@@ -41,6 +41,7 @@ use proc_macro::TokenStream;
 /// | --- | --- |
 /// | `split(a, b)` | the result does not depend on where these fields are cut, if all are cut alike |
 /// | `halo(x)` | this input is longer than the split fields by some `h`, and a call on `a..b` sees `a..b + h` of it |
+/// | `reduce(total = sum)` | each piece has its own `total`, and those combine by `sum`, `min`, `max` or your own `fn(T, T) -> T` |
 /// | `par` | adds `par_<name>`, which runs a split vertex on your own slices, on all cores |
 /// | `name = ".."` | the name in messages and for look-up; the default is the struct's |
 /// | `struct = Name` | the struct's name |

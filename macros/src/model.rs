@@ -12,6 +12,7 @@ pub struct Vertex {
     pub name: Option<LitStr>,
     pub split: Option<List<Ident>>,
     pub halo: Option<List<Ident>>,
+    pub reduce: Option<List<Reduced>>,
     /// The key that asks for a `par_` function.
     pub par: Option<Ident>,
     pub instances: Option<List<Instance>>,
@@ -29,6 +30,23 @@ pub struct List<T> {
 impl List<Ident> {
     pub fn has(&self, field: &Ident) -> bool {
         self.entries.iter().any(|entry| crate::names::same(entry, field))
+    }
+}
+
+/// `field = operator`.
+pub struct Reduced {
+    pub field: Ident,
+    pub operator: syn::ExprPath,
+}
+
+impl Reduced {
+    /// Whether the operator is one of the runtime's, which have an identity.
+    pub fn is_built_in(&self) -> bool {
+        ["sum", "min", "max"].iter().any(|name| self.is(name))
+    }
+
+    pub fn is(&self, name: &str) -> bool {
+        self.operator.qself.is_none() && self.operator.path.is_ident(name)
     }
 }
 
@@ -114,6 +132,13 @@ impl Vertex {
 
     pub fn has_halo(&self, field: &Ident) -> bool {
         self.halo.as_ref().is_some_and(|halo| halo.has(field))
+    }
+
+    pub fn reduction(&self, field: &Ident) -> Option<&Reduced> {
+        self.reduce
+            .iter()
+            .flat_map(|list| &list.entries)
+            .find(|entry| crate::names::same(&entry.field, field))
     }
 
     pub fn parameter(&self, name: &Ident) -> Option<&Parameter> {

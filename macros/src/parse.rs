@@ -28,7 +28,7 @@ pub fn vertex(arguments: TokenStream, item: TokenStream, errors: &mut Errors) ->
         );
         return None;
     }
-    let Settings { name, structure, split, halo, par, instances, runtime } =
+    let Settings { name, structure, split, halo, reduce, par, instances, runtime } =
         Settings::parse(arguments, errors);
     let simd_generic = simd_generic(&function.sig.generics);
     let mut parameters = Vec::new();
@@ -60,6 +60,7 @@ pub fn vertex(arguments: TokenStream, item: TokenStream, errors: &mut Errors) ->
         name,
         split,
         halo,
+        reduce,
         par,
         instances,
         simd_generic,

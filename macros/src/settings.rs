@@ -6,9 +6,10 @@ use syn::punctuated::Punctuated;
 use syn::{Ident, LitStr, Token};
 
 use crate::errors::Errors;
-use crate::model::{Instance, List};
+use crate::model::{Instance, List, Reduced};
 
-const KEYS: &str = "the keys are `split`, `halo`, `par`, `name`, `struct`, `instances` and `crate`";
+const KEYS: &str =
+    "the keys are `split`, `halo`, `reduce`, `par`, `name`, `struct`, `instances` and `crate`";
 
 #[derive(Default)]
 pub struct Settings {
@@ -16,6 +17,7 @@ pub struct Settings {
     pub structure: Option<Ident>,
     pub split: Option<List<Ident>>,
     pub halo: Option<List<Ident>>,
+    pub reduce: Option<List<Reduced>>,
     pub par: Option<Ident>,
     pub instances: Option<List<Instance>>,
     pub runtime: Option<syn::Path>,
@@ -64,6 +66,10 @@ impl Settings {
             "halo" => {
                 self.halo.replace(list(key, &rest).ok_or_else(|| usage("halo(x)"))?).is_some()
             }
+            "reduce" => self
+                .reduce
+                .replace(list(key, &rest).ok_or_else(|| usage("reduce(total = sum)"))?)
+                .is_some(),
             "par" => {
                 let repeated = self.par.replace(key.clone()).is_some();
                 rest.is_empty().then_some(repeated).ok_or_else(|| usage("par"))?
@@ -101,6 +107,13 @@ fn list<T: Parse>(key: &Ident, tokens: &TokenStream) -> Option<List<T>> {
         key: key.clone(),
         entries: parser.parse2(tokens.clone()).ok()?.into_iter().collect(),
     })
+}
+
+impl Parse for Reduced {
+    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
+        let (field, _) = (input.parse()?, input.parse::<Token![=]>()?);
+        Ok(Self { field, operator: input.parse()? })
+    }
 }
 
 impl Parse for Instance {

@@ -11,6 +11,7 @@ pub fn vertex(vertex: &Vertex, errors: &mut Errors) {
     parameters(vertex, errors);
     split(vertex, errors);
     halo(vertex, errors);
+    reduce(vertex, errors);
     instances(vertex, errors);
 }
 
@@ -97,7 +98,8 @@ fn split(vertex: &Vertex, errors: &mut Errors) {
     if split.entries.is_empty() {
         return errors.add(&split.key, "list the fields that may be cut, as in `split(x, y)`");
     }
-    let mut all_known = true;
+    let mut reduced = vertex.reduce.iter().flat_map(|list| &list.entries);
+    let mut all_known = reduced.all(|entry| vertex.parameter(&entry.field).is_some());
     for (at, entry) in split.entries.iter().enumerate() {
         match vertex.parameter(entry).map(|parameter| &parameter.kind) {
             _ if split.entries[..at].contains(entry) => {
@@ -115,17 +117,19 @@ fn split(vertex: &Vertex, errors: &mut Errors) {
         }
     }
     // After a misspelt entry, the field that was meant would only be a second message.
-    for (ident, field) in vertex
-        .fields()
-        .filter(|(ident, _)| all_known && !vertex.is_split(ident) && !vertex.has_halo(ident))
-    {
+    for (ident, field) in vertex.fields().filter(|(ident, _)| {
+        all_known
+            && !vertex.is_split(ident)
+            && !vertex.has_halo(ident)
+            && vertex.reduction(ident).is_none()
+    }) {
         match field.kind {
             Kind::Tensor { direction: Direction::Output | Direction::InOut, form: Form::Scalar, .. } => errors.add(
                 ident,
-                format!("every piece of a split vertex would write `{ident}`; remove `split`, or write one result for each row"),
+                format!("every piece of a split vertex would write `{ident}`; say how their results combine, as in `reduce({ident} = sum)`"),
             ),
             Kind::Tensor { direction: Direction::Output | Direction::InOut, .. } => {
-                errors.add(ident, format!("`{ident}` is written, so it must be listed in `split(..)`"));
+                errors.add(ident, format!("`{ident}` is written, so it must be listed in `split(..)` or `reduce(..)`"));
             }
             _ => {}
         }
@@ -163,6 +167,51 @@ fn halo(vertex: &Vertex, errors: &mut Errors) {
             ),
         };
         errors.add(entry, problem);
+    }
+}
+
+fn reduce(vertex: &Vertex, errors: &mut Errors) {
+    let Some(reduce) = &vertex.reduce else { return };
+    if reduce.entries.is_empty() || vertex.split.is_none() {
+        let message = "`reduce` says how the results of a split vertex's pieces combine, as in `split(x), reduce(total = sum)`";
+        return errors.add(&reduce.key, message);
+    }
+    for (at, entry) in reduce.entries.iter().enumerate() {
+        let field = &entry.field;
+        let problem = match vertex.parameter(field).map(|parameter| &parameter.kind) {
+            None => format!("there is no parameter `{field}`; name an `Output` or `InOut` field"),
+            _ if reduce.entries[..at].iter().any(|earlier| earlier.field == *field) => {
+                format!("`{field}` is listed twice; keep one")
+            }
+            _ if vertex.is_split(field) => {
+                format!("`{field}` is in both `split` and `reduce`; keep one")
+            }
+            Some(Kind::Invalid) => continue,
+            Some(Kind::Tensor {
+                direction: direction @ (Direction::Output | Direction::InOut),
+                form: form @ (Form::Scalar | Form::Slice),
+                ..
+            }) => {
+                if entry.is("concat")
+                    && ((*direction, *form) != (Direction::Output, Form::Slice)
+                        || vertex.par.is_some())
+                {
+                    format!(
+                        "`concat` lays the results of `spread_in_pieces` end to end; make `{field}` an `Output` slice, in a vertex without `par`"
+                    )
+                } else if *direction == Direction::InOut && !entry.is_built_in() {
+                    format!(
+                        "the pieces of an `InOut` start from the identity, which only `sum`, `min` and `max` have; make `{field}` an `Output`"
+                    )
+                } else {
+                    continue;
+                }
+            }
+            Some(_) => format!(
+                "`{field}` cannot be reduced; only an `Output` or `InOut` scalar or slice can"
+            ),
+        };
+        errors.add(field, problem);
     }
 }
 

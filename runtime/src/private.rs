@@ -13,7 +13,8 @@ pub use crate::exec::par;
 pub use crate::machine::Hardware;
 use crate::vertex::Rows;
 pub use crate::vertex::{
-    Argument, Direction, Field, FieldKind, Form, Frame, Instance, Lent, RawRows, Signature,
+    Argument, Direction, Field, FieldKind, Form, Frame, Instance, Lent, RawRows, Reduction,
+    Signature, combine, of_two, operators,
 };
 use crate::view::{RowList, Tensor};
 
@@ -56,6 +57,12 @@ pub fn firsts<T, const N: usize>(slices: [&[T]; N]) -> [&T; N] {
 #[inline(always)]
 pub fn firsts_mut<T, const N: usize>(slices: [&mut [T]; N]) -> [&mut T; N] {
     slices.map(|slice| &mut slice[0])
+}
+
+#[inline(always)]
+pub fn fill_each<T: Copy, const N: usize>(mut slices: [&mut [T]; N], value: T) -> [&mut [T]; N] {
+    slices.iter_mut().for_each(|slice| slice.fill(value));
+    slices
 }
 
 /// The same type, written here, where the compiler suggests no edits.

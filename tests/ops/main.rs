@@ -10,6 +10,7 @@ mod packed;
 mod print;
 mod reduce;
 mod scalar_multiply;
+mod scan_and_sort;
 mod sequence_slice;
 mod stash;
 mod support;

@@ -29,7 +29,9 @@ fn sums_and_maxima_run_along_every_dimension() {
 #[test]
 fn the_order_of_a_float_sum_depends_on_the_shape_alone() -> Result<()> {
     let mut random = Random(10);
-    for (shape, dim) in [([3, 333], 1), ([333, 3], 0), ([1, 9001], 1)] {
+    for (shape, dim) in
+        [([3, 333], 1), ([333, 3], 0), ([1, 9001], 1), ([2, 8300], 1), ([1100, 9], 0), ([40, 5], 1)]
+    {
         let x = array(&shape, |_| random.float());
         let sum = |view: View| {
             Sweep::default().run(|graph, program| {
@@ -46,21 +48,54 @@ fn the_order_of_a_float_sum_depends_on_the_shape_alone() -> Result<()> {
 }
 
 #[test]
-fn halves_are_summed_in_index_order_and_rounded_once() {
-    // In `f32`, the small values vanish only while the large one is in the sum.
-    let value = |at: usize| [32768.0, 0.001, -32768.0, 1.0][at.min(1) + at / 40 + at / 41];
-    let x = array(&[60, 2], |at| f16::from_f32(value(at / 2)));
-    let expected = array(&[2], |_| f16::from_f32(19.0));
-    for (dim, order) in [[0, 1], [1, 0]].into_iter().enumerate() {
-        check(dim, &expected, |graph, program| {
-            let x = constant(graph, &x)?.permute(order)?;
+fn halves_are_summed_as_singles_and_rounded_once() -> Result<()> {
+    let mut random = Random(8);
+    for (shape, dim) in [([60, 2], 0), ([2, 60], 1), ([1, 9001], 1), ([1100, 9], 0)] {
+        let x = array(&shape, |_| bf16::from_f32(random.float()));
+        let singles = Sweep::default().run(|graph, program| {
+            let x = constant(graph, &x.mapv(bf16::to_f32))?;
             ops::sum(graph, program, &x, dim)
-        });
+        })?;
+        check(
+            shape,
+            &array(&[singles.len()], |at| bf16::from_f32(singles[at])),
+            |graph, program| {
+                let x = constant(graph, &x)?;
+                ops::sum(graph, program, &x, dim)
+            },
+        );
     }
-    check("ones", &array(&[], |_| f16::from_f32(4096.0)), |graph, program| {
-        let ones = list(graph, &[f16::ONE; 4096])?;
-        ops::sum(graph, program, &ones, 0)
+    for (value, len, expected) in [(0.1, 1 << 24, 1_679_360.0), (1.0, 1 << 25, 33_554_432.0)] {
+        let (mut graph, mut program) = start();
+        let x = graph.variable("x", [len])?;
+        let sum = ops::sum(&mut graph, &mut program, &x, 0)?;
+        graph.keep(&sum)?;
+        let (mut engine, mut total) = (Engine::compile(&graph, &program)?, [bf16::ZERO]);
+        engine
+            .bind()
+            .input(&x, &vec![bf16::from_f32(value); len])
+            .output(&sum, &mut total)
+            .run()?;
+        assert_eq!(total[0].to_f32(), expected);
+    }
+    Ok(())
+}
+
+#[test]
+fn many_long_rows_are_summed_as_one_is() -> Result<()> {
+    let mut random = Random(7);
+    let (mut graph, mut program) = start();
+    let row = constant(&mut graph, &array(&[1, 9216], |_| random.float()))?;
+    let sums = [1, 2, 130].map(|rows| {
+        ops::sum(&mut graph, &mut program, &row.broadcast(0, rows).unwrap(), 1).unwrap()
     });
+    let sums = Tensor::concat(&sums, 0)?;
+    graph.keep(&sums)?;
+    let mut engine = Engine::compile(&graph, &program)?;
+    engine.run()?;
+    let sums = engine.read(&sums)?;
+    assert_eq!(sums, [sums[0]; 133]);
+    Ok(())
 }
 
 #[test]

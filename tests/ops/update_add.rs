@@ -51,6 +51,8 @@ fn large_updates_are_shared_by_rows_and_columns() -> Result<()> {
     let mut random = Random(4);
     compare(&mut random, &[11, 531], &[130], View::Dense, OutOfRange::Skip);
     compare(&mut random, &[9], &[4200], View::Dense, OutOfRange::Clamp);
+    compare(&mut random, &[4099], &[8209], View::Dense, OutOfRange::Skip);
+    compare(&mut random, &[1409, 3], &[8209], View::Dense, OutOfRange::Error);
     compare(&mut random, &[3, 531], &[130], View::Transposed, OutOfRange::Wrap);
 
     let (mut graph, mut program) = start();
@@ -59,6 +61,16 @@ fn large_updates_are_shared_by_rows_and_columns() -> Result<()> {
     ops::update_add(&mut graph, &mut program, &base, &index, &updates, OutOfRange::Error)?;
     let set = graph.compute_sets().next_back().unwrap().0;
     assert_eq!(graph.vertices(set)?.len(), 8);
+    Ok(())
+}
+
+#[test]
+fn constant_indices_are_checked_once() -> Result<()> {
+    let (mut graph, mut program) = start();
+    let (base, index) = (graph.variable::<f32>("base", [4])?, list(&mut graph, &[3, 0, 3])?);
+    let updates = graph.variable("updates", [3])?;
+    ops::update_add(&mut graph, &mut program, &base, &index, &updates, OutOfRange::Error)?;
+    assert!(graph.compute_sets().map(|set| set.1).eq(["update_add"]));
     Ok(())
 }
 

@@ -13,6 +13,7 @@ mod plans;
 mod races;
 mod random_programs;
 mod random_stencils;
+mod reductions;
 mod scale;
 mod simd_helpers;
 mod stencils;

@@ -91,6 +91,7 @@ const PARALLEL: &[(&str, Build)] = &[
     ("look-up of narrow rows", |graph, program| look_up(graph, program, [1_000_000, 7])),
     ("update_add", |graph, program| update(graph, program, [8192, 768])),
     ("update_add of rows of 100", |graph, program| update(graph, program, [50_000, 100])),
+    ("update_add of narrow rows", |graph, program| update(graph, program, [1_000_000, 7])),
     ("update_add of wide rows", |graph, program| update(graph, program, [1000, 4099])),
     ("sequence_slice", |graph, program| {
         let (src, dst) = inputs::<f32, f32>(graph, &[8192, 768], &[8192, 768]);
@@ -155,10 +156,8 @@ const PARALLEL: &[(&str, Build)] = &[
 ];
 
 /// Those that the manual says why not for, with the parallelism that it gives.
-const LIMITED: &[(f64, Build)] = &[
-    (1.0, |graph, program| gradient(graph, program, [1, 1 << 22, 1 << 22])),
-    (1.0, |graph, program| update(graph, program, [1_000_000, 7])),
-];
+const LIMITED: &[(f64, Build)] =
+    &[(1.0, |graph, program| gradient(graph, program, [1, 1 << 22, 1 << 22]))];
 
 #[test]
 fn large_programs_keep_48_of_64_cores_busy() {

@@ -49,6 +49,14 @@ fn sometimes_fail(x: Input<[u32]>) -> Result<(), &'static str> {
     if x.iter().any(|x| x % 401 == 7) { Err("unlucky") } else { Ok(()) }
 }
 
+/// Its sums round, so they show any change in the pieces or in their order.
+#[vertex(split(x, out), reduce(sums = sum, last = mix))]
+fn weigh(x: Input<[u32]>, out: Output<[u32]>, sums: InOut<[f32]>, last: Output<u32>) {
+    out.copy_from_slice(x);
+    x.iter().for_each(|&x| sums[x as usize % sums.len()] += (x as f32).sqrt());
+    *last = x.iter().fold(1, |a, &b| mix(a, b));
+}
+
 #[vertex]
 fn choose(x: Input<u32>, ways: u32, choice: Output<u32>) {
     *choice = (*x >> 8) % ways;
@@ -150,6 +158,35 @@ impl Generator<'_> {
         Ok(Program::execute(set))
     }
 
+    /// A reduction, whose results a later step reads through a broadcast.
+    fn reduction(&mut self) -> Result<Program> {
+        let (mut program, len, bins) = (
+            Program::default(),
+            self.dice.pick(&[LEN, LEN, LEN - 5, 0]),
+            self.dice.pick(&[1, 3, 8]),
+        );
+        let (newest, fresh) =
+            (self.live[self.live.len() - 1].clone(), self.graph.temporary("t", [len])?);
+        let (x, results) = (
+            self.view(&newest, len.max(1), false)?.slice(0, ..len)?,
+            self.graph.temporary::<u32>("results", [bins + 1])?,
+        );
+        ops::fill(&mut self.graph, &mut program, &results, 1_f32.to_bits())?;
+        let (sums, set) =
+            (results.slice(0, 1..)?.reverse(0)?.reinterpret()?, self.graph.compute_set("weigh"));
+        let vertex = Weigh { x, out: fresh.clone(), sums, last: results.index(0)? };
+        match self.dice.below(3) {
+            0 => self.graph.spread_in_pieces(set, 1 + self.dice.below(50), vertex)?,
+            way => place(&mut self.graph, set, (way == 1).then_some(5), vertex)?,
+        }
+        program.push(Program::execute(set));
+        let (x, out) =
+            (results.expand(1)?.broadcast(1, LEN / (bins + 1))?, self.dice.pick(&self.live));
+        program.push(spread(&mut self.graph, Stir { salt: 0, x, out }));
+        self.live.extend((len == LEN).then_some(fresh));
+        Ok(program)
+    }
+
     /// Steps whose temporaries are forgotten afterwards, since they may not run.
     fn scoped(&mut self, depth: usize) -> Result<Program> {
         let known = self.live.len();
@@ -201,6 +238,7 @@ impl Generator<'_> {
                 7 if self.dice.one_in(3) => {
                     spread(&mut self.graph, SometimesFail { x: self.dice.pick(&self.live) })
                 }
+                8 | 9 => self.reduction()?,
                 _ => self.compute_set()?,
             };
             program.push(step);
@@ -223,8 +261,16 @@ fn place(
 
 #[test]
 fn optimised_runs_give_the_bits_of_the_plain_one() {
-    let features =
-        ["calls fused", "shrunk", "streamed", "inside its tasks", "staged", "differently"];
+    let features = [
+        "calls fused",
+        "shrunk",
+        "streamed",
+        "inside its tasks",
+        "staged",
+        "differently",
+        ": total",
+        "at the barrier",
+    ];
     let (mut seen, mut failures) = (features.map(|_| 0), 0);
     for_seeds(300, |dice| {
         let mut graph = host();

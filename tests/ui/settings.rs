@@ -83,3 +83,27 @@ fn halo_without_a_list(x: Input<[f32]>, y: Output<[f32]>) {}
     w, // mistake
 ))]
 fn wrong_halos(a: f32, x: Input<[f32]>, y: Output<[f32]>, z: InOut<[f32]>) {}
+
+#[vertex(reduce(y = sum))] // mistake
+fn reduce_without_split(y: Output<f32>) {}
+
+#[vertex(split(x), reduce(y))] // mistake
+fn reduce_without_an_operator(x: Input<[f32]>) {}
+
+#[vertex(split(x), reduce(
+    y = sum,
+    y = max, // mistake
+    x = sum, // mistake
+    a = sum, // mistake
+    z = f32::max, // mistake
+    each = concat, // mistake
+    w = sum, // mistake
+))]
+fn wrong_reductions(a: Input<f32>, x: InOut<[f32]>, y: Output<f32>, z: InOut<f32>, each: Output<f32>) {}
+
+#[vertex(split(x), reduce(y = sum))]
+fn sums_arrays(
+    x: Input<[f32]>,
+    y: Output<[f32; 2]>, // mistake
+) {
+}

@@ -1,5 +1,6 @@
 //! The vertices that keep Poplar's names and fields. The [`ops`](crate::ops) place them for you.
 
+pub(crate) mod argsort;
 pub(crate) mod arithmetic;
 pub(crate) mod cast;
 pub(crate) mod fill;
@@ -10,6 +11,7 @@ pub(crate) mod packed;
 pub(crate) mod print;
 pub(crate) mod reduce;
 pub(crate) mod scalar_multiply;
+pub(crate) mod scan;
 pub(crate) mod sequence_slice;
 pub(crate) mod stash;
 pub(crate) mod update_add;

@@ -6,9 +6,10 @@ use tilewright_runtime::{Input, Output, Piece, Rows, Scratch};
 
 use super::CHUNK;
 use crate::number::{ComputeType, Number};
+use crate::tuning::{FEW_BLOCKS, ROW_BLOCK};
 
 /// Running results that a row is dealt to. Being fixed, they round alike at every SIMD level.
-const LANES: usize = 32;
+pub(crate) const LANES: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Reduction {
@@ -18,7 +19,7 @@ pub(crate) enum Reduction {
 
 impl Reduction {
     #[inline(always)]
-    fn start<W: ComputeType>(self) -> W {
+    pub fn start<W: ComputeType>(self) -> W {
         if self == Self::Sum { W::zeroed() } else { W::LOWEST }
     }
 
@@ -32,36 +33,121 @@ impl Reduction {
         }
     }
 
-    /// Whether values of type `T` must be taken one at a time, in index order.
     #[inline(always)]
-    pub fn is_serial<T: Number>(self) -> bool {
-        T::IS_HALF && self == Self::Sum
+    fn of_two<W: ComputeType>(self, a: W, b: W) -> W {
+        if self == Self::Sum { a.add(b) } else { a.max(b) }
     }
 }
 
-/// One result for each row.
+/// One result for each row, in lanes. If `is_blocked`, a long row is reduced in blocks first.
 #[vertex(split(x, out))]
 pub(crate) fn reduce_rows<T: Number>(
     simd: impl Simd,
     scratch: Scratch,
     x: Input<Rows<T>>,
-    out: Output<[T]>,
+    out: Output<[T::Wide]>,
+    reduction: Reduction,
+    is_blocked: bool,
+) {
+    for (row, out) in x.iter().zip(out) {
+        let is_long = |len: usize| is_blocked && len > FEW_BLOCKS * ROW_BLOCK;
+        let (wide, mut partials) = scratch.pair::<T::Wide, T::Wide>(
+            CHUNK,
+            if is_long(row.len()) { row.len() / ROW_BLOCK + 1 } else { 0 },
+        );
+        if partials.is_empty() {
+            *out = of_row(simd, reduction, row, wide);
+            continue;
+        }
+        for (at, partial) in partials.iter_mut().enumerate() {
+            *partial = of_row(simd, reduction, block(row, at), wide);
+        }
+        while is_long(partials.len()) {
+            let count = partials.len() / ROW_BLOCK + 1;
+            (0..count)
+                .for_each(|at| partials[at] = of_row(simd, reduction, block(partials, at), wide));
+            partials = &mut partials[..count];
+        }
+        *out = of_row(simd, reduction, partials, wide);
+    }
+}
+
+/// The last block is what is left over, which may be nothing.
+#[inline(always)]
+fn block<T>(row: &[T], at: usize) -> &[T] {
+    &row[at * ROW_BLOCK..row.len().min((at + 1) * ROW_BLOCK)]
+}
+
+/// One result for each piece, in lanes.
+#[vertex(split(x), reduce(out = concat))]
+pub(crate) fn reduce_pieces<T: Number>(
+    simd: impl Simd,
+    scratch: Scratch,
+    x: Input<[T]>,
+    out: Output<[T::Wide]>,
     reduction: Reduction,
 ) {
-    let (wide, results) = scratch.pair::<T::Wide, T::Wide>(CHUNK, CHUNK);
-    let mut rows = x.iter();
-    for out in out.chunks_mut(CHUNK) {
-        let results = &mut results[..out.len()];
-        for (result, row) in results.iter_mut().zip(&mut rows) {
-            *result = match reduction {
-                _ if reduction.is_serial::<T>() || row.len() < LANES => {
-                    in_order(simd, reduction, row, wide)
-                }
-                Reduction::Sum => in_lanes(simd, Reduction::Sum, row, wide),
-                Reduction::Max => in_lanes(simd, Reduction::Max, row, wide),
-            };
+    out[0] = of_row(simd, reduction, x, scratch.get(CHUNK));
+}
+
+/// Each row of `x` is `[len, width]`, and each of `out` its `width` results, in index order.
+#[vertex(split(x, out))]
+pub(crate) fn reduce_slabs<W: ComputeType>(
+    x: Input<Rows<W>>,
+    out: Output<Rows<W>>,
+    reduction: Reduction,
+) {
+    match reduction {
+        Reduction::Sum => side_by_side(Reduction::Sum, x, out),
+        Reduction::Max => side_by_side(Reduction::Max, x, out),
+    }
+}
+
+/// One slab's chain of additions would wait for itself, so several are taken together.
+#[inline(always)]
+fn side_by_side<W: ComputeType>(reduction: Reduction, x: &Rows<W>, out: &mut Rows<W>) {
+    const TOGETHER: usize = 8;
+    let (count, Some(len), Some(width)) =
+        (x.len(), x.get(0).map(<[W]>::len), out.get(0).map(<[W]>::len))
+    else {
+        return;
+    };
+    if let (1, 1..LANES, Some(x), Some(out)) = (width, len, x.as_flat(), out.as_flat_mut()) {
+        for (x, out) in x.chunks(CHUNK / 4 * len).zip(out.chunks_mut(CHUNK / 4)) {
+            out.fill(reduction.start());
+            for at in 0..len {
+                out.iter_mut()
+                    .zip(x.chunks_exact(len))
+                    .for_each(|(out, row)| *out = reduction.of_two(*out, row[at]));
+            }
         }
-        T::narrow(simd, results, out);
+        return;
+    }
+    for first in (0..count).step_by(TOGETHER) {
+        let slabs: [_; TOGETHER] = std::array::from_fn(|at| &x[(first + at).min(count - 1)][..len]);
+        for column in 0..width {
+            let (mut results, mut at) = ([reduction.start(); TOGETHER], column);
+            while at < len {
+                results =
+                    std::array::from_fn(|slab| reduction.of_two(results[slab], slabs[slab][at]));
+                at += width;
+            }
+            (first..count).zip(results).for_each(|(slab, result)| out[slab][column] = result);
+        }
+    }
+}
+
+#[inline(always)]
+fn of_row<T: Number>(
+    simd: impl Simd,
+    reduction: Reduction,
+    row: &[T],
+    wide: &mut [T::Wide],
+) -> T::Wide {
+    match reduction {
+        _ if row.len() < LANES => in_order(simd, reduction, row, wide),
+        Reduction::Sum => in_lanes(simd, Reduction::Sum, row, wide),
+        Reduction::Max => in_lanes(simd, Reduction::Max, row, wide),
     }
 }
 
@@ -104,7 +190,8 @@ fn in_lanes<T: Number>(
     result[0]
 }
 
-/// `x` is `[outer, len, width]` and `out` is `[outer, width]`. Values are taken in index order.
+/// `x` is `[outer, len, width]` and `out` is `[outer, width]`. The first `dealt` values of each result go
+/// to lanes, as those of a row do, and the rest are taken in index order.
 #[vertex(split(out))]
 #[expect(clippy::too_many_arguments, reason = "they are the vertex's fields")]
 pub(crate) fn reduce_columns<T: Number>(
@@ -112,22 +199,40 @@ pub(crate) fn reduce_columns<T: Number>(
     scratch: Scratch,
     piece: Piece,
     x: Input<Rows<T>>,
-    out: Output<[T]>,
-    len: usize,
-    width: usize,
+    out: Output<[T::Wide]>,
+    shape: [usize; 2],
+    dealt: usize,
     reduction: Reduction,
 ) {
-    let (wide, results) = scratch.pair::<T::Wide, T::Wide>(CHUNK, CHUNK);
+    let [len, width] = shape;
+    let (wide, lanes) =
+        scratch.pair::<T::Wide, T::Wide>(CHUNK, if dealt > 0 { LANES * CHUNK } else { 0 });
     let mut done = 0;
     while done < out.len() {
         let (outer, column) = ((piece.start() + done) / width, (piece.start() + done) % width);
         let count = CHUNK.min(width - column).min(out.len() - done);
-        let results = &mut results[..count];
+        let (results, values) =
+            (&mut out[done..][..count], |row: usize| &x[outer * len + row][column..][..count]);
         results.fill(reduction.start());
-        for row in outer * len..(outer + 1) * len {
-            reduction.fold(results, T::widened(simd, &x[row][column..][..count], wide));
+        for row in dealt..len {
+            reduction.fold(results, T::widened(simd, values(row), wide));
         }
-        T::narrow(simd, results, &mut out[done..][..count]);
+        if dealt > 0 {
+            let lanes = &mut lanes[..LANES * count];
+            lanes.fill(reduction.start());
+            for row in 0..dealt {
+                reduction.fold(
+                    &mut lanes[row % LANES * count..][..count],
+                    T::widened(simd, values(row), wide),
+                );
+            }
+            for half in [16, 8, 4, 2, 1] {
+                let (low, high) = lanes.split_at_mut(half * count);
+                reduction.fold(low, high);
+            }
+            reduction.fold(&mut lanes[..count], results);
+            results.copy_from_slice(&lanes[..count]);
+        }
         done += count;
     }
 }

@@ -2,10 +2,12 @@
 
 use tilewright_macros::vertex;
 use tilewright_runtime::simd::{self, Simd};
-use tilewright_runtime::{InOut, Input, Output, Piece, Rows, Scratch};
+use tilewright_runtime::{InOut, Input, Integer, Output, Piece, Rows, Scratch};
 
-use super::windows::{SHORT, SKIPPED, look_ahead, while_fetching};
+use super::windows::{SKIPPED, look_ahead, while_fetching};
+use crate::OutOfRange;
 use crate::number::Number;
+use crate::out_of_range::{BadIndex, offset};
 use crate::tuning::SORTED_CHUNK;
 
 /// A counting sort of each chunk of `rows` by class. A chunk's row of `sorted` holds where each
@@ -64,13 +66,6 @@ pub(crate) fn add_to_rows<T: Number>(
         };
         if T::IS_HALF {
             own.sort_unstable();
-        } else if segments == 1
-            && size_of_val(&base[0]) <= SHORT
-            && let Some(updates) = updates.as_flat()
-            && let Some(base) = base.as_flat_mut().and_then(T::as_wide_mut)
-        {
-            add_short(own, width, updates, base);
-            continue;
         }
         for segment in 0..segments {
             let piece = |row: u64| row as usize * segments + segment;
@@ -114,21 +109,108 @@ fn add<T: Number>(
     }
 }
 
-/// Adds in pieces of constant length, since a vectorised loop costs more to set up than to run.
-/// Out of line, the compiler knows that the slices are apart.
-#[inline(never)]
-fn add_short<T: Number>(own: &[[u64; 2]], width: usize, updates: &[T], base: &mut [T::Wide]) {
-    let row = |row: u64| row as usize * width..(row as usize + 1) * width;
-    for (at, &[target, update]) in own.iter().enumerate() {
-        if let Some(coming) = own.get(at + 16).and_then(|coming| base.get(row(coming[0]))) {
-            simd::prefetch(&coming[..1]);
+#[vertex(split(index))]
+pub(crate) fn check_indices<I: Integer>(index: Input<[I]>, size: usize) -> Result<(), BadIndex> {
+    let Some(&first) = index.first() else { return Ok(()) };
+    let (least, most) = index
+        .iter()
+        .fold((first, first), |(least, most), &index| (least.min(index), most.max(index)));
+    if offset(least).max(offset(most)) < size {
+        return Ok(());
+    }
+    index.iter().try_for_each(|&index| OutOfRange::Error.start(index, size, 1).map(drop))
+}
+
+/// Adds the updates of its own range of rows, in order. `T` is no half.
+#[vertex(split(base))]
+pub(crate) fn add_to_range<T: Number, I: Integer>(
+    piece: Piece,
+    index: Input<[I]>,
+    updates: Input<[T]>,
+    base: InOut<Rows<T>>,
+) -> Result<(), &'static str> {
+    let (first, rows) = (piece.start(), base.len());
+    let base = base.as_flat_mut().and_then(T::as_wide_mut).ok_or("its rows are not contiguous")?;
+    match base.len() / rows {
+        1 => within(
+            index,
+            first,
+            rows,
+            #[inline(always)]
+            |row, update| {
+                T::accumulate(simd::baseline(), &updates[update..=update], &mut base[row..=row])
+            },
+        ),
+        width => within(
+            index,
+            first,
+            rows,
+            #[inline(always)]
+            |row, update| {
+                let rest = add_pieces::<T, 4>((
+                    &updates[update * width..][..width],
+                    &mut base[row * width..][..width],
+                ));
+                add_pieces::<T, 1>(add_pieces::<T, 2>(rest));
+            },
+        ),
+    }
+    Ok(())
+}
+
+/// Visits each index among `rows` from `first`, less `first`, with its position.
+///
+/// Whose turn it is cannot be predicted, so vectors of indices are tested and the hits are listed first.
+#[inline(always)]
+fn within<I: Integer>(index: &[I], first: usize, rows: usize, mut visit: impl FnMut(usize, usize)) {
+    const BATCH: usize = 256;
+    /// The places of the bits that are set in each byte.
+    static PLACES: [[u8; 8]; 256] = {
+        let (mut places, mut at) = ([[0; 8]; 256], 0_usize);
+        while at < 256 * 8 {
+            let (byte, bit) = (at / 8, at % 8);
+            if byte >> bit & 1 == 1 {
+                places[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u8;
+            }
+            at += 1;
         }
-        let rest = add_pieces::<T, 4>((&updates[row(update)], &mut base[row(target)]));
-        add_pieces::<T, 1>(add_pieces::<T, 2>(rest));
+        places
+    };
+    let (row, (batches, rest)) =
+        (|index: I| offset(index).wrapping_sub(first), index.as_chunks::<BATCH>());
+    let is_narrow = size_of::<I>() <= 4 && first + rows <= i32::MAX as usize;
+    for (start, batch) in (0..).step_by(BATCH).zip(batches) {
+        let mut hits = [0_u8; BATCH];
+        match is_narrow {
+            true => hits.iter_mut().zip(batch).for_each(|(hit, &index)| {
+                *hit = u8::from((index.into() as u32).wrapping_sub(first as u32) < rows as u32)
+            }),
+            false => hits
+                .iter_mut()
+                .zip(batch)
+                .for_each(|(hit, &index)| *hit = u8::from(row(index) < rows)),
+        }
+        let (mut own, mut count) = ([0_u8; BATCH + 8], 0);
+        for (group, hits) in hits.as_chunks::<8>().0.iter().enumerate() {
+            let mask = u64::from_le_bytes(*hits).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+            let places =
+                u64::from_le_bytes(PLACES[mask as usize]) + 0x0808_0808_0808_0808 * group as u64;
+            own[count % BATCH..][..8].copy_from_slice(&places.to_le_bytes());
+            count += mask.count_ones() as usize;
+        }
+        for &at in &own[..count] {
+            visit(row(batch[usize::from(at)]), start + usize::from(at));
+        }
+    }
+    for (at, &index) in
+        (index.len() - rest.len()..).zip(rest).filter(|(_, index)| row(**index) < rows)
+    {
+        visit(row(index), at);
     }
 }
 
-/// Returns what is left over.
+/// Adds in pieces of constant length, since a vectorised loop costs more to set up than to run. Returns
+/// what is left over.
 #[inline(always)]
 fn add_pieces<'a, T: Number, const N: usize>(
     (update, target): (&'a [T], &'a mut [T::Wide]),

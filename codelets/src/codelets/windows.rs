@@ -142,7 +142,7 @@ impl Windows {
 }
 
 /// Up to this many bytes, a run is moved in pieces of constant length.
-pub(crate) const SHORT: usize = 64;
+const SHORT: usize = 64;
 
 /// How many runs of `len` elements ahead to prefetch.
 #[inline(always)]

@@ -1,6 +1,7 @@
 use tilewright_runtime::{Error, Graph, Program, Result, Tensor};
 
-use super::broadcast::{common_shape, stretch, stretch_strides};
+use super::broadcast::{common_shape, stretch, stretch_strides, stretchable, with_rank};
+use super::place::{reordered, shared_order};
 use super::spread;
 use crate::codelets::arithmetic::{
     Arithmetic, ArithmeticInPlace, Broadcast, BroadcastArithmetic, BroadcastArithmeticInPlace,
@@ -64,9 +65,15 @@ fn out_of_place<T: Number>(
         return Ok(result);
     }
     check_divisors(graph, program, op, operator, b)?;
+    let (a, b) =
+        (&stretchable(graph, program, a, &shape)?, &stretchable(graph, program, b, &shape)?);
     let (wide_a, wide_b, out) = (stretch(a, &shape)?, stretch(b, &shape)?, result.clone());
     match (repetition(&wide_a, a), repetition(&wide_b, b)) {
-        (0, 0) => spread(graph, program, op, Arithmetic { a: wide_a, b: wide_b, out, operator }),
+        (0, 0) => {
+            let order = shared_order(&[&wide_a, &wide_b]);
+            let [a, b, out] = [wide_a, wide_b, out].map(|view| reordered(view, order.as_deref()));
+            spread(graph, program, op, Arithmetic { a: a?, b: b?, out: out?, operator })
+        }
         // If both repeat, the runtime stages the one that keeps its rows, a block at a time.
         (of_a, of_b) => {
             let is_first = of_a > of_b;
@@ -100,6 +107,24 @@ fn in_place<T: Number>(
     if check_divisors(graph, program, op, operator, b)? {
         program.push(Program::sync());
     }
+    let b = &stretchable(graph, program, b, shape)?;
+    if let Some(order) = shared_order(&[a]).filter(|_| b.is_regular()) {
+        let b = b.reshape(with_rank(b.shape(), a.rank()))?.permute(&order)?;
+        return update(graph, program, op, operator, &a.permute(&order)?, &b);
+    }
+    update(graph, program, op, operator, a, b)
+}
+
+#[track_caller]
+fn update<T: Number>(
+    graph: &mut Graph,
+    program: &mut Program,
+    op: &str,
+    operator: Operator,
+    a: &Tensor<T>,
+    b: &Tensor<T>,
+) -> Result<()> {
+    let shape = a.shape();
     let (a, wide_b) = (a.clone(), stretch(b, shape)?);
     if repetition(&wide_b, b) == 0 {
         return spread(graph, program, op, ArithmeticInPlace { a, b: wide_b, operator });
@@ -108,13 +133,19 @@ fn in_place<T: Number>(
     spread(graph, program, op, BroadcastArithmeticInPlace { a, small, broadcast, operator })
 }
 
-/// Zero if `stretched` repeats nothing, and otherwise higher the further in it repeats.
+/// Zero if `stretched` repeats nothing, or only each element along a row: that is cut with the rows, and
+/// so fuses with the step that made it. Otherwise higher the further in it repeats.
 fn repetition<T>(stretched: &Tensor<T>, operand: &Tensor<T>) -> usize {
     let Some(strides) = stretched.strides() else {
         return usize::from(stretched.len() > operand.len());
     };
     let repeats = |(&size, stride): (&usize, isize)| size > 1 && stride == 0;
-    stretched.shape().iter().zip(strides).rposition(repeats).map_or(0, |dim| dim + 1)
+    let dims = || stretched.shape().iter().zip(strides.iter().copied());
+    let last_moving = strides.iter().rposition(|&stride| stride != 0);
+    if last_moving.is_some() && dims().position(repeats) > last_moving {
+        return 0;
+    }
+    dims().rposition(repeats).map_or(0, |dim| dim + 1)
 }
 
 fn broadcast<T: Number>(

@@ -1,6 +1,8 @@
 //! NumPy's broadcasting: shapes line up at their ends, and a size of one stretches.
 
-use tilewright_runtime::{Result, Tensor};
+use tilewright_runtime::{Element, Graph, Program, Result, Tensor};
+
+use super::place::regular;
 
 /// The shape that both broadcast to, if there is one.
 pub(super) fn common_shape(a: &[usize], b: &[usize]) -> Option<Vec<usize>> {
@@ -9,8 +11,23 @@ pub(super) fn common_shape(a: &[usize], b: &[usize]) -> Option<Vec<usize>> {
     with_rank(a, rank).into_iter().zip(with_rank(b, rank)).map(common).collect()
 }
 
-fn with_rank(shape: &[usize], rank: usize) -> Vec<usize> {
+pub(super) fn with_rank(shape: &[usize], rank: usize) -> Vec<usize> {
     [&vec![1; rank - shape.len()], shape].concat()
+}
+
+/// `tensor`, or a copy if stretching it to `shape` would cost by its size.
+#[track_caller]
+pub(super) fn stretchable<T: Element>(
+    graph: &mut Graph,
+    program: &mut Program,
+    tensor: &Tensor<T>,
+    shape: &[usize],
+) -> Result<Tensor<T>> {
+    if tensor.len() == shape.iter().product() {
+        Ok(tensor.clone())
+    } else {
+        regular(graph, program, tensor)
+    }
 }
 
 /// A view of `tensor` in a shape that it broadcasts to.

@@ -1,5 +1,6 @@
 use tilewright_runtime::{Element, Graph, Program, Result, Tensor};
 
+use super::place::{reordered, shared_order};
 use super::spread;
 use crate::codelets::fill::Fill;
 
@@ -11,5 +12,10 @@ pub fn fill<T: Element>(
     tensor: &Tensor<T>,
     value: T,
 ) -> Result<()> {
-    spread(graph, program, "fill", Fill { value, out: tensor.clone() })
+    spread(
+        graph,
+        program,
+        "fill",
+        Fill { value, out: reordered(tensor.clone(), shared_order(&[tensor]).as_deref())? },
+    )
 }

@@ -1,6 +1,6 @@
 use tilewright_runtime::{Element, Error, Graph, Program, Result, Tensor};
 
-use super::broadcast::{common_shape, stretch};
+use super::broadcast::{common_shape, stretch, stretchable};
 use super::spread;
 use crate::codelets::map::{Map1, Map2, Map3};
 
@@ -83,7 +83,8 @@ macro_rules! inputs {
                 function: impl Fn(Self::Values) -> R + Send + Sync + 'static,
             ) -> Result<()> {
                 let ($($name),*) = self;
-                spread(graph, program, "map", $vertex { $($name: stretch($name, out.shape())?,)* out, function })
+                $(let $name = stretch(&stretchable(graph, program, $name, out.shape())?, out.shape())?;)*
+                spread(graph, program, "map", $vertex { $($name,)* out, function })
             }
         }
     )*};

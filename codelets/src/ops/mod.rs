@@ -4,6 +4,7 @@
 //! [`Graph::keep`](tilewright_runtime::Graph::keep) on one that the host will read. Operands may
 //! be any view, under any tile mapping, and may be empty.
 
+mod argsort;
 mod arithmetic;
 mod broadcast;
 mod cast;
@@ -19,12 +20,14 @@ mod place;
 mod print;
 mod reduce;
 mod scalar_multiply;
+mod scan;
 mod sequence_slice;
 mod spread;
 mod stash;
 mod update_add;
 mod windows;
 
+pub use argsort::argsort;
 pub use arithmetic::{
     add, add_in_place, div, div_in_place, mul, mul_in_place, rem, rem_in_place, sub, sub_in_place,
 };
@@ -40,6 +43,7 @@ pub use packed::{Batch, Sequences, packed_data_block};
 pub use print::print;
 pub use reduce::{max, sum};
 pub use scalar_multiply::{DEFAULT_TOLERANCE, scalar_multiply, scalar_multiply_in_place};
+pub use scan::scan;
 pub use sequence_slice::sequence_slice;
 pub use spread::{single, spread};
 pub use stash::{StashForm, restore, restore_in_place, stash};

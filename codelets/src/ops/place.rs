@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use tilewright_runtime::{Graph, Program, Result, Tensor, Vertex};
+use tilewright_runtime::{Element, Graph, Program, Result, Tensor, Vertex};
 
 /// Appends a step whose vertices are dealt evenly over the tiles, from the first.
 #[track_caller]
@@ -55,4 +55,39 @@ pub(super) fn contiguous_from<T>(tensor: &Tensor<T>) -> usize {
         shape[dim] > 1 && strides[dim] != shape[dim + 1..].iter().product::<usize>() as isize
     };
     (0..shape.len()).rfind(breaks).map_or(0, |dim| dim + 1)
+}
+
+/// The permutation that undoes `order`.
+pub(super) fn inverse(order: &[usize]) -> Vec<usize> {
+    let mut inverse = vec![0; order.len()];
+    order.iter().enumerate().for_each(|(at, &dim)| inverse[dim] = at);
+    inverse
+}
+
+/// `x`, or a copy of it if further views of it would fall into many pieces.
+#[track_caller]
+pub(super) fn regular<T: Element>(
+    graph: &mut Graph,
+    program: &mut Program,
+    x: &Tensor<T>,
+) -> Result<Tensor<T>> {
+    if x.is_regular() {
+        return Ok(x.clone());
+    }
+    let copy = graph.temporary("irregular operand", x.shape())?;
+    program.push(Program::copy(x, &copy)?);
+    Ok(copy)
+}
+
+/// The order in which all of these lie in memory, if they agree on one that is not row-major. An
+/// element-wise op then goes through them as they lie.
+pub(super) fn shared_order<T>(views: &[&Tensor<T>]) -> Option<Vec<usize>> {
+    let order = memory_order(views[0]);
+    let moving = order.iter().filter(|&&dim| views[0].shape()[dim] > 1);
+    (!moving.is_sorted() && views[1..].iter().all(|view| memory_order(view) == order))
+        .then_some(order)
+}
+
+pub(super) fn reordered<T>(view: Tensor<T>, order: Option<&[usize]>) -> Result<Tensor<T>> {
+    order.map_or(Ok(view.clone()), |order| view.permute(order))
 }

@@ -1,12 +1,16 @@
 use tilewright_runtime::{Graph, Integer, Program, Result, Tensor};
 
-use super::place::{bands, contiguous_from, deal, line};
+use super::place::{bands, contiguous_from, deal, line, regular};
 use super::spread;
 use super::windows::find;
-use crate::codelets::update_add::{AddToRows, SortByClass};
+use crate::codelets::update_add::{AddToRange, AddToRows, CheckIndices, SortByClass};
 use crate::codelets::windows::Coordinate;
 use crate::number::Number;
-use crate::tuning::{FEW_CLASSES, SORTED_CHUNK, parts_for, update_bands, update_classes};
+use crate::out_of_range::offset;
+use crate::tuning::{
+    FEW_CLASSES, MANY_UPDATES, NARROW_ROW_BYTES, SMALL_TABLE_BYTES, SORTED_CHUNK, parts_for,
+    update_bands, update_classes,
+};
 use crate::{OutOfRange, ensure};
 
 /// `base[index[m], ..] += updates[m, ..]`, in place: the gradient of [`gather`](super::gather()) on
@@ -34,6 +38,25 @@ pub fn update_add<T: Number, I: Integer>(
         index.shape(),
         updates.shape()
     );
+    let is_narrow =
+        base.len() <= size * (NARROW_ROW_BYTES / size_of::<T>()) && !T::IS_HALF && !base.is_empty();
+    let is_narrow = is_narrow && (base.is_contiguous() || base.len() <= updates.len());
+    let are_inside = is_narrow
+        && graph
+            .constant_values(index)?
+            .is_some_and(|all| all.into_iter().all(|index| offset(index) < size));
+    if are_inside || (is_narrow && matches!(policy, OutOfRange::Error | OutOfRange::Skip)) {
+        if policy == OutOfRange::Error && !are_inside {
+            spread(
+                graph,
+                program,
+                "update_add indices",
+                CheckIndices { index: index.clone(), size },
+            )?;
+            program.push(Program::sync());
+        }
+        return by_ranges(graph, program, base, index, updates);
+    }
     let row = Coordinate { size, window: 1, stride: 1, has_room: false };
     let rows = find(graph, program, op, &index.flatten().expand(1)?, vec![row], 0, policy)?;
     if base.is_empty() || updates.is_empty() {
@@ -41,6 +64,12 @@ pub fn update_add<T: Number, I: Integer>(
         return Ok(());
     }
 
+    if is_narrow {
+        program.push(Program::sync());
+        return by_ranges(graph, program, base, &rows, updates);
+    }
+
+    let updates = &regular(graph, program, updates)?;
     let run: usize = base.shape()[contiguous_from(base).max(1)..].iter().product();
     let (width, segments) = (base.len() / size, base.len() / size / run);
     let base = base.reshape([size, segments, run])?;
@@ -75,6 +104,29 @@ pub fn update_add<T: Number, I: Integer>(
         }
     }
     deal(graph, program, op, vertices)
+}
+
+/// An index that is out of range is in no range, and so is skipped.
+#[track_caller]
+fn by_ranges<T: Number, I: Integer>(
+    graph: &mut Graph,
+    program: &mut Program,
+    base: &Tensor<T>,
+    index: &Tensor<I>,
+    updates: &Tensor<T>,
+) -> Result<()> {
+    let (set, size) = (graph.compute_set("update_add"), base.dim(0)?);
+    let vertex = AddToRange {
+        index: index.clone(),
+        updates: updates.clone(),
+        base: base.reshape([size, base.len() / size])?.rows(),
+    };
+    match index.len() >= MANY_UPDATES && base.len() * size_of::<T>() > SMALL_TABLE_BYTES {
+        true => graph.spread_coarsely(set, vertex)?,
+        false => graph.spread_in_pieces(set, size, vertex)?,
+    }
+    program.push(Program::execute(set));
+    Ok(())
 }
 
 /// One row of [`SortByClass`]'s for each chunk of `rows`, or none if there are few classes.

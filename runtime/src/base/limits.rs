@@ -18,11 +18,12 @@ pub const MAX_ELEMENT_BYTES: usize = 1 << 14;
 pub const MAX_ALIGN: usize = 64;
 
 pub(crate) fn check_pieces(count: usize) -> super::Result<()> {
-    if count <= MAX_PIECES {
-        return Ok(());
-    }
-    Err(super::Error::resource(format!(
+    if count <= MAX_PIECES { Ok(()) } else { Err(too_many_pieces()) }
+}
+
+pub(crate) fn too_many_pieces() -> super::Error {
+    super::Error::resource(format!(
         "a view falls into more than {MAX_PIECES} separate pieces\n\
          help: copy it into a tensor of its own, and take further views of that"
-    )))
+    ))
 }

@@ -54,6 +54,7 @@ pub(super) fn possible_buffers(
 fn part_in_blocks(port: &Port, group: &DraftGroup) -> Option<Range<usize>> {
     let follows_blocks = (port.split || group.grains == 1)
         && port.halo == 0
+        && port.results_of.is_none()
         && group.strips.is_empty()
         && port.operand.unit_width().is_some();
     let patch = port.operand.layout.single().filter(|patch| patch.is_dense() && follows_blocks)?;

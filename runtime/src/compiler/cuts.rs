@@ -9,7 +9,7 @@ use crate::machine::tuning::TRANSPOSED_LINES;
 /// The grains that cuts should fall on multiples of.
 pub(super) fn quantum(group: &DraftGroup, machine: &Machine) -> usize {
     let grains = |node: &Node| {
-        let split = node.ports().filter(|port| port.split);
+        let split = node.ports().filter(|port| port.split && port.results_of.is_none());
         let units = split.map(|port| least_units(node, port, machine)).max().unwrap_or(1);
         units.div_ceil((node.units / group.grains).max(1))
     };

@@ -23,6 +23,12 @@ pub(super) struct Use {
     writes: bool,
 }
 
+impl Use {
+    pub fn in_group(self, group: usize) -> Self {
+        Self { group, ..self }
+    }
+}
+
 /// Numbers the distinct ways in which fields lay out elements.
 #[derive(Default)]
 pub(super) struct Footprints {
@@ -33,7 +39,7 @@ pub(super) struct Footprints {
 
 impl Footprints {
     pub fn use_of(&mut self, group: usize, port: &Port, variables: &Variables) -> Use {
-        let layout = &port.operand.layout;
+        let layout = &without_inner_repeats(&port.operand.layout);
         let ragged = port.operand.rows.clone().filter(|rows| matches!(rows, RowShape::Ragged(_)));
         let footprint = *self.numbers.entry((layout.clone(), ragged)).or_insert_with(|| {
             self.elements.push(variables.elements(layout).collect());
@@ -42,24 +48,70 @@ impl Footprints {
         Use { group, footprint, split: port.is_disjoint(), writes: port.field.direction.writes() }
     }
 
-    /// Merges the groups whose `uses` conflict. Returns an element that two of them divide
-    /// differently, if there is one.
-    pub fn merge_conflicting(&self, uses: &[Use], merger: &mut Merger) -> Result<Option<usize>> {
+    /// For each of `groups`, whether it conflicts with `next`, and if so whether it is always cut alike.
+    pub fn relations(&self, uses: &[Use], groups: usize, next: &[Use]) -> Result<Vec<Relation>> {
+        let mut relations = vec![Relation::Independent; groups];
+        let next = next.iter().map(|used| used.in_group(groups));
+        self.conflicts(&uses.iter().copied().chain(next).collect::<Vec<_>>(), |a, b, alike, _| {
+            if a.min(b) < groups && a.max(b) == groups {
+                relations[a.min(b)] =
+                    relations[a.min(b)].max(if alike { Relation::Alike } else { Relation::Unlike });
+            }
+        })?;
+        Ok(relations)
+    }
+
+    /// Visits pairs of groups that conflict, with whether they are cut alike there, and an element.
+    fn conflicts(
+        &self,
+        uses: &[Use],
+        mut visit: impl FnMut(usize, usize, bool, usize),
+    ) -> Result<()> {
         let accesses = uses.iter().flat_map(|used| {
             let access = move |set| Access { set, writes: used.writes, tag: used };
             self.elements[used.footprint].iter().map(access)
         });
-        let mut unlike_at = None;
         conflicts(accesses, |a, b, elements| {
-            let alike = a.split && b.split && a.footprint == b.footprint;
-            if !alike && a.group != b.group {
-                unlike_at.get_or_insert(elements.start);
-            }
-            merger.link(a.group, b.group, alike);
+            visit(
+                a.group,
+                b.group,
+                a.split && b.split && a.footprint == b.footprint,
+                elements.start,
+            );
             Ok(())
+        })
+    }
+
+    /// Merges the groups whose `uses` conflict. Returns an element that two of them divide
+    /// differently, if there is one.
+    pub fn merge_conflicting(&self, uses: &[Use], merger: &mut Merger) -> Result<Option<usize>> {
+        let mut unlike_at = None;
+        self.conflicts(uses, |a, b, alike, element| {
+            if !alike && a != b {
+                unlike_at.get_or_insert(element);
+            }
+            merger.link(a, b, alike);
         })?;
         Ok(unlike_at)
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Relation {
+    Independent,
+    Alike,
+    Unlike,
+}
+
+/// A view that repeats each element in a run, as a broadcast along rows does, meets the same elements in
+/// each fraction as the view without the repeats, wherever that one can be cut.
+fn without_inner_repeats(layout: &Layout) -> Layout {
+    let run = layout
+        .single()
+        .and_then(|patch| patch.axes.last())
+        .filter(|axis| (axis.step, axis.stride) == (1, 0));
+    let firsts = run.and_then(|run| layout.select(run.len, 0..1, layout.len() / run.len).ok());
+    firsts.unwrap_or_else(|| layout.clone())
 }
 
 /// How finely a group can be cut, and what it costs.

@@ -9,16 +9,23 @@ use crate::base::VariableId;
 use crate::machine::Machine;
 use crate::machine::tuning::FEW_TILES;
 use crate::plan::{Buffer, Call, Group, Home, Kernel, Memory, Phase, Plan};
-use crate::vertex::{Binding, Space, Spacing, Span};
+use crate::vertex::{Binding, Partials, Space, Spacing, Span};
 
 pub(super) fn emit(draft: Draft, storage: Storage, optimise: bool, machine: &Machine) -> Plan {
     let Storage { homes, shared_bytes, local_bytes } = storage;
-    let phase =
-        |Phase { groups, tasks, ends, repeat, barrier, blocking, unblocked }: DraftPhase| {
-            let groups =
-                groups.into_iter().map(|next| group(next, &homes, repeat, optimise)).collect();
-            Phase { groups, tasks, ends, repeat, barrier, blocking, unblocked }
-        };
+    let phase = |Phase {
+                     groups,
+                     tasks,
+                     ends,
+                     repeat,
+                     barrier,
+                     blocking,
+                     unblocked,
+                     is_interlude,
+                 }: DraftPhase| {
+        let groups = groups.into_iter().map(|next| group(next, &homes, repeat, optimise)).collect();
+        Phase { groups, tasks, ends, repeat, barrier, blocking, unblocked, is_interlude }
+    };
     let phases = draft.phases.into_iter().map(phase).collect();
     Plan {
         programs: draft.programs,
@@ -71,6 +78,7 @@ fn call(node: &Node, group: &DraftGroup, homes: &Homes, optimise: bool) -> Call 
         all_units: node.units,
         grain_units: node.tick_units.unwrap_or(node.units / group.grains),
         piece: node.piece,
+        may_be_cut: node.may_be_cut,
         by_tile: tiles > 1 && (must_know_tile || !optimise),
         streams: node.streams,
     }
@@ -80,6 +88,10 @@ fn binding(port: &Port, buffers: &[Buffer], homes: &Homes) -> Binding {
     let (count, width) = (port.operand.units(), port.operand.unit_width().unwrap_or(0));
     let (split, stride) = (port.split, (width * port.field.element.size) as isize);
     let (halo, size) = (port.halo, port.field.element.size);
+    if let (Some(piece), Some(variable)) = (port.results_of, port.operand.layout.variables().next())
+    {
+        return Binding::Partials(Partials { variable, piece, len: width, size });
+    }
     let mut span = Span {
         space: Space::Nowhere,
         offset: 0,
@@ -104,6 +116,11 @@ fn binding(port: &Port, buffers: &[Buffer], homes: &Homes) -> Binding {
         Geometry::Parts(starts) => span.spacing = Some(Box::new(Spacing::Parts(starts))),
         Geometry::Empty => {}
         Geometry::Scattered => return Binding::Scattered(port.operand.layout.clone()),
+        Geometry::Ragged { variable, offset, ends } => {
+            let offsets = std::iter::once(0).chain(ends.iter().map(|&end| end as u32)).collect();
+            (span.space, span.offset) = (Space::Variable(variable), offset);
+            span.spacing = Some(Box::new(Spacing::Offsets(offsets)));
+        }
         Geometry::Listed(rows) => span.spacing = Some(Box::new(Spacing::Table(rows))),
         Geometry::Regular { variable, offset, loops } => {
             (span.space, span.offset) =

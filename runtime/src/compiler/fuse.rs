@@ -4,19 +4,22 @@
 //! `t = f(x)` and then `y = g(t)` become one group of two calls, with a grain for each element.
 //! Were it `y = g(t[1..])`, the group would be one grain. That is still right, but would leave all
 //! threads but one idle, so a new phase begins instead.
+//!
+//! The groups of a phase are independent, so a boundary need not follow program order. In `r = rate();
+//! t = f(x); y = g(t, r)`, only `rate` is in the way of `g`. It runs ahead, and `f` waits for its consumer.
 
 use std::sync::Arc;
 
 use index_vec::IndexVec;
 
 use super::Mode;
-use super::dependence::{Footprints, Merger, Use, Work};
+use super::dependence::{Footprints, Merger, Relation, Use, Work};
 use super::draft::{Draft, DraftGroup, DraftPhase, Lowered, LoweredStep, StepId};
 use super::node::Node;
 use crate::base::PhaseId;
 use crate::graph::{Flow, Variables};
 use crate::machine::Machine;
-use crate::machine::tuning::MOST_STEPS;
+use crate::machine::tuning::{CALL_COST, MOST_STEPS};
 use crate::plan::{Barrier, Group, Phase};
 
 /// Steps that have been fused, and that more may join.
@@ -25,6 +28,29 @@ struct Fused {
     groups: Vec<DraftGroup>,
     uses: Vec<Use>,
     steps: usize,
+    barrier: Barrier,
+}
+
+impl Fused {
+    /// Some of its groups.
+    fn part(&self, is_kept: impl Fn(usize) -> bool) -> Self {
+        let kept: Vec<_> = (0..self.groups.len()).filter(|&group| is_kept(group)).collect();
+        let uses = self
+            .uses
+            .iter()
+            .filter_map(|used| Some(used.in_group(kept.binary_search(&used.group).ok()?)));
+        let groups: Vec<_> = kept.iter().map(|&group| self.groups[group].clone()).collect();
+        let steps = groups.iter().map(|group| group.calls.len()).sum::<usize>().min(self.steps);
+        Self { groups, uses: uses.collect(), steps, barrier: self.barrier.clone() }
+    }
+
+    fn works(&self) -> impl Iterator<Item = Work> {
+        self.groups.iter().map(|group| Work {
+            grains: group.grains,
+            multiple: group.multiple,
+            cost: group.cost,
+        })
+    }
 }
 
 struct Fuser<'a> {
@@ -50,31 +76,90 @@ impl Fuser<'_> {
         flows: &[Flow<StepId>],
         steps: &IndexVec<StepId, Vec<Fused>>,
     ) -> Vec<Flow<PhaseId>> {
-        let (mut phases, mut open, mut barrier) = (Vec::new(), None, Barrier::Control);
-        for flow in flows {
-            let Flow::Step(step) = flow else {
-                phases.extend(self.close(open.take(), barrier));
-                phases.extend(flow.with_bodies(|body| self.flows(body, steps)));
-                barrier = if matches!(flow, Flow::Sync) { Barrier::Sync } else { Barrier::Control };
-                continue;
-            };
-            for next in &steps[*step] {
-                let Some(last) = &mut open else {
-                    open = Some(next.clone());
-                    continue;
-                };
-                if let Err(reason) = self.append(last, next) {
-                    let before = std::mem::replace(&mut barrier, reason);
-                    phases.extend(self.close(open.replace(next.clone()), before));
-                }
+        let (mut phases, mut barrier) = (Vec::new(), Barrier::Control);
+        for run in flows.chunk_by(|a, b| matches!((a, b), (Flow::Step(_), Flow::Step(_)))) {
+            let parts = run
+                .iter()
+                .flat_map(|flow| if let Flow::Step(step) = flow { &steps[*step][..] } else { &[] });
+            let (mut parts, mut fused) = (parts.peekable(), Vec::new());
+            while let Some(next) = parts.next() {
+                self.place(&mut fused, next, parts.peek().copied());
             }
+            fused.iter_mut().take(1).for_each(|first| first.barrier = barrier.clone());
+            phases.extend(fused.into_iter().map(|fused| {
+                Flow::Step(self.phases.push(Phase::new(fused.groups, fused.barrier)))
+            }));
+            phases.extend(run[0].with_bodies(|body| self.flows(body, steps)));
+            barrier = if matches!(run[0], Flow::Sync) { Barrier::Sync } else { Barrier::Control };
         }
-        phases.extend(self.close(open, barrier));
         phases
     }
 
-    fn close(&mut self, fused: Option<Fused>, barrier: Barrier) -> Option<Flow<PhaseId>> {
-        Some(Flow::Step(self.phases.push(Phase::new(fused?.groups, barrier))))
+    /// Adds `next` to the phases so far, where it saves the most traffic.
+    fn place(&self, phases: &mut Vec<Fused>, next: &Fused, after: Option<&Fused>) {
+        if let [.., before, last] = &mut phases[..]
+            && self.should_overtake([before, last], next, after)
+            && self.append(before, next).is_ok()
+        {
+            return;
+        }
+        let outcome =
+            phases.last_mut().map_or(Err(Barrier::Control), |last| self.append(last, next));
+        let Err(barrier) = outcome else { return };
+        let Some([ahead, waiting]) = phases.last().and_then(|last| self.regrouped(last, next))
+        else {
+            return phases.push(Fused { barrier, ..next.clone() });
+        };
+        phases.pop();
+        if ahead.barrier == Barrier::TooLong
+            || phases.last_mut().is_none_or(|before| self.append(before, &ahead).is_err())
+        {
+            phases.push(ahead);
+        }
+        phases.push(Fused { barrier, ..waiting });
+    }
+
+    /// How `next` stands to each group of `fused`. Where that is too costly to find out, it is unlike them all.
+    fn relations(&self, fused: &Fused, next: &Fused) -> Vec<Relation> {
+        let relations = self.footprints.relations(&fused.uses, fused.groups.len(), &next.uses);
+        relations.unwrap_or_else(|_| vec![Relation::Unlike; fused.groups.len()])
+    }
+
+    /// Whether `next` shares data with the phase before some scalar steps that it has no need of, and the
+    /// step `after` it would not rather have it on its own side of them.
+    fn should_overtake(
+        &self,
+        [before, last]: [&Fused; 2],
+        next: &Fused,
+        after: Option<&Fused>,
+    ) -> bool {
+        let relation = |fused, next| self.relations(fused, next).into_iter().max();
+        let is_wanted_after = |after| {
+            relation(next, after) == Some(Relation::Alike)
+                && relation(last, after) > Some(Relation::Independent)
+        };
+        self.mode == Mode::Optimised
+            && last.groups.iter().all(|group| {
+                group.grains == 1 && group.cost <= self.machine.sharing_cost().max(4 * CALL_COST)
+            })
+            && relation(last, next) == Some(Relation::Independent)
+            && relation(before, next) == Some(Relation::Alike)
+            && !after.is_some_and(is_wanted_after)
+    }
+
+    /// `last` as the groups that run ahead, and as those that share data with `next`, fused with it.
+    fn regrouped(&self, last: &Fused, next: &Fused) -> Option<[Fused; 2]> {
+        let relations = (self.mode == Mode::Optimised && last.groups.len() > 1)
+            .then(|| self.relations(last, next))?;
+        (relations.contains(&Relation::Alike) && relations.contains(&Relation::Unlike))
+            .then_some(())?;
+        let [ahead, mut waiting] = [false, true]
+            .map(|waits| last.part(|group| (relations[group] == Relation::Alike) == waits));
+        let [(grain, _), (_, freed)] =
+            [&ahead, &waiting].map(|part| grain_and_total(&Vec::from_iter(part.works())));
+        (self.machine.accepts_running_ahead(grain, freed)
+            && self.append(&mut waiting, next).is_ok())
+        .then_some([ahead, waiting])
     }
 
     /// A step's nodes share temporaries with their staging piece by piece, so they are fused with
@@ -104,7 +189,7 @@ impl Fuser<'_> {
             Group { multiple, ..Group::new(vec![Arc::new(node)], grains, cost) }
         };
         let groups: Vec<_> = nodes.into_iter().map(group).collect();
-        (!groups.is_empty()).then_some(Fused { groups, uses, steps: 1 })
+        (!groups.is_empty()).then_some(Fused { groups, uses, steps: 1, barrier: Barrier::Control })
     }
 
     /// Appends `next` to `last`, or says why not and changes nothing.
@@ -116,12 +201,7 @@ impl Fuser<'_> {
         }
         let mut uses = [&last.uses[..], &next.uses].concat();
         uses[last.uses.len()..].iter_mut().for_each(|used| used.group += last.groups.len());
-        let work = |group: &DraftGroup| Work {
-            grains: group.grains,
-            multiple: group.multiple,
-            cost: group.cost,
-        };
-        let works: Vec<Work> = last.groups.iter().chain(&next.groups).map(work).collect();
+        let works: Vec<Work> = last.works().chain(next.works()).collect();
         let (before, after) = works.split_at(last.groups.len());
         let apart = [grain_and_total(before), grain_and_total(after)];
 

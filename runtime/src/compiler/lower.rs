@@ -10,24 +10,26 @@ use super::draft::{Lowered, LoweredStep, StepId};
 use super::node::{Node, NodeField, Port};
 use crate::base::{Result, Tile};
 use crate::graph::{
-    ComputeSet, Constant, Flow, Graph, Lifetime, Program, Selector, SetRecord, Step, TileRun,
-    Transfer, VertexRecord,
+    ComputeSet, Constant, Cuts, Flow, Graph, Lifetime, Program, Selector, SetRecord, Step, TileRun,
+    Transfer, VertexRecord, in_whole_pieces,
 };
+use crate::machine::Machine;
 use crate::plan::{Kernel, Label, Origin};
 use crate::vertex::{Argument, Slot, built_in};
 use crate::view::Operand;
 
 struct Lowerer<'a> {
     graph: &'a Graph,
+    machine: &'a Machine,
     lowered: Lowered,
     lowered_sets: HashMap<ComputeSet, StepId>,
 }
 
-pub(super) fn lower(graph: &Graph, programs: &[Program]) -> Result<Lowered> {
+pub(super) fn lower(graph: &Graph, programs: &[Program], machine: &Machine) -> Result<Lowered> {
     let (labels, steps, lowered_sets) = Default::default();
     let lowered =
         Lowered { variables: graph.variables.clone(), labels, steps, programs: Vec::new() };
-    let mut lowerer = Lowerer { graph, lowered, lowered_sets };
+    let mut lowerer = Lowerer { graph, machine, lowered, lowered_sets };
     let programs =
         programs.iter().map(|program| lowerer.flows(&program.flows)).collect::<Result<_>>()?;
     Ok(Lowered { programs, ..lowerer.lowered })
@@ -76,8 +78,7 @@ impl Lowerer<'_> {
         let start =
             Node::copy([&zero?, &next], *element, &labels.add(&name, "copy", None), location);
         let kernel = Kernel::Vertex(built_in::COUNT);
-        let port =
-            |(field, operand)| NodeField::Data(Port { field, split: false, halo: 0, operand });
+        let port = |(field, operand)| NodeField::Data(Port::new(field, false, operand));
         let fields = kernel.tensor_fields().zip([next, operand.clone()]).map(port).collect();
         let tiles = vec![TileRun { end: 1, tile: Tile::default() }];
         let origin =
@@ -111,8 +112,10 @@ impl Lowerer<'_> {
             let new_label =
                 || self.lowered.labels.add(&set.name, vertex.signature.display_name(), None);
             let label = labels.entry((vertex.signature.id)()).or_insert_with(new_label).clone();
-            let origin =
-                Origin { label, tiles: self.graph.unit_tiles(vertex), location: vertex.location };
+            let few = (vertex.cuts == Cuts::Few).then(|| self.machine.coarse_piece(vertex.units()));
+            let piece = vertex.piece().or(few);
+            let tiles = in_whole_pieces(self.graph.unit_tiles(vertex), piece.unwrap_or(1));
+            let origin = Origin { label, tiles, location: vertex.location };
             let kernel = Kernel::Vertex(vertex.signature);
             let (mut tensors, units) = (kernel.tensor_fields(), vertex.units());
             let field = |(slot, argument): (Slot, &Argument)| match argument.clone() {
@@ -120,7 +123,10 @@ impl Lowerer<'_> {
                 Argument::Data(operand) => {
                     let field = tensors.next().expect("the graph matches arguments to fields");
                     let halo = if slot.halo { operand.units() - units } else { 0 };
-                    NodeField::Data(Port { field, split: slot.split || slot.halo, halo, operand })
+                    NodeField::Data(Port {
+                        halo,
+                        ..Port::new(field, slot.split || slot.halo, operand)
+                    })
                 }
             };
             let fields = vertex
@@ -130,7 +136,8 @@ impl Lowerer<'_> {
                 .map(field)
                 .collect();
             Node {
-                piece: vertex.piece.map(|piece| piece.min(units).max(1)),
+                piece,
+                may_be_cut: !matches!(vertex.cuts, Cuts::Every(_)),
                 ..Node::new(kernel, origin, fields, units)
             }
         };

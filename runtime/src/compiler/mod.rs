@@ -11,10 +11,12 @@ mod dependence;
 mod draft;
 mod emit;
 mod fuse;
+mod interludes;
 mod join;
 mod lower;
 mod node;
 mod prefetch;
+mod reduce;
 mod shrink;
 mod sink;
 mod stage;
@@ -44,11 +46,12 @@ pub(crate) fn compile(
     machine: &Machine,
 ) -> Result<Plan> {
     let optimise = mode == Mode::Optimised;
-    let mut lowered = lower::lower(graph, programs)?;
+    let mut lowered = lower::lower(graph, programs, machine)?;
     if optimise {
         join::join(&mut lowered);
     }
     swaps::resolve_swaps(&mut lowered, optimise)?;
+    reduce::reduce(&mut lowered)?;
     stage::stage(&mut lowered)?;
     let mut draft = fuse::fuse(lowered, mode, machine);
     if optimise {
@@ -58,6 +61,7 @@ pub(crate) fn compile(
     tasks::cut_tasks(&mut draft, machine);
     blocks::cut_blocks(&mut draft, machine);
     if optimise {
+        interludes::mark_interludes(&mut draft, machine);
         shrink::shrink(&mut draft, machine);
         stream::stream(&mut draft, machine);
         prefetch::prefetch(&mut draft, machine);

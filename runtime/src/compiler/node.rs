@@ -21,6 +21,8 @@ pub(super) struct Node {
     pub units: usize,
     /// The units of each call but the last, if they are fixed.
     pub piece: Option<usize>,
+    /// Whether the vertex promises that cuts do not matter, but to its reduced fields.
+    pub may_be_cut: bool,
     /// Whether a copy should write past the cache.
     pub streams: bool,
     /// In a wavefront, the units of each tick.
@@ -40,6 +42,8 @@ pub(super) struct Port {
     pub split: bool,
     /// The units by which it is longer than the node, if it is split.
     pub halo: usize,
+    /// If it holds the results of a reduced field, one in each row: the units of a piece.
+    pub results_of: Option<usize>,
     pub operand: Operand,
 }
 
@@ -54,12 +58,22 @@ pub(super) enum Geometry {
     },
     /// Rows in a few regular parts: the first element of each.
     Parts(Layout),
+    /// Rows that lie end to end from there, and the position at which each ends.
+    Ragged {
+        variable: VariableId,
+        offset: usize,
+        ends: Arc<[usize]>,
+    },
     Listed(Vec<Row>),
     /// Some unit is not contiguous, or the elements of a slice are not.
     Scattered,
 }
 
 impl Port {
+    pub fn new(field: TensorField, split: bool, operand: Operand) -> Self {
+        Self { field, split, halo: 0, results_of: None, operand }
+    }
+
     pub fn bytes(&self) -> usize {
         self.operand.layout.len() * self.field.element.size
     }
@@ -83,6 +97,11 @@ impl Port {
             return Geometry::Regular { variable, offset: offset * size, loops: vec![units] };
         }
         let Some(rows) = &self.operand.rows else { return Geometry::Scattered };
+        if let (RowShape::Ragged(ends), Some((variable, offset))) = (rows, layout.as_dense())
+            && u32::try_from(layout.len()).is_ok()
+        {
+            return Geometry::Ragged { variable, offset: offset * size, ends: ends.clone() };
+        }
         let locate = |row: usize| {
             let positions = rows.positions(row..row + 1);
             let (variable, offset) = match positions.is_empty() {
@@ -139,6 +158,7 @@ impl Node {
             fields,
             units,
             piece: None,
+            may_be_cut: true,
             streams: false,
             tick_units: None,
         }
@@ -152,12 +172,7 @@ impl Node {
     ) -> Self {
         let kernel = Kernel::Copy(element);
         let port = |(field, side): (TensorField, &Operand)| {
-            NodeField::Data(Port {
-                field,
-                split: true,
-                halo: 0,
-                operand: Operand { rows: None, ..side.clone() },
-            })
+            NodeField::Data(Port::new(field, true, Operand { rows: None, ..side.clone() }))
         };
         let origin = Origin { label: label.clone(), tiles: Vec::new(), location };
         Self::new(

@@ -45,7 +45,8 @@ fn stage_copy(step: &mut LoweredStep, variables: &mut Variables) -> Result<()> {
     Ok(())
 }
 
-/// Gives each scattered field a temporary, with a copy before its vertex, after it, or both.
+/// Gives each scattered field a temporary, with a copy before its vertex, after it, or both. Copies that
+/// share a step are from the results of pieces, which are contiguous.
 fn stage_fields(
     step: &mut LoweredStep,
     variables: &mut Variables,
@@ -53,7 +54,7 @@ fn stage_fields(
 ) -> Result<()> {
     let mut field_labels: HashMap<(LabelId, &str), Arc<Label>> = HashMap::new();
     let mut whole_inputs: HashMap<Operand, Operand> = HashMap::new();
-    for Node { fields, origin, .. } in &mut step.nodes {
+    for Node { fields, origin, .. } in step.nodes.iter_mut().filter(|node| !node.is_copy()) {
         for field in fields {
             let NodeField::Data(port) = field else { continue };
             if !port.is_scattered() {

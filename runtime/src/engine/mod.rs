@@ -197,9 +197,10 @@ impl Engine {
         }
     }
 
-    /// The number of phases in the plan. A phase in a loop counts once.
+    /// The number of phases in the plan. A phase in a loop counts once, and scalar steps
+    /// between phases not at all.
     pub fn phases(&self) -> usize {
-        self.executor.plan().phases.len()
+        self.executor.plan().phase_count()
     }
 
     /// The most threads that a run uses, the caller's included.

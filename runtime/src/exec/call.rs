@@ -18,10 +18,15 @@ pub(super) unsafe fn call(
     scratch: &mut ScratchBuffer,
 ) -> Result<(), String> {
     // SAFETY: as the caller promises.
-    match catch_unwind(AssertUnwindSafe(|| unsafe { (signature.entry)(frame, scratch) })) {
-        Ok(outcome) => outcome.map_err(|message| format!("failed: {message}")),
-        Err(payload) => Err(format!("panicked: {}", panic_message(payload))),
-    }
+    guarded(|| unsafe { (signature.entry)(frame, scratch) })?
+        .map_err(|message| format!("failed: {message}"))
+}
+
+/// The error is "panicked: ..".
+#[inline(always)]
+pub(super) fn guarded<R>(users_code: impl FnOnce() -> R) -> Result<R, String> {
+    catch_unwind(AssertUnwindSafe(users_code))
+        .map_err(|payload| format!("panicked: {}", panic_message(payload)))
 }
 
 #[cold]

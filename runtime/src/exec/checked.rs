@@ -47,6 +47,11 @@ impl Written<'_> {
         };
         let unit = call.units().filter(|_| self.binding.is_split()).find(holds_it);
         let units = unit.map_or(call.units(), |unit| unit..unit + 1);
+        let position = if let Binding::Partials(partials) = self.binding {
+            position % partials.len
+        } else {
+            position
+        };
         let problem = format!("element {position} of field `{}` {problem}", self.field.name);
         fault(call.call(), &units, &problem, help)
     }
@@ -107,7 +112,7 @@ pub(super) fn run(call: &mut Invocation<'_>) -> Result<()> {
     for output in fields.iter().filter(|written| written.field.direction == Direction::Output) {
         check_output(call, &fields, output)?;
     }
-    if signature.is_split() && call.call().piece.is_none() {
+    if signature.is_split() && call.call().may_be_cut {
         check_split(call, &fields, std::iter::once(call.units()))?;
         check_split(call, &fields, growing_pieces(call.units()))?;
     }
@@ -147,10 +152,10 @@ fn check_split(
     pieces: impl Iterator<Item = Range<usize>>,
 ) -> Result<()> {
     const HELP: &str = "`split` promises that cuts do not matter; take a `Piece` to learn where a call \
-                        begins, pass neighbours as a second, shifted field, or drop `split`";
+                        begins, give an input a `halo` to see its neighbours, or drop `split`";
     reset(call, fields, |_| POISONS[0]);
     for piece in pieces {
-        call.call_on(piece.clone()).map_err(|error| {
+        call.call_once(piece.clone()).map_err(|error| {
             let cause = error.to_string();
             let problem = format!(
                 "its `split` promise is false: it fails only when cut to {piece:?}\n  {}",
@@ -159,11 +164,13 @@ fn check_split(
             fault(call.call(), &piece, &problem, HELP)
         })?;
     }
-    fields.iter().try_for_each(|written| {
-        let Some(position) = written.first_change(call) else { return Ok(()) };
-        let problem = "changes with where the fields are cut: the `split` promise is false";
-        Err(written.fault(call, position, problem, HELP))
-    })
+    fields.iter().filter(|written| !matches!(written.binding, Binding::Partials(_))).try_for_each(
+        |written| {
+            let Some(position) = written.first_change(call) else { return Ok(()) };
+            let problem = "changes with where the fields are cut: the `split` promise is false";
+            Err(written.fault(call, position, problem, HELP))
+        },
+    )
 }
 
 /// Pieces of 1, 2, 3.. units, which later grow faster: cuts at every alignment, in few calls.

@@ -13,6 +13,7 @@ mod executor;
 mod leader;
 mod loans;
 mod par;
+mod par_reduce;
 mod pool;
 mod recorder;
 mod system;

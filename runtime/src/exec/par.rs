@@ -14,8 +14,9 @@ use fearless_simd::Level;
 use super::call::call;
 use super::dispatch::pays_for_waking;
 use super::hardware;
+use super::par_reduce::with_results;
 use super::pool::{Round, Team, Work};
-use crate::base::arithmetic::share;
+use crate::base::arithmetic::{chunks, share};
 use crate::base::{Error, ErrorKind, Result};
 use crate::machine::Machine;
 use crate::machine::tuning::{
@@ -23,7 +24,7 @@ use crate::machine::tuning::{
 };
 use crate::simd::level::SimdLevel;
 use crate::vertex::{
-    FieldKind, Fields, Form, Frame, Lent, ScratchBuffer, Signature, SplitVertex, common_length,
+    Cut, FieldKind, Fields, Form, Frame, Lent, ScratchBuffer, Signature, SplitVertex, common_length,
 };
 
 thread_local! {
@@ -67,10 +68,22 @@ pub fn par<V: SplitVertex>(fields: &mut [Lent<'_>]) -> Result<()> {
         Error::invalid(format!("vertex `{}`: {problem}\nhelp: {help}", signature.display_name()))
     })?;
     for (slot, lent) in signature.slots().zip(&mut *fields) {
-        lent.halo = (slot.split || slot.halo).then(|| lent.rows.len - units);
+        lent.cut = if slot.split || slot.halo {
+            Cut::Split { halo: lent.rows.len - units }
+        } else {
+            Cut::Whole
+        };
     }
     let (machine, level) = settings();
-    Par { signature, fields, level }.run(units, &machine)
+    let run =
+        |fields: &[Lent<'_>], piece| Par { signature, fields, level, piece }.run(units, &machine);
+    match signature.reduces() {
+        // SAFETY: the fields suit the signature, and `run` calls the vertex a piece at a time.
+        true => unsafe {
+            with_results(signature, fields, units, |fields, piece| run(fields, Some(piece)))
+        },
+        false => run(fields, None),
+    }
 }
 
 /// Its fields suit its signature.
@@ -78,6 +91,8 @@ struct Par<'a> {
     signature: &'static Signature,
     fields: &'a [Lent<'a>],
     level: Level,
+    /// The units of each call but the last, if they are fixed.
+    piece: Option<usize>,
 }
 
 impl Par<'_> {
@@ -102,7 +117,8 @@ impl Par<'_> {
     fn probe(&self, units: usize, machine: &Machine) -> Result<bool> {
         let cost = self.cost();
         let (mut width, mut time) = (machine.width_for_cost(cost), machine.least_time(cost));
-        let (mut rest, mut probe) = (0..units, first_probe(units, machine));
+        let (mut rest, mut probe) =
+            (0..units, first_probe(units, machine).next_multiple_of(self.piece.unwrap_or(1)));
         // Bytes say nothing of arithmetic. So unless they call for every thread, the caller begins
         // alone, on ever larger parts, for as long as the rest looks too quick to share.
         while width < machine.threads && probe < rest.len() {
@@ -117,7 +133,7 @@ impl Par<'_> {
             }
             probe *= PROBE_GROWTH;
         }
-        match width.min(rest.len()) {
+        match width.min(rest.len().div_ceil(self.piece.unwrap_or(1))) {
             // SAFETY: no other call is running.
             0 | 1 => unsafe { self.call(rest) }.map(|()| true),
             width => self.share(rest, width, time, machine).map(|()| false),
@@ -131,13 +147,17 @@ impl Par<'_> {
         time: Duration,
         machine: &Machine,
     ) -> Result<()> {
-        let tasks = units.len().min(width * TASKS_PER_THREAD.end());
+        let tasks =
+            units.len().div_ceil(self.piece.unwrap_or(1)).min(width * TASKS_PER_THREAD.end());
         // Cuts on multiples of a cache line's bytes leave each call whole vectors of any element.
         let quantum =
             if units.len() / tasks >= machine.line_bytes() { machine.line_bytes() } else { 1 };
+        let (quanta, quantum) = self
+            .piece
+            .map_or((units.len() / quantum, quantum), |piece| (units.len().div_ceil(piece), piece));
         let edge = |task| match task == tasks {
             true => units.end,
-            false => units.start + share(units.len() / quantum, task, tasks) * quantum,
+            false => units.start + share(quanta, task, tasks) * quantum,
         };
         let claims = claims_for(time / width as u32).max(*TASKS_PER_THREAD.start());
         let work = Work {
@@ -148,7 +168,7 @@ impl Par<'_> {
         let has_failed = AtomicBool::new(false);
         let run = |_, _, tasks: Range<usize>| match has_failed.load(Relaxed) {
             true => Ok(()),
-            // SAFETY: the team runs each task once, and different tasks have different units.
+            // SAFETY: the team runs each task once, and different tasks have different units and pieces.
             false => unsafe { self.call(edge(tasks.start)..edge(tasks.end)) }
                 .inspect_err(|_| has_failed.store(true, Relaxed)),
         };
@@ -170,8 +190,23 @@ impl Par<'_> {
 
     /// # Safety
     ///
-    /// The units are within the split fields, and no other call on any of them is running.
+    /// The units are within the split fields, and no other call on any of them or their pieces is running.
     unsafe fn call(&self, units: Range<usize>) -> Result<()> {
+        // SAFETY: as the caller promises.
+        unsafe {
+            match self.piece {
+                Some(piece) if units.len() > piece => {
+                    chunks(units, piece).try_for_each(|units| self.call_once(units))
+                }
+                _ => self.call_once(units),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::call`].
+    unsafe fn call_once(&self, units: Range<usize>) -> Result<()> {
         let fields = Fields::Lent { lent: self.fields };
         let frame = Frame { fields, units, level: self.level };
         // Taken out, since the vertex may call another such function.

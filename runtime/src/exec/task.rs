@@ -8,14 +8,16 @@ use std::time::Instant;
 use fearless_simd::Level;
 use index_vec::IndexVec;
 
-use super::call::{call, panic_message};
+use super::call::{call, guarded, panic_message};
 use super::transfer::{Toward, copy_run, transfer};
 use super::{CancelHandle, Recorder, checked};
 use crate::base::arithmetic::chunks;
 use crate::base::{Error, ErrorKind, PhaseId, Result, VariableId};
 use crate::plan::{Call, Group, Kernel, Prefetch, Strip, TensorField, VerifiedPlan};
 use crate::simd;
-use crate::vertex::{Base, Bases, Binding, Fields, Frame, ScratchBuffer, Space};
+use crate::vertex::{
+    Base, Bases, Binding, Combine, Direction, Fields, Frame, Results, ScratchBuffer, Space,
+};
 
 /// What each thread has to itself.
 #[derive(Debug, Default)]
@@ -280,7 +282,7 @@ impl<'a> Invocation<'a> {
     }
 
     #[inline(always)]
-    fn call_once(&mut self, units: Range<usize>) -> Result<()> {
+    pub fn call_once(&mut self, units: Range<usize>) -> Result<()> {
         let frame = self.frame(units);
         match self.call.kernel {
             // SAFETY: the bindings were verified against this signature, and the units are ours.
@@ -290,7 +292,32 @@ impl<'a> Invocation<'a> {
                 self.copy(&frame, element.size);
                 Ok(())
             }
+            Kernel::Total { combine, element, direction } => {
+                self.total(&frame, combine, element.size, direction)
+            }
         }
+    }
+
+    #[inline(never)]
+    fn total(
+        &mut self,
+        frame: &Frame<'_>,
+        combine: Combine,
+        size: usize,
+        direction: Direction,
+    ) -> Result<()> {
+        let (from, to) = (frame.rows(0), frame.rows(1));
+        // SAFETY: the verifier found both to be slices, in bounds and apart, and the units are ours.
+        let (all, out) = unsafe {
+            (
+                std::slice::from_raw_parts(from.base, from.len * size),
+                std::slice::from_raw_parts_mut(to.base, to.len * size),
+            )
+        };
+        let results =
+            Results { all, bytes: self.call.all_units * size, element_size: size, combine };
+        guarded(|| results.total(frame.units.start * size, out, direction.reads(), self.scratch))
+            .map_err(|failure| self.call.origin.failure(&frame.units, &failure))
     }
 
     fn copy(&self, frame: &Frame<'_>, size: usize) {
@@ -316,13 +343,17 @@ impl<'a> Invocation<'a> {
         let writable =
             self.call.kernel.tensor_field(field).filter(|field| field.direction.writes());
         let TensorField { element, .. } = writable.expect("the field is writable");
-        let rows = self.frame(self.units()).rows(field);
-        for index in 0..rows.len {
-            // SAFETY: the row is in range, and a writable field is this call's alone.
-            visit(unsafe {
-                let row = rows.row::<u8>(index);
-                std::slice::from_raw_parts_mut(row.cast(), row.len() * element.size)
-            });
+        let Range { start, end } = self.units;
+        let step = if let Binding::Partials(partials) = &self.call.bindings[field] {
+            partials.piece
+        } else {
+            usize::MAX
+        };
+        for start in (start..end.max(start + 1)).step_by(step) {
+            let rows = self.frame(start..end).rows(field);
+            // SAFETY: each row is in range, and a writable field is this call's alone.
+            (0..rows.len)
+                .for_each(|index| visit(unsafe { &mut *rows.row_bytes(index, element.size) }));
         }
     }
 }

@@ -160,8 +160,27 @@ unsafe fn copy_plane<const SIZE: usize>(
         }
     };
     let transposes = SIZE > 0 && (outer.from, inner.to) == (SIZE as isize, SIZE as isize);
-    if !transposes {
-        return copy(0..outer.len, 0..inner.len);
+    if inner.len < TILE && outer.len > inner.len && SIZE > 0 {
+        // Beginning a short line costs more than copying it, so some rows are taken a column at a time.
+        for rows in chunks(0..outer.len, 4 * TILE * TILE / inner.len) {
+            for column in 0..inner.len {
+                // SAFETY: the rows and the column are within the two loops.
+                unsafe {
+                    copy_line(
+                        outer,
+                        rows.len(),
+                        size,
+                        inner.advance(column, outer.advance(rows.start, at)),
+                    )
+                }
+            }
+        }
+        return;
+    } else if !transposes || outer.len < TILE {
+        for columns in chunks(0..inner.len, if transposes { TILE * TILE } else { inner.len }) {
+            copy(0..outer.len, columns);
+        }
+        return;
     }
     // Rows a power of two apart share a cache set, so each line is read or written in one go.
     for columns in chunks(0..inner.len, TILE) {

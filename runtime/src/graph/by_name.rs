@@ -4,7 +4,7 @@ use std::any::{Any, TypeId};
 use std::panic::Location;
 use std::sync::Arc;
 
-use super::{ComputeSet, Graph, VertexRecord};
+use super::{ComputeSet, Cuts, Graph, VertexRecord};
 use crate::base::{ElementType, Error, Result};
 use crate::vertex::{Argument, Connection, FieldKind, Form, Slot, find_codelet, suggestion};
 
@@ -32,7 +32,7 @@ impl Graph {
             signature,
             arguments,
             placement,
-            piece: None,
+            cuts: Cuts::Anywhere,
             location: Location::caller(),
         });
         Ok(VertexId { set, index: vertices.len() - 1 })

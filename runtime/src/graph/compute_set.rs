@@ -8,9 +8,10 @@ use super::Graph;
 use crate::base::arithmetic::chunks;
 use crate::base::{Error, GraphId, Result, Tile, ensure};
 use crate::vertex::{
-    Argument, Field, FieldKind, Form, Signature, Slot, SplitVertex, Vertex, common_length,
+    Argument, Field, FieldKind, Form, Reduction, Signature, Slot, SplitVertex, Vertex,
+    common_length, piece_count, piece_units,
 };
-use crate::view::{Layout, Operand, Patch};
+use crate::view::{Layout, Operand, RowShape};
 
 /// A handle to vertices that may all run at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,9 +32,18 @@ pub(crate) struct VertexRecord {
     /// One for each slot. Only a vertex added by name can lack some.
     pub arguments: Vec<Option<Argument>>,
     pub placement: Placement,
-    /// The units of each call but the last, if they are fixed.
-    pub piece: Option<usize>,
+    pub cuts: Cuts,
     pub location: &'static Location<'static>,
+}
+
+/// Where a split vertex may be cut.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Cuts {
+    Anywhere,
+    /// After every so many units, and nowhere else.
+    Every(usize),
+    /// Anywhere, but into no more calls than can run at once.
+    Few,
 }
 
 #[derive(Clone, Debug)]
@@ -70,6 +80,52 @@ impl VertexRecord {
     /// The common length of the split fields. An unsplit vertex is one unit of work.
     pub fn units(&self) -> usize {
         self.operands().find(|(field, _)| field.split).map_or(1, |(_, operand)| operand.units())
+    }
+
+    /// The units of each call but the last, if the program fixes them.
+    pub fn piece(&self) -> Option<usize> {
+        let bytes = |wanted: fn(&Slot) -> bool| {
+            let size = |slot: Slot| {
+                if let FieldKind::Data(.., element) = slot.kind { element.size } else { 0 }
+            };
+            let fields = self.operands().filter(|(slot, _)| wanted(slot));
+            fields
+                .map(|(slot, operand)| operand.layout.len() * size(slot))
+                .fold(0, usize::saturating_add)
+        };
+        match self.cuts {
+            Cuts::Every(units) => Some(units.min(self.units()).max(1)),
+            _ => self.signature.reduces().then(|| {
+                piece_units(
+                    self.units(),
+                    bytes(|slot| slot.split || slot.halo),
+                    bytes(|slot| slot.reduction.is_some()),
+                )
+            }),
+        }
+    }
+
+    /// Refuses a field that cannot hold its pieces' results end to end.
+    fn check_concatenated(&self, set: &str) -> Result<()> {
+        for (field, operand) in self
+            .operands()
+            .filter(|(field, _)| matches!(field.reduction, Some(Reduction::Concatenated)))
+        {
+            let Cuts::Every(piece) = self.cuts else {
+                let problem = format!(
+                    "field `{field}` has a result for each piece, but the pieces are not given"
+                );
+                return Err(self.error(set, &problem, "add it with `spread_in_pieces`"));
+            };
+            let (pieces, len) = (piece_count(self.units(), piece), operand.units());
+            if !len.is_multiple_of(pieces) {
+                let problem = format!(
+                    "the {len} elements of field `{field}` cannot be shared between {pieces} pieces"
+                );
+                return Err(self.error(set, &problem, "give it the same number for each"));
+            }
+        }
+        Ok(())
     }
 
     /// An error about this vertex that says where it is and which line added it.
@@ -119,6 +175,7 @@ impl VertexRecord {
             };
             return Err(self.error(set, &format!("field `{field}` {problem}"), help));
         }
+        self.check_concatenated(set)?;
         let lengths = self.operands().map(|(field, operand)| (field, operand.units()));
         common_length(lengths).map(drop).map_err(|(problem, help)| {
             let usual = "split fields are cut alike; `reshape` a longer one and pass its `rows()`, so that each row holds all that goes with one element or row of the others";
@@ -144,14 +201,14 @@ impl Graph {
     #[track_caller]
     pub fn add_vertex(&mut self, set: ComputeSet, tile: usize, vertex: impl Vertex) -> Result<()> {
         let placement = self.on_tile(set, tile)?;
-        self.add_typed(set, placement, None, vertex)
+        self.add_typed(set, placement, Cuts::Anywhere, vertex)
     }
 
     /// Places a split vertex across the tiles, each part with the matching part of its first
     /// written field.
     #[track_caller]
     pub fn spread(&mut self, set: ComputeSet, vertex: impl SplitVertex) -> Result<()> {
-        self.add_typed(set, Placement::Spread(self.tiles.clone()), None, vertex)
+        self.add_typed(set, Placement::Spread(self.tiles.clone()), Cuts::Anywhere, vertex)
     }
 
     /// As [`Self::spread`], but every call gets just `units` elements or rows, from a multiple of that,
@@ -169,7 +226,14 @@ impl Graph {
             "compute set `{}`: a piece has at least one element or row",
             self.set(set)?.name
         );
-        self.add_typed(set, Placement::Spread(self.tiles.clone()), Some(units), vertex)
+        self.add_typed(set, Placement::Spread(self.tiles.clone()), Cuts::Every(units), vertex)
+    }
+
+    /// As [`Self::spread`], for a vertex whose every call goes through all of a field that is not split.
+    /// It is cut into no more calls than can run at once.
+    #[track_caller]
+    pub fn spread_coarsely(&mut self, set: ComputeSet, vertex: impl SplitVertex) -> Result<()> {
+        self.add_typed(set, Placement::Spread(self.tiles.clone()), Cuts::Few, vertex)
     }
 
     /// The vertices of a compute set, in the order they were added. One that was spread is listed
@@ -207,7 +271,7 @@ impl Graph {
         &mut self,
         set: ComputeSet,
         placement: Placement,
-        piece: Option<usize>,
+        cuts: Cuts,
         vertex: V,
     ) -> Result<()> {
         let name = &self.set(set)?.name;
@@ -216,7 +280,7 @@ impl Graph {
             signature: V::SIGNATURE,
             arguments,
             placement,
-            piece,
+            cuts,
             location: Location::caller(),
         };
         vertex
@@ -235,16 +299,8 @@ impl Graph {
                 let is_read_only = |field: &Field| !matches!(field.kind, FieldKind::Data(direction, ..) if direction.writes());
                 let split = vertex.operands().filter(|(field, _)| field.split);
                 let leader = split.min_by_key(|(field, _)| is_read_only(field));
-                let mut runs = self.follow(leader.map(|leader| leader.1), tiles);
-                if let Some(piece) = vertex.piece {
-                    // A piece goes where its first unit is.
-                    let units = vertex.units();
-                    runs.iter_mut().for_each(|run| {
-                        run.end = run.end.div_ceil(piece).saturating_mul(piece).min(units)
-                    });
-                    runs.dedup_by_key(|run| run.end);
-                }
-                runs
+                let runs = self.follow(leader.map(|leader| leader.1), tiles);
+                in_whole_pieces(runs, vertex.piece().unwrap_or(1))
             }
         }
     }
@@ -266,7 +322,21 @@ impl Graph {
         match runs {
             _ if units == 0 => vec![TileRun { end: 0, tile: Tile::new(tiles.start) }],
             Some(runs) => {
-                runs.into_iter().map(|(units, tile)| TileRun { end: units.end, tile }).collect()
+                let end = |end: usize| match operand
+                    .map(|operand| (&operand.rows, operand.layout.len()))
+                {
+                    Some((Some(RowShape::Ragged(ends)), len)) if end < len => {
+                        1 + ends.partition_point(|&row_end| row_end < end)
+                    }
+                    Some((Some(RowShape::Ragged(_)), _)) => units,
+                    _ => end,
+                };
+                in_whole_pieces(
+                    runs.into_iter()
+                        .map(|(run, tile)| TileRun { end: end(run.end), tile })
+                        .collect(),
+                    1,
+                )
             }
             None => chunks(0..units, units.div_ceil(tiles.len()))
                 .zip(tiles.clone())
@@ -276,19 +346,18 @@ impl Graph {
     }
 }
 
-/// The first element of each unit. An empty row borrows its neighbour's.
+/// With each piece on the tile of its first unit.
+pub(crate) fn in_whole_pieces(mut runs: Vec<TileRun>, piece: usize) -> Vec<TileRun> {
+    let units = runs.last().map_or(0, |last| last.end);
+    runs.iter_mut().for_each(|run| run.end = run.end.next_multiple_of(piece).min(units));
+    runs.dedup_by_key(|run| run.end);
+    runs
+}
+
+/// The first element of each unit or, of ragged rows, every element.
 fn first_elements(operand: &Operand) -> Option<Layout> {
-    let (layout, units) = (&operand.layout, operand.units());
-    let last = layout.len().checked_sub(1)?;
-    if let Some(width) = operand.unit_width() {
-        return layout.select(width, 0..1, units).ok();
-    }
-    let mut patches = Vec::new();
-    for row in 0..units {
-        let first = operand.positions(row..row).start.min(last);
-        layout.clip(&(first..first + 1), &mut |slab| {
-            patches.push(Patch { position: row, ..slab.to_patch() })
-        });
-    }
-    Some(Layout::new(units, patches))
+    let layout = Some(&operand.layout).filter(|layout| layout.len() > 0)?;
+    operand
+        .unit_width()
+        .map_or(Some(layout.clone()), |width| layout.select(width, 0..1, operand.units()).ok())
 }

@@ -15,7 +15,7 @@ use std::ops::Range;
 
 pub use by_name::VertexId;
 pub use compute_set::{ComputeSet, VertexInfo};
-pub(crate) use compute_set::{Placement, SetRecord, TileRun, VertexRecord};
+pub(crate) use compute_set::{Cuts, Placement, SetRecord, TileRun, VertexRecord, in_whole_pieces};
 pub(crate) use constant::Constant;
 pub(crate) use flow::{Flow, Selector};
 pub use program::Program;

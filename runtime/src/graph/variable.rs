@@ -7,7 +7,7 @@ use index_vec::{IndexSlice, IndexVec};
 
 use super::mapping::Mapping;
 use super::{Constant, Graph};
-use crate::base::element::as_bytes;
+use crate::base::element::{as_bytes, as_elements};
 use crate::base::{Element, Error, Result, VariableId, ensure};
 use crate::region::StridedSet;
 use crate::view::{Layout, Tensor, element_count};
@@ -185,6 +185,33 @@ impl Graph {
             }
         }
         Ok(())
+    }
+
+    /// The elements of a view that holds nothing but constants, so that an op can do its work on them once.
+    pub fn constant_values<T: Element>(&self, view: &Tensor<T>) -> Result<Option<Vec<T>>> {
+        self.id.owns(view.graph, "the tensor")?;
+        if !view.layout.variables().all(|variable| self.variables[variable].is_constant()) {
+            return Ok(None);
+        }
+        let mut values = Vec::new();
+        values.try_reserve_exact(view.len()).map_err(|_| {
+            Error::resource(format!("cannot get the memory for the values of a {view:?}"))
+        })?;
+        values.resize(view.len(), T::zeroed());
+        for patch in view.layout.patches() {
+            let Lifetime::Constant(bytes) = &self.variables[patch.variable].lifetime else {
+                continue;
+            };
+            let stored = as_elements::<T>(bytes);
+            patch.slab().lines(&mut |line| {
+                (0..line.outer.len).for_each(|at| {
+                    values[line.position + at * line.outer.step] =
+                        stored[line.outer.advance(line.offset, at)]
+                });
+                Ok(())
+            })?;
+        }
+        Ok(Some(values))
     }
 
     fn add_variable<T: Element>(

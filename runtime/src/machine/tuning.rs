@@ -134,6 +134,23 @@ impl Machine {
         (2 * self.threads).max(8)
     }
 
+    /// The units of each call, for a vertex that is to have as few as can run at once. They are whole
+    /// cache lines of any element.
+    pub fn coarse_piece(&self, units: usize) -> usize {
+        let piece = units.div_ceil(self.cpus).max(1);
+        if piece > 8 * self.line_bytes() {
+            piece.next_multiple_of(self.line_bytes())
+        } else {
+            piece
+        }
+    }
+
+    /// Whether groups with this costliest grain should run in a phase of their own, so that work of
+    /// cost `freed` can fuse with its consumer.
+    pub fn accepts_running_ahead(&self, grain: usize, freed: usize) -> bool {
+        grain <= freed / self.cpus
+    }
+
     /// Whether a fusion is worth having that turns the two sides `apart` into `fused`. Each is the
     /// cost of its costliest grain, and of the whole.
     ///

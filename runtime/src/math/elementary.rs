@@ -61,7 +61,7 @@ public! {
     tanh,
     /// The error function, within 4 ulp.
     erf,
-    /// The sine, within 4 ulp up to 10,000 either way. Beyond, it is as if `x` were off by up to 2 ulp too.
+    /// The sine, within 4 ulp up to 10,000 either way. Beyond, it is as if `x` were off by up to 4 ulp too.
     sin,
     /// The cosine, as accurate as [`sin`].
     cos,
@@ -119,8 +119,12 @@ macro_rules! functions {
                     r -= (rounded - ROUND) * part;
                 }
                 // Only for a huge `x` is it out of range.
-                let (r, quarters) = (-at_most(-at_most(r, 1.0), 1.0), rounded.to_bits().wrapping_add(quarters));
-                let (sine, cosine) = (r + r * (r * r) * polynomial(SIN, r * r), 1.0 + r * r * polynomial(COS, r * r));
+                let (r, quarters) =
+                    (-at_most(-at_most(r, 1.0), 1.0), rounded.to_bits().wrapping_add(quarters));
+                let (sine, cosine) = (
+                    r + r * (r * r) * polynomial(SIN, r * r),
+                    1.0 + r * r * polynomial(COS, r * r),
+                );
                 let size = if quarters & 1 == 0 { sine } else { cosine };
                 $float::from_bits(size.to_bits() ^ (quarters >> 1 << ($bits::BITS - 1)))
             }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::base::{ElementType, Error, ErrorKind, LabelId, Tile};
 use crate::graph::TileRun;
-use crate::vertex::{Binding, Direction, FieldKind, Form, Signature};
+use crate::vertex::{Binding, Combine, Direction, FieldKind, Form, Signature};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Call {
@@ -19,6 +19,8 @@ pub(crate) struct Call {
     pub grain_units: usize,
     /// The units of each call of the vertex but the last, if they are fixed.
     pub piece: Option<usize>,
+    /// Whether the vertex promises that cuts do not matter, but to its reduced fields.
+    pub may_be_cut: bool,
     /// Whether no call of the vertex may span two tiles, so that a failure can name its tile.
     pub by_tile: bool,
     /// Whether a copy should write past the cache.
@@ -30,6 +32,12 @@ pub(crate) enum Kernel {
     Vertex(&'static Signature),
     /// From its first field to its second, at most one of which is scattered.
     Copy(ElementType),
+    /// From all the pieces' results of a reduced field to that field, which is split.
+    Total {
+        combine: Combine,
+        element: ElementType,
+        direction: Direction,
+    },
 }
 
 /// A field that holds a tensor, as its kernel declares it.
@@ -68,7 +76,7 @@ impl Kernel {
     pub fn field_count(self) -> usize {
         match self {
             Self::Vertex(signature) => signature.slots().count(),
-            Self::Copy(_) => 2,
+            Self::Copy(_) | Self::Total { .. } => 2,
         }
     }
 
@@ -80,9 +88,10 @@ impl Kernel {
     pub fn tensor_fields(self) -> impl Iterator<Item = TensorField> + Clone {
         let (signature, copied) = match self {
             Self::Vertex(signature) => (Some(signature), None),
-            Self::Copy(element) => (None, Some(element)),
+            Self::Copy(element) => (None, Some((element, Direction::Output))),
+            Self::Total { element, direction, .. } => (None, Some((element, direction))),
         };
-        let sides = copied.into_iter().flat_map(|element| {
+        let sides = copied.into_iter().flat_map(|(element, direction)| {
             let side = |index, name, direction| TensorField {
                 index,
                 name,
@@ -90,7 +99,7 @@ impl Kernel {
                 form: Form::Slice,
                 element,
             };
-            [side(0, "from", Direction::Input), side(1, "to", Direction::Output)]
+            [side(0, "from", Direction::Input), side(1, "to", direction)]
         });
         let slots = signature.into_iter().flat_map(Signature::slots).enumerate();
         sides.chain(slots.filter_map(|(index, slot)| {
@@ -118,7 +127,9 @@ impl Call {
 
     /// The bytes of all its split fields.
     pub fn split_bytes(&self) -> usize {
-        let split = self.tensors().filter(|(_, binding)| binding.is_split());
+        let split = self
+            .tensors()
+            .filter(|(_, binding)| binding.is_split() && !matches!(binding, Binding::Partials(_)));
         split
             .map(|(field, binding)| binding.elements(None) * field.element.size)
             .fold(0, usize::saturating_add)

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use index_vec::IndexSlice;
+
 use super::{Barrier, Blocking, Label, Memory, Phase, Plan, Refusal};
 use crate::base::text::{count, size};
 use crate::base::{PhaseId, VariableId};
@@ -10,12 +12,14 @@ use crate::machine::tuning::MOST_STEPS;
 
 struct Explainer<'a> {
     plan: &'a Plan,
+    numbers: &'a IndexSlice<PhaseId, [usize]>,
     text: String,
 }
 
 pub(crate) fn explain(plan: &Plan) -> String {
-    let mut explainer = Explainer { plan, text: String::new() };
-    let (phases, threads) = (count(plan.phases.len(), "phase"), count(plan.threads, "thread"));
+    let numbers = &plan.phase_numbers();
+    let mut explainer = Explainer { plan, numbers, text: String::new() };
+    let (phases, threads) = (count(plan.phase_count(), "phase"), count(plan.threads, "thread"));
     let constants = plan
         .homes
         .iter()
@@ -55,7 +59,7 @@ impl Explainer<'_> {
             if let Some((period, times)) = self.repetition(rest) {
                 self.block(
                     depth,
-                    &format!("{times} times over, from phase {}", first_phase(flow)),
+                    &format!("{times} times over, from phase {}", self.numbers[first_phase(flow)]),
                     &rest[..period],
                 );
                 rest = &rest[period * times..];
@@ -64,7 +68,9 @@ impl Explainer<'_> {
             rest = &rest[1..];
             match flow {
                 Flow::Sync => {}
-                Flow::Step(number) => self.phase(depth, *number, &self.plan.phases[*number]),
+                Flow::Step(number) => {
+                    self.phase(depth, self.numbers[*number], &self.plan.phases[*number])
+                }
                 Flow::Repeat(times, body) => {
                     self.block(depth, &format!("repeat {}", count(*times, "time")), body)
                 }
@@ -96,8 +102,8 @@ impl Explainer<'_> {
         const FEWEST_TIMES: usize = 3;
         let text = |at: usize| {
             let &Flow::Step(phase) = flows.get(at)? else { return None };
-            let mut alone = Explainer { plan: self.plan, text: String::new() };
-            alone.phase(0, PhaseId::new(0), &self.plan.phases[phase]);
+            let mut alone = Explainer { text: String::new(), ..*self };
+            alone.phase(0, 0, &self.plan.phases[phase]);
             Some(alone.text)
         };
         let mut pattern = vec![text(0)?];
@@ -117,14 +123,17 @@ impl Explainer<'_> {
         None
     }
 
-    fn phase(&mut self, depth: usize, number: PhaseId, phase: &Phase) {
-        if let Some(reason) = reason(&phase.barrier) {
+    fn phase(&mut self, depth: usize, number: usize, phase: &Phase) {
+        if let Some(reason) =
+            reason(&phase.barrier).filter(|_| !phase.is_interlude || phase.barrier == Barrier::Sync)
+        {
             self.line(depth, &format!("barrier: {reason}"));
         }
         if let Some(why) = &phase.unblocked {
             self.line(depth, &format!("not blocked in time: {}", refusal(why)));
         }
-        if let Some(Blocking::Apart(why)) = &phase.blocking {
+        if let Some(Blocking::Apart(why)) = phase.blocking.as_ref().filter(|_| !phase.is_interlude)
+        {
             self.line(depth, &format!("no wavefront across it: {}", refusal(why)));
         }
         let threads = match (phase.tasks.len(), phase.ends.len()) {
@@ -157,7 +166,10 @@ impl Explainer<'_> {
             }
             _ => fused,
         };
-        self.line(depth, &format!("phase {number}: {threads}{work}{repeat}"));
+        match phase.is_interlude {
+            true => self.line(depth, &format!("scalar steps, at the barrier{repeat}:")),
+            false => self.line(depth, &format!("phase {number}: {threads}{work}{repeat}")),
+        }
 
         let mut labels: Vec<(&Label, usize, usize)> = Vec::new();
         let mut places = BTreeMap::new();

@@ -91,6 +91,13 @@ impl Listing<'_> {
             Binding::Scattered(layout) => {
                 return format!("scattered in {} patches", layout.patches().len());
             }
+            Binding::Partials(partials) => {
+                return format!(
+                    "{} for each piece, in {}",
+                    partials.len,
+                    self.name(partials.variable)
+                );
+            }
             Binding::State(_) => return "state".into(),
         };
         let start = match span.space {
@@ -108,6 +115,7 @@ impl Listing<'_> {
             Some(Spacing::Parts(starts)) => {
                 format!("{cut} {count} x {width} in {} parts", starts.patches().len())
             }
+            Some(Spacing::Offsets(_)) => format!("{cut} {count} ragged rows at {start}"),
             Some(Spacing::Table(_)) => format!("{cut} table of {count} rows"),
             Some(Spacing::Nested(loops)) => {
                 let loops: Vec<_> = loops.iter().map(|next| (next.count, next.stride)).collect();

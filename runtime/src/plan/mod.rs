@@ -40,6 +40,23 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    /// For each phase, the number by which users know it. An interlude shares its neighbour's.
+    pub fn phase_numbers(&self) -> IndexVec<PhaseId, usize> {
+        let (count, mut real) = (self.phase_count(), 0);
+        let number = |phase: &Phase| {
+            // One that begins a sequence goes with the phase after it.
+            let leads =
+                phase.is_interlude && matches!(phase.barrier, Barrier::Control | Barrier::Sync);
+            real += usize::from(!phase.is_interlude);
+            if leads { real.min(count - 1) } else { real.max(1) - 1 }
+        };
+        self.phases.iter().map(number).collect()
+    }
+
+    pub fn phase_count(&self) -> usize {
+        self.phases.iter().filter(|phase| !phase.is_interlude).count()
+    }
+
     /// The total cost over the critical path, with each phase counted once. It bounds the speed-up.
     pub fn parallelism(&self) -> f64 {
         let sum = |cost: fn(&Phase) -> usize| {

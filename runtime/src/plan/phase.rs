@@ -22,6 +22,8 @@ pub(crate) struct Phase<C = Call> {
     pub blocking: Option<Blocking>,
     /// If it begins a loop that makes a trip through memory on every turn, why.
     pub unblocked: Option<Refusal>,
+    /// Whether it is a few scalar steps, which the leader runs at the barrier beside a real phase.
+    pub is_interlude: bool,
 }
 
 /// Why a phase is not part of the one before it.
@@ -102,6 +104,7 @@ impl<C> Phase<C> {
             barrier,
             blocking: None,
             unblocked: None,
+            is_interlude: false,
         }
     }
 

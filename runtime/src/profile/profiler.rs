@@ -38,12 +38,16 @@ impl Profiler {
         let workspaces: Vec<_> = executor.workspaces().collect();
         let recorders: Vec<&Recorder> =
             workspaces.iter().flat_map(|workspace| &workspace.recorder).collect();
-        let members: Vec<_> = executor.plan().phases.iter().map(labels_in).collect();
-        let phases = members
+        let (plan, numbers) = (executor.plan(), executor.plan().phase_numbers());
+        let mut parts = vec![Vec::new(); plan.phase_count()];
+        plan.phases.indices().for_each(|id| parts[numbers[id]].push(id));
+        let members: Vec<_> =
+            parts.iter().map(|ids| labels_in(ids.iter().map(|&id| &plan.phases[id]))).collect();
+        let phases: Vec<_> = parts
             .iter()
-            .enumerate()
-            .map(|(at, labels)| phase(PhaseId::new(at), labels, &recorders));
-        let phases: Vec<_> = phases.collect();
+            .zip(&members)
+            .map(|(ids, labels)| phase(ids, labels, &recorders))
+            .collect();
         let time = phases.iter().map(|phase| phase.time).sum();
         Profile {
             runs: self.runs,
@@ -52,7 +56,7 @@ impl Profiler {
             vertices: vertices(&executor.plan().labels.raw, &members, &recorders),
             phases,
             threads: recorders.iter().map(|recorder| thread(&recorder.tasks, time)).collect(),
-            timeline: timeline(&recorders),
+            timeline: timeline(&recorders, &numbers.raw),
             accounts: self.accounts.clone(),
         }
     }
@@ -86,22 +90,28 @@ fn vertices(
 }
 
 /// Each label of a phase, once.
-fn labels_in(phase: &Phase) -> Vec<&Label> {
+fn labels_in<'a>(parts: impl Iterator<Item = &'a Phase>) -> Vec<&'a Label> {
     let mut seen = HashSet::new();
-    phase.calls().map(|call| &*call.origin.label).filter(|label| seen.insert(label.id)).collect()
+    parts
+        .flat_map(Phase::calls)
+        .map(|call| &*call.origin.label)
+        .filter(|label| seen.insert(label.id))
+        .collect()
 }
 
-fn phase(number: PhaseId, labels: &[&Label], recorders: &[&Recorder]) -> PhaseProfile {
+/// `ids` are a phase and its interludes.
+fn phase(ids: &[PhaseId], labels: &[&Label], recorders: &[&Recorder]) -> PhaseProfile {
     let mut seen = HashSet::new();
     let steps = labels.iter().map(|label| &label.step).filter(|&step| seen.insert(step));
-    let whole = recorders[0].phases.totals[number];
-    let busy = || recorders.iter().map(|recorder| recorder.tasks.totals[number].time);
+    let time = |lane: &Lane| ids.iter().map(|&id| lane.totals[id].time).sum::<Duration>();
+    let whole = time(&recorders[0].phases);
+    let busy = || recorders.iter().map(|recorder| time(&recorder.tasks));
     let (all, most) = (busy().sum::<Duration>(), busy().max().unwrap_or_default());
     PhaseProfile {
         steps: steps.cloned().collect(),
-        runs: whole.count,
-        time: whole.time,
-        barrier_wait: whole.time.saturating_sub(recorders[0].tasks.totals[number].time),
+        runs: ids.iter().map(|&id| recorders[0].phases.totals[id].count).max().unwrap_or(0),
+        time: whole,
+        barrier_wait: whole.saturating_sub(time(&recorders[0].tasks)),
         balance: match most {
             Duration::ZERO => 1.0,
             _ => all.div_duration_f64(most) / recorders.len() as f64,
@@ -116,7 +126,7 @@ fn thread(tasks: &Lane, time: Duration) -> ThreadProfile {
 }
 
 /// Every lane stops where the first ran out of room, so that no thread looks idle when it was not.
-fn timeline(recorders: &[&Recorder]) -> Timeline {
+fn timeline(recorders: &[&Recorder], numbers: &[usize]) -> Timeline {
     let phases = &recorders[0].phases;
     let threads = || recorders.iter().map(|recorder| &recorder.tasks);
     let cut = threads().chain([phases]).filter_map(|lane| lane.full_at).min();
@@ -124,7 +134,7 @@ fn timeline(recorders: &[&Recorder]) -> Timeline {
         let Some((_, first)) = phases.spans.first() else { return Vec::new() };
         let kept = lane.spans.iter().take_while(|span| cut.is_none_or(|cut| span.1.start < cut));
         kept.map(|(phase, times)| Span {
-            phase: phase.index(),
+            phase: numbers[phase.index()],
             start: times.start - first.start,
             length: cut.map_or(times.end, |cut| cut.min(times.end)) - times.start,
         })

@@ -16,6 +16,36 @@ pub(crate) enum Binding {
     Span(Span),
     /// The side of a copy that is not contiguous.
     Scattered(Layout),
+    Partials(Partials),
+}
+
+/// A reduced field: a variable with a result for each piece, of which a call sees its own.
+#[derive(Clone, Debug)]
+pub(crate) struct Partials {
+    pub variable: VariableId,
+    /// The units of a piece, and the elements of a result.
+    pub piece: usize,
+    pub len: usize,
+    /// Bytes in each element.
+    pub size: usize,
+}
+
+impl Partials {
+    /// The pieces that some units are in. No units at all are in the first.
+    pub fn pieces(&self, units: &Range<usize>) -> Range<usize> {
+        units.start / self.piece..units.end.div_ceil(self.piece).max(1)
+    }
+
+    /// The result of the piece that `units` begin in.
+    #[inline]
+    pub(super) fn result(&self, bases: &Bases<'_>, units: &Range<usize>) -> RawRows {
+        assert!(!units.is_empty() || units.start == 0);
+        let start = bases.address(
+            Space::Variable(self.variable),
+            units.start / self.piece * self.len * self.size,
+        );
+        RawRows::even(start, [self.len, 1], self.size)
+    }
 }
 
 /// What an offset counts from.
@@ -52,6 +82,8 @@ pub(crate) enum Spacing {
     Nested(Vec<Loop>),
     /// Each row, which says for itself where it is.
     Table(Vec<Row>),
+    /// Where each row begins and where the last ends, in elements from the span's offset.
+    Offsets(Box<[u32]>),
     /// The first element of each row, for a view of a few regular parts.
     Parts(Layout),
 }
@@ -71,13 +103,16 @@ impl Binding {
     }
 
     pub fn is_split(&self) -> bool {
-        matches!(self, Self::Scattered(_) | Self::Span(Span { split: true, .. }))
+        matches!(
+            self,
+            Self::Scattered(_) | Self::Partials(_) | Self::Span(Span { split: true, .. })
+        )
     }
 
     /// The variables that it reaches into, some of them perhaps more than once.
     pub fn variables(&self) -> impl Iterator<Item = VariableId> {
         let (span, layout) = match self {
-            Self::State(_) => (None, None),
+            Self::State(_) | Self::Partials(_) => (None, None),
             Self::Span(span) => match span.spacing.as_deref() {
                 Some(Spacing::Parts(starts)) => (None, Some(starts)),
                 _ => (Some(span), None),
@@ -90,16 +125,28 @@ impl Binding {
             _ => (None, &[][..]),
         };
         let listed = table.chunk_by(|a, b| a.variable == b.variable).map(|rows| rows[0].variable);
-        own.into_iter().chain(listed).chain(layout.into_iter().flat_map(Layout::variables))
+        let partials =
+            if let Self::Partials(partials) = self { Some(partials.variable) } else { None };
+        own.into_iter()
+            .chain(partials)
+            .chain(listed)
+            .chain(layout.into_iter().flat_map(Layout::variables))
     }
 
     /// The elements in some of its units, or in all.
     pub fn elements(&self, units: Option<Range<usize>>) -> usize {
         match self {
             Self::State(_) => 0,
+            Self::Partials(Partials { piece, len, .. }) => {
+                len * units
+                    .map_or(1, |units| units.end.div_ceil(*piece) - units.start.div_ceil(*piece))
+            }
             Self::Scattered(layout) => units.map_or(layout.len(), |units| units.len()),
             Self::Span(span) => match (span.spacing.as_deref(), units.unwrap_or(0..span.count)) {
                 (Some(Spacing::Table(rows)), units) => rows[units].iter().map(|row| row.len).sum(),
+                (Some(Spacing::Offsets(offsets)), units) => {
+                    (offsets[units.end] - offsets[units.start]) as usize
+                }
                 (_, units) => units.len() * span.width,
             },
         }
@@ -120,6 +167,7 @@ impl Span {
             width: self.width,
             stride: self.stride,
             spacing: std::ptr::null(),
+            offsets: std::ptr::null(),
             first: 0,
         }
         .narrowed(units)
@@ -134,6 +182,7 @@ impl Span {
             width,
             stride,
             spacing: std::ptr::null(),
+            offsets: std::ptr::null(),
             first: 0,
         };
         let spaced = |base, spacing| RawRows { spacing, first: units.start, ..even(base, stride) };
@@ -154,6 +203,10 @@ impl Span {
             (Some(nest @ Spacing::Nested(_)), space) => {
                 spaced(bases.address(space, self.offset), nest)
             }
+            (Some(Spacing::Offsets(offsets)), space) => RawRows::ragged(
+                bases.address(space, self.offset),
+                &offsets[units.start..=units.end],
+            ),
             (Some(table @ Spacing::Table(_)), _) => {
                 spaced(bases.variables.raw.as_ptr().cast_mut().cast(), table)
             }

@@ -6,6 +6,7 @@ use std::ops::{Deref, DerefMut};
 
 use super::{RawRows, Rows};
 use crate::base::{Element, Result, ensure};
+use crate::view::check_offsets;
 
 /// A slice seen as [`Rows`], for a `par_` function or a direct call.
 ///
@@ -56,9 +57,21 @@ impl<'a, T: Element> RowsRef<'a, T> {
         let stride = check_fit(values.len(), shape, stride)?;
         Ok(Self { raw: RawRows::even(values.as_ptr(), shape, stride), values: PhantomData })
     }
+
+    /// Row `k` is `values[offsets[k]..offsets[k + 1]]`, as in a sparse matrix. It checks every offset.
+    pub fn ragged(values: &'a [T], offsets: &'a [u32]) -> Result<Self> {
+        check_offsets(offsets, values.len())?;
+        Ok(Self { raw: RawRows::ragged(values.as_ptr(), offsets), values: PhantomData })
+    }
 }
 
 impl<'a, T: Element> RowsMut<'a, T> {
+    /// As [`RowsRef::ragged`].
+    pub fn ragged(values: &'a mut [T], offsets: &'a [u32]) -> Result<Self> {
+        check_offsets(offsets, values.len())?;
+        Ok(Self { raw: RawRows::ragged(values.as_mut_ptr(), offsets), values: PhantomData })
+    }
+
     /// As [`RowsRef::new`].
     pub fn new(values: &'a mut [T], shape: [usize; 2]) -> Result<Self> {
         check_exact(values.len(), shape)?;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::Level;
 
-use super::lent::Kind;
+use super::lent::{Cut, Kind};
 use super::{Argument, Bases, Binding, Lent, Piece, RawRows, ScratchBuffer, Signature, Space};
 use crate::base::Result;
 
@@ -74,11 +74,20 @@ impl Frame<'_> {
         let Range { start, end } = self.units;
         match self.fields {
             Fields::Lent { lent } => {
-                let Lent { rows, halo, .. } = lent[field];
-                halo.map_or(rows, |halo| rows.narrowed(start..end + halo))
+                let Lent { rows, cut, .. } = lent[field];
+                match cut {
+                    Cut::Whole => rows,
+                    Cut::Split { halo } => rows.narrowed(start..end + halo),
+                    Cut::Reduced { results, piece } => RawRows { base: results.0, ..rows }
+                        .narrowed(start / piece * rows.len..(start / piece + 1) * rows.len),
+                }
             }
             Fields::Bound { bindings, bases, block_start } => {
-                let Binding::Span(span) = &bindings[field] else { unreachable!() };
+                let span = match &bindings[field] {
+                    Binding::Span(span) => span,
+                    Binding::Partials(partials) => return partials.result(bases, &self.units),
+                    _ => unreachable!(),
+                };
                 let origin = if span.space == Space::Local { block_start } else { 0 };
                 span.rows(
                     bases,

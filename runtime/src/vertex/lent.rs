@@ -3,14 +3,13 @@
 use std::any::TypeId;
 use std::marker::PhantomData;
 
-use super::{Direction, Field, FieldKind, Form, RawRows, Rows};
+use super::{Base, Direction, Field, FieldKind, Form, RawRows, Reduction, Rows};
 
 /// One argument of a `par_` function, with its type erased but recorded.
 pub struct Lent<'a> {
     /// A slice is rows of one element, and a scalar or a value is one such row.
     pub(crate) rows: RawRows,
-    /// If it is cut, the rows past its own that a call also sees.
-    pub(crate) halo: Option<usize>,
+    pub(crate) cut: Cut,
     pub(super) kind: Kind,
     id: TypeId,
     borrow: PhantomData<&'a mut ()>,
@@ -19,6 +18,21 @@ pub struct Lent<'a> {
 // SAFETY: it gives access to nothing until it is found to suit a vertex's field, and the types of
 // those are `Send + Sync`.
 unsafe impl Sync for Lent<'_> {}
+
+/// What one call sees of a field.
+#[derive(Clone, Copy)]
+pub(crate) enum Cut {
+    Whole,
+    /// Its own rows, and so many more.
+    Split {
+        halo: usize,
+    },
+    /// In place of the field, the one of `results` that is its piece's.
+    Reduced {
+        results: Base,
+        piece: usize,
+    },
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
@@ -31,7 +45,7 @@ macro_rules! constructors {
     ($($name:ident($value:ident: $type:ty) -> $kind:expr, $id:ty, $rows:expr;)*) => {$(
         #[inline(always)]
         pub fn $name<T: 'static>($value: $type) -> Self {
-            Self { rows: $rows, halo: None, kind: $kind, id: TypeId::of::<$id>(), borrow: PhantomData }
+            Self { rows: $rows, cut: Cut::Whole, kind: $kind, id: TypeId::of::<$id>(), borrow: PhantomData }
         }
     )*};
 }
@@ -67,9 +81,12 @@ impl<'a> Lent<'a> {
                     && !(field.split || field.halo)
             }
             FieldKind::Data(direction, form, element) => {
-                // All the threads see a field that is not split, so none may write it.
-                let is_safe_to_share =
-                    (field.split && !field.halo) || direction == Direction::Input;
+                // All the threads see a field that is not split or reduced, so none may write it.
+                let is_safe_to_share = match field.reduction {
+                    None => (field.split && !field.halo) || direction == Direction::Input,
+                    Some(Reduction::Combined(_)) => form != Form::Rows && direction.writes(),
+                    Some(Reduction::Concatenated) => false,
+                };
                 (element.id)() == self.id
                     && self.kind == tensor(form, direction.writes())
                     && is_safe_to_share

@@ -14,6 +14,7 @@ mod field;
 mod frame;
 #[allow(unsafe_code)]
 mod lent;
+mod reduction;
 mod registry;
 #[allow(unsafe_code)]
 mod rows;
@@ -24,12 +25,15 @@ mod window;
 
 pub(crate) use argument::SharedState;
 pub use argument::{Argument, Connection};
-pub(crate) use binding::{Base, Bases, Binding, Row, Space, Spacing, Span};
+pub(crate) use binding::{Base, Bases, Binding, Partials, Row, Space, Spacing, Span};
 pub use borrowed_rows::{RowsMut, RowsRef};
 pub use field::{InOut, Input, Output, Piece, Scratch, State};
 pub(crate) use frame::Fields;
 pub use frame::{Entry, Frame, SplitVertex, Vertex};
+pub(crate) use lent::Cut;
 pub use lent::Lent;
+pub use reduction::{Combine, Reduction, combine, of_two, operators};
+pub(crate) use reduction::{Results, piece_count, piece_units};
 pub use registry::{Codelet, CodeletField, Instance};
 pub(crate) use registry::{find_codelet, suggestion};
 pub use rows::{RawRows, Rows, RowsBuf, RowsIter, RowsIterMut};

@@ -22,7 +22,9 @@ pub struct RawRows {
     pub(super) stride: isize,
     /// Null for evenly spaced rows, which then need no look-up.
     pub(super) spacing: *const Spacing,
-    /// The index in `spacing` of row zero.
+    /// For rows that lie end to end from `base`, where each begins. Otherwise null.
+    pub(super) offsets: *const u32,
+    /// The index in `spacing` or `offsets` of row zero.
     pub(super) first: usize,
 }
 
@@ -31,7 +33,27 @@ impl RawRows {
     #[inline(always)]
     pub(super) fn even<T>(start: *const T, [len, width]: [usize; 2], stride: usize) -> Self {
         let (base, stride) = (start.cast_mut().cast(), (stride * size_of::<T>()) as isize);
-        Self { base, len, width, stride, spacing: std::ptr::null(), first: 0 }
+        Self {
+            base,
+            len,
+            width,
+            stride,
+            spacing: std::ptr::null(),
+            offsets: std::ptr::null(),
+            first: 0,
+        }
+    }
+
+    /// Row `k` is `offsets[k]..offsets[k + 1]` from `start`. There is at least one offset.
+    #[inline(always)]
+    pub(super) fn ragged<T>(start: *const T, offsets: &[u32]) -> Self {
+        /// It only marks the rows as uneven.
+        static UNEVEN: Spacing = Spacing::Nested(Vec::new());
+        Self {
+            spacing: &UNEVEN,
+            offsets: offsets.as_ptr(),
+            ..Self::even(start, [offsets.len() - 1, 0], 0)
+        }
     }
 
     /// Some of the rows.
@@ -45,6 +67,33 @@ impl RawRows {
 
     /// # Safety
     ///
+    /// `spacing` is null or alive.
+    pub(crate) unsafe fn elements(&self) -> usize {
+        match self.width {
+            _ if self.spacing.is_null() => self.len.saturating_mul(self.width),
+            // SAFETY: each index is in range. A length does not depend on the type.
+            0 => (0..self.len)
+                .map(|index| unsafe { self.row::<()>(index) }.len())
+                .fold(0, usize::saturating_add),
+            width => self.len.saturating_mul(width),
+        }
+    }
+
+    /// The bytes of one row, whose elements take `size`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::row`].
+    pub(crate) unsafe fn row_bytes(&self, index: usize, size: usize) -> *mut [u8] {
+        // SAFETY: as the caller promises. Only offsets depend on the type, and those count elements.
+        let row = unsafe { self.row::<u8>(index) };
+        let skipped =
+            if self.offsets.is_null() { 0 } else { (row.addr() - self.base.addr()) * (size - 1) };
+        std::ptr::slice_from_raw_parts_mut(row.cast::<u8>().wrapping_add(skipped), row.len() * size)
+    }
+
+    /// # Safety
+    ///
     /// `index` is below `len`, and `spacing` is null or alive.
     #[inline(always)]
     pub(crate) unsafe fn row<T>(&self, index: usize) -> *mut [T] {
@@ -53,6 +102,11 @@ impl RawRows {
         unsafe {
             let (start, len) = match self.spacing.as_ref() {
                 None => (self.base.wrapping_offset(index as isize * self.stride), self.width),
+                Some(_) if !self.offsets.is_null() => {
+                    let [start, end] =
+                        self.offsets.add(self.first + index).cast::<[u32; 2]>().read();
+                    (self.base.cast::<T>().add(start as usize).cast(), (end - start) as usize)
+                }
                 Some(spacing) => spaced_row(
                     spacing,
                     self.base,
@@ -123,6 +177,7 @@ unsafe fn spaced_row(
         Spacing::Nested(loops) => {
             (base.wrapping_offset(offset_of_turn(loops.iter().copied(), row)), width)
         }
+        Spacing::Offsets(_) => unreachable!("such rows are found in line"),
         Spacing::Table(rows) => {
             let Row { variable, offset, len } = rows[row];
             // SAFETY: as the caller promises.
@@ -371,7 +426,15 @@ impl<T: Element, R: AsRef<[T]>> FromIterator<R> for RowsBuf<T> {
         let (len, spacing) = (table.len(), vec![Spacing::Table(table)]);
         let mut bases = vec![Base(values.as_mut_ptr().cast())];
         let base = bases.as_mut_ptr().cast();
-        let raw = RawRows { base, len, width: 0, stride: 0, spacing: spacing.as_ptr(), first: 0 };
+        let raw = RawRows {
+            base,
+            len,
+            width: 0,
+            stride: 0,
+            spacing: spacing.as_ptr(),
+            offsets: std::ptr::null(),
+            first: 0,
+        };
         Self { raw, _values: values, _bases: bases, _spacing: spacing }
     }
 }

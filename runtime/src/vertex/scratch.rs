@@ -38,6 +38,12 @@ impl ScratchBuffer {
         (first, carve(rest, second).0)
     }
 
+    /// As [`Self::get`] of bytes, but with no panic.
+    pub(crate) fn try_get(&mut self, len: usize) -> Option<&mut [u8]> {
+        let bytes = len.saturating_add(2 * MAX_ALIGN + AHEAD);
+        self.bytes.try_reserve(bytes.saturating_sub(self.bytes.len())).ok().map(|()| self.get(len))
+    }
+
     #[cold]
     fn grow(&mut self, bytes: usize) {
         let grown = self.bytes.try_reserve(bytes - self.bytes.len());

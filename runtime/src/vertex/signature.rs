@@ -4,7 +4,7 @@ use std::any::{Any, TypeId, type_name};
 use std::fmt;
 use std::ops::Deref;
 
-use super::Entry;
+use super::{Entry, Reduction};
 use crate::base::text::{count, without_paths};
 use crate::base::{Element, ElementType};
 
@@ -26,6 +26,11 @@ impl Signature {
         self.fields.iter().any(|field| field.split)
     }
 
+    #[inline]
+    pub(crate) fn reduces(&self) -> bool {
+        self.fields.iter().any(|field| field.reduction.is_some())
+    }
+
     /// What arguments and bindings are counted by.
     #[inline]
     pub(crate) fn slots(&self) -> impl Iterator<Item = Slot> + Clone + use<> {
@@ -41,13 +46,14 @@ pub struct Field {
     pub kind: FieldKind,
     pub split: bool,
     pub halo: bool,
+    pub reduction: Option<Reduction>,
     /// The length, if it is an array of tensor fields.
     pub array: Option<usize>,
 }
 
 impl Field {
     pub(crate) const fn new(name: &'static str, kind: FieldKind) -> Self {
-        Self { name, kind, split: false, halo: false, array: None }
+        Self { name, kind, split: false, halo: false, reduction: None, array: None }
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Axis, Patch, Slab};
-use crate::base::limits::check_pieces;
+use crate::base::limits::{MAX_PIECES, check_pieces, too_many_pieces};
 use crate::base::{Result, VariableId};
 
 /// Patches that together hold each position below `len` once.
@@ -141,13 +141,22 @@ impl Layout {
     /// The patches, split so that none carries from one side of any period to the other.
     /// Each period must divide the one before it.
     pub fn aligned(&self, periods: impl IntoIterator<Item = usize>) -> Result<Vec<Patch>> {
+        self.aligned_within(periods, MAX_PIECES).ok_or_else(too_many_pieces)
+    }
+
+    /// As [`Self::aligned`], but it gives up as soon as there would be more than `most`.
+    pub fn aligned_within(
+        &self,
+        periods: impl IntoIterator<Item = usize>,
+        most: usize,
+    ) -> Option<Vec<Patch>> {
         let mut patches: Vec<Patch> = self.patches().cloned().collect();
         for period in periods {
             for patch in std::mem::take(&mut patches) {
-                patch.align(period, &mut patches)?;
+                patch.align(period, &mut patches, most)?;
             }
         }
-        Ok(patches)
+        Some(patches)
     }
 
     pub fn part(&self, positions: Range<usize>) -> Self {

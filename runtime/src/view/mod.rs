@@ -13,6 +13,6 @@ pub(crate) use layout::Layout;
 pub(crate) use operand::Operand;
 pub(crate) use patch::{Axis, Patch, Slab};
 pub use row_list::RowList;
-pub(crate) use row_list::RowShape;
+pub(crate) use row_list::{RowShape, check_offsets};
 pub use tensor::Tensor;
 pub(crate) use tensor::element_count;

@@ -9,7 +9,6 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use crate::base::arithmetic::gcd;
-use crate::base::limits::check_pieces;
 use crate::base::{Result, VariableId};
 use crate::region::{Loop, StridedSet};
 
@@ -193,17 +192,19 @@ impl Patch {
 
     /// Splits into patches whose every axis either moves by whole periods or stays inside one.
     ///
+    /// It gives up once there would be more than `most`.
+    ///
     /// An axis that crosses periods is first folded into cycles that end on a boundary, and what
     /// still crosses is cut there. For a period of 4, the 10 positions from 0 become 2 x 4 and
     /// then 8..10. The 8 from 1 become 2 x 4 too, which is cut into 2 x 3 from 1 and 2 x 1 from 4.
-    pub fn align(self, period: usize, aligned: &mut Vec<Patch>) -> Result<()> {
+    pub fn align(self, period: usize, aligned: &mut Vec<Patch>, most: usize) -> Option<()> {
         let mut pending = vec![self];
         while let Some(mut patch) = pending.pop() {
             let room = period - patch.position % period;
             let at = patch.axes.iter().take_while(|axis| axis.step % period == 0).count();
             if reach(&patch.axes[at..]) < room {
                 aligned.push(patch);
-                check_pieces(aligned.len())?;
+                (aligned.len() <= most).then_some(())?;
                 continue;
             }
             let Axis { len, step, stride } = patch.axes[at];
@@ -220,14 +221,14 @@ impl Patch {
                 pending.push(patch);
             } else {
                 // Every cycle crosses this many periods, and each crossing makes a piece.
-                check_pieces(len.min(len * step / period))?;
+                (len.min(len * step / period) <= most).then_some(())?;
                 let fitting =
                     room.saturating_sub(reach(&patch.axes[at + 1..])).div_ceil(step).max(1);
                 pending.push(patch.narrow(at, fitting..len));
                 pending.push(patch.narrow(at, 0..fitting));
             }
         }
-        Ok(())
+        Some(())
     }
 
     /// One patch for both, if `next` continues this one along some axis.
@@ -288,7 +289,7 @@ mod tests {
     fn aligning_folds_whole_cycles_and_cuts_what_still_crosses() {
         let aligned = |patch: Patch| {
             let mut parts = Vec::new();
-            patch.align(4, &mut parts).map(|()| parts).unwrap()
+            patch.align(4, &mut parts, 2).map(|()| parts).unwrap()
         };
         assert_eq!(
             aligned(patch(0, &[(10, 1)])),

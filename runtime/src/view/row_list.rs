@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Layout, Operand, Tensor, element_count};
-use crate::base::{ElementType, Error, GraphId, Result};
+use crate::base::{ElementType, Error, GraphId, Result, ensure};
 
 /// Where a layout's positions divide into rows.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -69,6 +69,51 @@ impl<T> RowList<T> {
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
+}
+
+impl<T> Tensor<T> {
+    /// Rows of any lengths, as in a sparse matrix: row `k` is `offsets[k]..offsets[k + 1]` of the
+    /// flattened tensor.
+    ///
+    /// ```
+    /// # use tilewright_runtime::*;
+    /// let mut graph = Graph::new(Target::host());
+    /// assert_eq!(graph.variable::<f32>("values", [10])?.ragged_rows(&[0, 3, 3, 10])?.len(), 3);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn ragged_rows<I: Copy + TryInto<usize>>(&self, offsets: &[I]) -> Result<RowList<T>> {
+        let offsets =
+            offsets.iter().map(|&offset| offset.try_into().ok()).collect::<Option<Vec<usize>>>();
+        let offsets =
+            offsets.ok_or_else(|| Error::invalid("the offset of a row cannot be negative"))?;
+        check_offsets(&offsets, self.len())?;
+        let rows = RowShape::Ragged(offsets[1..].iter().map(|end| end - offsets[0]).collect());
+        let layout = self.layout.part(offsets[0]..offsets[offsets.len() - 1]);
+        Ok(RowList::new(Operand { graph: self.graph, layout, rows: Some(rows) }))
+    }
+}
+
+/// Refuses offsets that do not divide some of `len` elements into rows.
+pub(crate) fn check_offsets<I: Copy + Ord + fmt::Display + TryInto<usize>>(
+    offsets: &[I],
+    len: usize,
+) -> Result<()> {
+    let last = *offsets.last().ok_or_else(|| {
+        Error::invalid("rows have one offset more than their number, but there are none")
+    })?;
+    if !offsets.is_sorted() {
+        let at = offsets.windows(2).position(|pair| pair[0] > pair[1]).unwrap_or(0);
+        return Err(Error::invalid(format!(
+            "row {at} would begin at {} and end at {}",
+            offsets[at],
+            offsets[at + 1]
+        )));
+    }
+    ensure!(
+        last.try_into().is_ok_and(|last| last <= len),
+        "the last row ends at {last}, but there are {len} elements"
+    );
+    Ok(())
 }
 
 fn join_rows<T>(rows: &[Operand]) -> Result<Operand> {

@@ -93,7 +93,7 @@ impl<T> Tensor<T> {
     /// the view is not empty. A dimension of size one has stride zero.
     pub fn strides(&self) -> Option<Vec<isize>> {
         self.layout.single()?;
-        let [patch] = self.layout.aligned(self.periods()).ok()?.try_into().ok()?;
+        let [patch] = self.layout.aligned_within(self.periods(), 1)?.try_into().ok()?;
         let stride = |dim: usize| {
             let whole_dim =
                 |axis: &&Axis| (axis.len, axis.step) == (self.shape[dim], self.inner(dim));
@@ -101,6 +101,12 @@ impl<T> Tensor<T> {
             axis.map(|axis| axis.stride).or((self.shape[dim] == 1).then_some(0))
         };
         (0..self.rank()).map(stride).collect()
+    }
+
+    /// Whether slicing or permuting it costs by the views that it was made of. A reshape that cuts across
+    /// a transposition is not regular: such a view of it can cost by its size.
+    pub fn is_regular(&self) -> bool {
+        self.layout.aligned_within(self.periods(), 64 + 4 * self.layout.patches().len()).is_some()
     }
 
     /// The number of elements under one index of `dim`.

@@ -140,7 +140,10 @@ impl Request<'_> {
         let ports = || body.iter().flat_map(|node| node.ports());
         let suits = |port: &Port| {
             let patch = port.operand.layout.single().filter(|_| {
-                self.turns == 1 && port.split && port.field.direction == Direction::Output
+                self.turns == 1
+                    && port.split
+                    && can_slide(port)
+                    && port.field.direction == Direction::Output
             })?;
             let run =
                 patch.axes.last().filter(|axis| axis.is_dense())?.len * port.field.element.size;

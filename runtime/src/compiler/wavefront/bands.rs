@@ -80,7 +80,10 @@ struct Slope {
 }
 
 fn slope(port: &Port) -> Option<Slope> {
-    let width = port.operand.unit_width().filter(|&width| width > 0 && port.split)?;
+    let width = port
+        .operand
+        .unit_width()
+        .filter(|&width| width > 0 && port.split && port.results_of.is_none())?;
     let largest = parts(port)?
         .into_iter()
         .max_by_key(|slab| slab.axes().map(|axis| axis.len).product::<usize>())?;
@@ -224,7 +227,8 @@ fn accesses(port: &Port, band_units: usize, count: usize) -> Vec<Access> {
         return hulls.into_values().collect();
     };
     // In positions, band `b` is from `b * band` to `halo` past the start of the next.
-    let (band, halo) = (band_units * width, port.halo * width);
+    let (band, halo) =
+        (band_units.div_ceil(port.results_of.unwrap_or(1)) * width.max(1), port.halo * width);
     let access = |slab: Slab<'_>| {
         let (Axis { len, step, stride }, turn) = (slab.outer, slab.at(0));
         let within_turn: usize = slab.inner.iter().map(|axis| (axis.len - 1) * axis.step).sum();

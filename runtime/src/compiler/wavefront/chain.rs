@@ -62,8 +62,9 @@ fn scalar_nodes(body: &[&Node], variables: &Variables) -> Vec<bool> {
 /// Whether a port's rows can be found without a table, which could not follow a window.
 pub(super) fn can_slide(port: &Port) -> bool {
     match port.geometry() {
+        _ if port.results_of.is_some() => false,
         Geometry::Regular { loops, .. } => loops.len() <= 1 || port.row_starts().is_some(),
-        Geometry::Listed(_) => false,
+        Geometry::Listed(_) | Geometry::Ragged { .. } => false,
         _ => true,
     }
 }

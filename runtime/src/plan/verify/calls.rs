@@ -4,7 +4,7 @@ use super::reach::{in_arena, lies_within, reach, size_of_space};
 use super::{Site, require_in};
 use crate::base::limits::MAX_ALIGN;
 use crate::base::{PhaseId, Result};
-use crate::plan::{Call, Group, Kernel, Plan, TensorField};
+use crate::plan::{Call, Group, Kernel, Memory, Plan, TensorField};
 use crate::region::{Access, StridedSet, conflicts};
 use crate::vertex::{Binding, FieldKind, Form, Space, Spacing, Span};
 
@@ -102,6 +102,18 @@ fn verify_bindings(
         let suits = match binding {
             Binding::State(_) => false,
             Binding::Scattered(layout) => Some(layout.len()) == units,
+            Binding::Partials(partials) => {
+                let has_form =
+                    field.form == Form::Slice || (field.form == Form::Scalar && partials.len == 1);
+                let is_whole = plan
+                    .homes
+                    .get(partials.variable)
+                    .is_some_and(|home| !matches!(home.memory, Memory::Windows(_)));
+                let suits = partials.piece > 0
+                    && partials.size == field.element.size
+                    && field.element.align <= MAX_ALIGN;
+                matches!(call.kernel, Kernel::Vertex(_)) && has_form && is_whole && suits
+            }
             Binding::Span(span) => {
                 let is_cut_alike = match span.split {
                     true => span.count.checked_sub(span.halo) == units,
@@ -135,6 +147,9 @@ fn is_addressable(plan: &Plan, span: &Span, in_strip: bool) -> bool {
         None => Some(span.count),
         Some(_) if span.space == Space::Local => None,
         Some(Spacing::Table(rows)) => Some(rows.len()),
+        Some(Spacing::Offsets(offsets)) => {
+            offsets.len().checked_sub(1).filter(|_| offsets.is_sorted())
+        }
         Some(Spacing::Parts(starts)) => Some(starts.len()).filter(|_| span.width > 0),
         Some(Spacing::Nested(loops)) => {
             loops.iter().try_fold(1, |count: usize, next| count.checked_mul(next.count))
@@ -147,7 +162,7 @@ fn is_aligned(span: &Span, field: TensorField) -> bool {
     let aligned = |bytes: usize| bytes.is_multiple_of(field.element.align);
     let stays_aligned = match span.spacing.as_deref() {
         None => aligned(span.stride.unsigned_abs()),
-        Some(Spacing::Parts(_)) => true,
+        Some(Spacing::Parts(_) | Spacing::Offsets(_)) => true,
         Some(Spacing::Table(rows)) => rows.iter().all(|row| aligned(row.offset)),
         Some(Spacing::Nested(loops)) => {
             loops.iter().all(|next| aligned(next.stride.unsigned_abs()))

@@ -36,7 +36,7 @@ impl Demands {
         let calls =
             plan.phases.iter().flat_map(|phase| &phase.groups).flat_map(|group| &group.calls);
         // A copy moves bytes.
-        for call in calls.filter(|call| matches!(call.kernel, Kernel::Vertex(_))) {
+        for call in calls.filter(|call| !matches!(call.kernel, Kernel::Copy(_))) {
             for (field, binding) in call.tensors() {
                 binding.variables().for_each(|variable| {
                     alignments[variable] = field.element.align.max(alignments[variable])

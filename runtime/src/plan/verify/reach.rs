@@ -20,6 +20,11 @@ pub(super) fn reach(
         Binding::Scattered(layout) => layout.clip(&units, &mut |slab| {
             visit(Space::Variable(slab.variable), slab.addresses(0, size))
         }),
+        Binding::Partials(partials) => {
+            let (pieces, bytes) = (partials.pieces(&units), partials.len.saturating_mul(size));
+            let all = pieces.start.saturating_mul(bytes)..pieces.end.saturating_mul(bytes);
+            visit(Space::Variable(partials.variable), StridedSet::run(all));
+        }
         Binding::Span(span) if span.split => {
             reach_span(span, size, units.start..units.end + span.halo, visit)
         }
@@ -41,6 +46,10 @@ fn reach_span(
                 span.offset.wrapping_add_signed(span.stride.wrapping_mul(units.start as isize));
             let rows = Loop { count: units.len(), stride: span.stride };
             visit(span.space, StridedSet::new(first, run, [rows]));
+        }
+        Some(Spacing::Offsets(offsets)) => {
+            let byte = |row: usize| (offsets[row] as usize * size).saturating_add(span.offset);
+            visit(span.space, StridedSet::run(byte(units.start)..byte(units.end)));
         }
         Some(Spacing::Table(rows)) => rows[units].iter().for_each(|row| {
             let bytes = StridedSet::new(row.offset, row.len.saturating_mul(size), []);

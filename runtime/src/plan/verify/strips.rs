@@ -58,7 +58,7 @@ fn windowed_variables(plan: &Plan, phase: PhaseId, call: &Call) -> Result<BTreeS
         let mut variables =
             binding.variables().filter(|&variable| is_windowed(plan, variable)).peekable();
         let can_slide = !matches!(binding, Binding::Span(span)
-            if matches!(span.spacing.as_deref(), Some(Spacing::Nested(_) | Spacing::Table(_))));
+            if matches!(span.spacing.as_deref(), Some(Spacing::Nested(_) | Spacing::Table(_) | Spacing::Offsets(_))));
         let site = super::Site::Field(call, field.name);
         require_in(phase, can_slide || variables.peek().is_none(), site, "cannot follow a window")?;
         all.extend(variables);

@@ -15,7 +15,8 @@ use crate::plan::{
 };
 use crate::region::Loop;
 use crate::vertex::{
-    Base, Binding, Direction, Field, FieldKind, Form, Row, Signature, Space, Spacing, Span, Window,
+    Base, Binding, Direction, Field, FieldKind, Form, Partials, Row, Signature, Space, Spacing,
+    Span, Window,
 };
 use crate::view::Layout;
 
@@ -70,6 +71,7 @@ fn call(kernel: Kernel, name: &'static str, grain_units: usize, bindings: Vec<Bi
         all_units: 64 * grain_units,
         grain_units,
         piece: None,
+        may_be_cut: true,
         by_tile: false,
         streams: false,
     }
@@ -142,6 +144,26 @@ fn parts(plan: &mut Plan, starts: std::ops::Range<usize>) {
     span(plan, ROWS).spacing = Some(Box::new(Spacing::Parts(Layout::dense(Y, starts))));
 }
 
+fn offsets(plan: &mut Plan, offset: fn(u32) -> u32) {
+    span(plan, ROWS).spacing = Some(Box::new(Spacing::Offsets((0..65).map(offset).collect())));
+}
+
+/// Has the scalar be written, with a result for each piece in `z`.
+fn reduced(plan: &mut Plan, piece: usize, len: usize) {
+    const REDUCING: &Signature = &Signature {
+        fields: &[
+            field("slice", Direction::Input, Form::Slice),
+            field("rows", Direction::Output, Form::Rows),
+            field("scalar", Direction::Output, Form::Scalar),
+        ],
+        ..*IDLE
+    };
+    idle(plan).kernel = Kernel::Vertex(REDUCING);
+    idle(plan)
+        .bindings
+        .splice(SCALAR.., [Binding::Partials(Partials { variable: Z, piece, len, size: 4 })]);
+}
+
 fn stream(plan: &mut Plan, start: usize, local: usize) {
     let buffer =
         Buffer { variable: X, start, local, grain_bytes: 4, calls: 0..1, is_streamed: true };
@@ -185,6 +207,19 @@ fn broken_plans_are_refused() {
         (|plan| nest(plan, [(8, 0), (8, 16)]), ALIAS),
         (|plan| *span(plan, ROWS) = span(plan, SLICE).clone(), ALIAS),
         (|plan| span(plan, ROWS).width = 5, BOUNDS),
+        (|plan| offsets(plan, |row| 5 * row), BOUNDS),
+        (|plan| offsets(plan, |row| row ^ 1), UNSUITED),
+        (|plan| reduced(plan, 0, 1), UNSUITED),
+        (|plan| reduced(plan, 16, 2), UNSUITED),
+        (|plan| reduced(plan, 24, 1), RACE),
+        (
+            |plan| {
+                reduced(plan, 1, 1);
+                plan.homes[Z].bytes = 252;
+                plan.programs.clear()
+            },
+            "field `scalar` of `Idle` in `step` is out of bounds",
+        ),
         (|plan| span(plan, ROWS).stride = -16, BOUNDS),
         (|plan| span(plan, ROWS).offset = 4, BOUNDS),
         (|plan| span(plan, ROWS).space = Space::Nowhere, BOUNDS),
