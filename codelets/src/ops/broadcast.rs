@@ -23,7 +23,7 @@ pub(super) fn stretchable<T: Element>(
     tensor: &Tensor<T>,
     shape: &[usize],
 ) -> Result<Tensor<T>> {
-    if tensor.len() == shape.iter().product() {
+    if tensor.len() == shape.iter().product::<usize>() {
         Ok(tensor.clone())
     } else {
         regular(graph, program, tensor)

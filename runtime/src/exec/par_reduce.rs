@@ -28,9 +28,10 @@ pub(super) unsafe fn with_results(
     run: impl FnOnce(&[Lent<'_>], usize) -> Result<()>,
 ) -> Result<()> {
     let bytes = |slot: &Slot, lent: &Lent<'_>| match slot.kind {
-        // SAFETY: it is borrowed.
         FieldKind::Data(.., element) => {
-            unsafe { lent.rows.elements() }.saturating_mul(element.size)
+            // SAFETY: it is borrowed.
+            let elements = unsafe { lent.rows.elements() };
+            elements.saturating_mul(element.size)
         }
         FieldKind::State { .. } => 0,
     };
