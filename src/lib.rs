@@ -70,6 +70,7 @@ mod manual {
         Performance: "../docs/performance.md",
         Poplar: "../docs/poplar.md",
         Profiling: "../docs/profiling.md",
+        Reductions: "../docs/reductions.md",
         Stencils: "../docs/stencils.md",
         Threads: "../docs/threads.md",
         Tutorial: "../docs/tutorial.md",

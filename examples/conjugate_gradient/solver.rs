@@ -14,10 +14,7 @@ fn multiply(
     q: Output<[f64]>,
     pq: Output<f64>,
 ) {
-    q.iter_mut()
-        .zip(columns)
-        .zip(values)
-        .for_each(|((q, at), values)| *q = row_times(at, values, p));
+    (0..q.len()).for_each(|row| q[row] = row_times(&columns[row], &values[row], p));
     *pq = math::dot(own, q);
 }
 

@@ -128,7 +128,8 @@ fn take(vertex: &Vertex, parameter: &Parameter, name: &Ident) -> Vec<TokenStream
             let reduced = parameter.ident.as_ref().and_then(|ident| vertex.reduction(ident));
             if let (Some(Reduced { operator, .. }), Direction::InOut) = (reduced, direction) {
                 // Each piece starts from the identity.
-                let identity = quote!(#private::operators::#operator::<#element>(&[]));
+                let identity = built_in(runtime, operator, element);
+                let identity = quote!(#identity(&[]));
                 statements.push(match array {
                     Some(_) => quote!(let #name = #private::fill_each(#name, #identity);),
                     None => quote!(<[#element]>::fill(#name, #identity);),
@@ -162,6 +163,11 @@ fn take(vertex: &Vertex, parameter: &Parameter, name: &Ident) -> Vec<TokenStream
     };
     statements.push(quote!(let #name = <#declared as #private::Spelled<#given>>::pass(#value);));
     statements
+}
+
+/// `sum`, `min` or `max` of a slice. An element that has none is one error, on the user's type.
+pub fn built_in(runtime: &syn::Path, operator: &syn::ExprPath, element: &syn::Type) -> TokenStream {
+    quote_spanned!(near(element)=> <#element as #runtime::__private::Operators>::#operator)
 }
 
 /// Target features reach only inlined code, and the closures written in the function that has them.

@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Generics, Ident, ReturnType, Type, parse_quote};
 
-use crate::entry::entry;
+use crate::entry::{built_in, entry};
 use crate::model::{Form, Kind, Parameter, Vertex};
 use crate::structure::{field_type, stand_in, structure};
 use crate::{names, par, types};
@@ -143,7 +143,10 @@ fn reduction(vertex: &Vertex, ident: &Ident, field: &Parameter) -> TokenStream {
         return quote!(::core::option::Option::Some(#private::Reduction::Concatenated));
     }
     let operator = match reduced.is_built_in() {
-        true => quote!(#private::of_two::<#element>(#private::operators::#operator::<#element>)),
+        true => {
+            let operator = built_in(runtime, operator, element);
+            quote!(#private::of_two::<#element>(#operator))
+        }
         false => quote!(#operator),
     };
     quote!(::core::option::Option::Some(#private::Reduction::Combined(|__a, __b| #private::combine::<#element>(__a, __b, #operator))))

@@ -13,8 +13,8 @@ pub use crate::exec::par;
 pub use crate::machine::Hardware;
 use crate::vertex::Rows;
 pub use crate::vertex::{
-    Argument, Direction, Field, FieldKind, Form, Frame, Instance, Lent, RawRows, Reduction,
-    Signature, combine, of_two, operators,
+    Argument, Direction, Field, FieldKind, Form, Frame, Instance, Lent, Operators, RawRows,
+    Reduction, Signature, combine, of_two,
 };
 use crate::view::{RowList, Tensor};
 

@@ -86,16 +86,16 @@ fn halves_are_computed_in_f32() {
 }
 
 #[test]
-fn a_broadcast_operand_is_read_where_it_lies() -> Result<()> {
-    let (graph, program) = &mut start();
-    let (x, column) = (graph.variable::<i32>("x", [4, 5000])?, graph.variable("column", [4, 1])?);
-    let y = ops::sub(graph, program, &column, &x)?;
-    ops::add_in_place(graph, program, &y, &column.broadcast(1, 5000)?)?;
-    let plan = Engine::compile(graph, program)?.explain();
-    assert!(
-        plan.starts_with("1 phase") && !plan.contains("copy") && !plan.contains("stag"),
-        "{plan}"
-    );
+fn a_broadcast_operand_never_exists_at_full_size() -> Result<()> {
+    for (shape, dim) in [([4000, 1], 1), ([1, 4000], 0)] {
+        let (graph, program) = &mut start();
+        let (x, small) =
+            (graph.variable::<i32>("x", [4000, 4000])?, graph.variable("small", shape)?);
+        let y = ops::sub(graph, program, &small, &x)?;
+        ops::add_in_place(graph, program, &y, &small.broadcast(dim, 4000)?)?;
+        let plan = Engine::compile_with(graph, program, Options::default().threads(2))?.explain();
+        assert!(plan.starts_with("1 phase on 2 threads; 61.1 MiB of tensors"), "{plan}");
+    }
     Ok(())
 }
 

@@ -268,7 +268,7 @@ fn optimised_runs_give_the_bits_of_the_plain_one() {
         "inside its tasks",
         "staged",
         "differently",
-        ": total",
+        " total",
         "at the barrier",
     ];
     let (mut seen, mut failures) = (features.map(|_| 0), 0);

@@ -59,7 +59,8 @@ fn a_graph_and_par_give_the_same_bits_and_the_direct_result() -> Result<()> {
             let at = ops::map(graph, program, &best, |best| best.at)?;
             Tensor::concat(&[floats.reinterpret()?, bins.flatten(), at.flatten()], 0)
         })?;
-        let outcome = |run: &dyn Fn(&mut f32, &mut f32, [&mut [u32]; 2], &mut Best)| {
+        type Run<'a> = &'a dyn Fn(&mut f32, &mut f32, [&mut [u32]; 2], &mut Best);
+        let outcome = |run: Run<'_>| {
             let ([mut sum, mut least], [mut low, mut high], mut best) =
                 ([5.0; 2], [[0; 3]; 2], Best::zeroed());
             run(&mut sum, &mut least, [&mut low, &mut high], &mut best);
@@ -239,7 +240,7 @@ fn a_composed_softmax_is_one_phase() -> Result<()> {
             let sums = ops::sum(graph, program, &powers, 1)?;
             ops::div(graph, program, &powers, &sums.expand(1)?)
         })?;
-        assert!(phases == 1 && !plan.contains("wavefront"), "{plan}");
+        assert_eq!(phases, 1, "{plan}");
     }
     Ok(())
 }

@@ -106,4 +106,5 @@ fn sums_arrays(
     x: Input<[f32]>,
     y: Output<[f32; 2]>, // mistake
 ) {
+    y[0] = x[0];
 }

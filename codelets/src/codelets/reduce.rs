@@ -146,6 +146,9 @@ fn of_row<T: Number>(
 ) -> T::Wide {
     match reduction {
         _ if row.len() < LANES => in_order(simd, reduction, row, wide),
+        // Integers may be taken in any order, so their plain loop vectorises.
+        Reduction::Sum if T::Wide::IS_INTEGER => in_order(simd, Reduction::Sum, row, wide),
+        Reduction::Max if T::Wide::IS_INTEGER => in_order(simd, Reduction::Max, row, wide),
         Reduction::Sum => in_lanes(simd, Reduction::Sum, row, wide),
         Reduction::Max => in_lanes(simd, Reduction::Max, row, wide),
     }

@@ -115,6 +115,12 @@ fn by_ranges<T: Number, I: Integer>(
     index: &Tensor<I>,
     updates: &Tensor<T>,
 ) -> Result<()> {
+    if !base.is_contiguous() {
+        let dense = graph.temporary("update_add base", base.shape())?;
+        program.push(Program::copy(base, &dense)?);
+        by_ranges(graph, program, &dense, index, updates)?;
+        return Program::copy(&dense, base).map(|back| program.push(back));
+    }
     let (set, size) = (graph.compute_set("update_add"), base.dim(0)?);
     let vertex = AddToRange {
         index: index.clone(),

@@ -1,5 +1,7 @@
 //! Emit: nodes become calls, whose fields are addresses, and the draft becomes a plan.
 
+use std::sync::Arc;
+
 use index_vec::IndexVec;
 
 use super::allocate::Storage;
@@ -67,9 +69,10 @@ fn call(node: &Node, group: &DraftGroup, homes: &Homes, optimise: bool) -> Call 
     let tiles = node.origin.tiles.len();
     // A failed call that updates in place cannot be repeated to find its tile.
     let must_know_tile = node.kernel.updates_in_place() && (fallible || tiles <= FEW_TILES);
+    let mut last_offsets = Arc::default();
     let binding = |field: &NodeField| match field {
         NodeField::State(value) => Binding::State(value.clone()),
-        NodeField::Data(port) => binding(port, &group.buffers, homes),
+        NodeField::Data(port) => binding(port, &group.buffers, homes, &mut last_offsets),
     };
     Call {
         kernel: node.kernel,
@@ -84,13 +87,19 @@ fn call(node: &Node, group: &DraftGroup, homes: &Homes, optimise: bool) -> Call 
     }
 }
 
-fn binding(port: &Port, buffers: &[Buffer], homes: &Homes) -> Binding {
+fn binding(
+    port: &Port,
+    buffers: &[Buffer],
+    homes: &Homes,
+    last_offsets: &mut Arc<[u32]>,
+) -> Binding {
     let (count, width) = (port.operand.units(), port.operand.unit_width().unwrap_or(0));
     let (split, stride) = (port.split, (width * port.field.element.size) as isize);
     let (halo, size) = (port.halo, port.field.element.size);
-    if let (Some(piece), Some(variable)) = (port.results_of, port.operand.layout.variables().next())
+    if let (Some(piece), Some((variable, first))) =
+        (port.results_of, port.operand.layout.as_dense())
     {
-        return Binding::Partials(Partials { variable, piece, len: width, size });
+        return Binding::Partials(Partials { variable, first, piece, len: width, size });
     }
     let mut span = Span {
         space: Space::Nowhere,
@@ -117,9 +126,13 @@ fn binding(port: &Port, buffers: &[Buffer], homes: &Homes) -> Binding {
         Geometry::Empty => {}
         Geometry::Scattered => return Binding::Scattered(port.operand.layout.clone()),
         Geometry::Ragged { variable, offset, ends } => {
-            let offsets = std::iter::once(0).chain(ends.iter().map(|&end| end as u32)).collect();
+            let offsets = std::iter::once(0).chain(ends.iter().map(|&end| end as u32));
+            // A sparse matrix's columns and values then bring one list into the cache.
+            if !offsets.clone().eq(last_offsets.iter().copied()) {
+                *last_offsets = offsets.collect();
+            }
             (span.space, span.offset) = (Space::Variable(variable), offset);
-            span.spacing = Some(Box::new(Spacing::Offsets(offsets)));
+            span.spacing = Some(Box::new(Spacing::Offsets(last_offsets.clone())));
         }
         Geometry::Listed(rows) => span.spacing = Some(Box::new(Spacing::Table(rows))),
         Geometry::Regular { variable, offset, loops } => {

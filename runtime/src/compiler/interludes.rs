@@ -7,7 +7,7 @@ use super::draft::{Draft, DraftPhase};
 use crate::graph::Flow;
 use crate::machine::Machine;
 use crate::machine::tuning::SCALAR_BYTES;
-use crate::plan::Barrier;
+use crate::plan::{Barrier, Blocking};
 
 pub(super) fn mark_interludes(Draft { programs, phases, .. }: &mut Draft, machine: &Machine) {
     let is_scalar = |phase: &DraftPhase| {
@@ -24,7 +24,12 @@ pub(super) fn mark_interludes(Draft { programs, phases, .. }: &mut Draft, machin
             let [Flow::Step(first), Flow::Step(second)] = *pair else { continue };
             match (is_scalar(&phases[first]), is_scalar(&phases[second])) {
                 _ if phases[second].barrier == Barrier::Sync => {}
-                (true, false) => phases[first].is_interlude = true,
+                (true, false) => {
+                    phases[first].is_interlude = true;
+                    phases[second]
+                        .blocking
+                        .take_if(|blocking| matches!(blocking, Blocking::Apart(_)));
+                }
                 (false, true) => phases[second].is_interlude = true,
                 _ => {}
             }

@@ -21,7 +21,7 @@ pub(super) fn join(lowered: &mut Lowered) {
 /// The nodes of one compute set, in some order, joined where they can be.
 fn joined(nodes: Vec<Node>) -> Vec<Node> {
     // A vertex that takes a `Piece` would see its start change.
-    let joinable = |node: &Node| matches!(node.kernel, Kernel::Vertex(vertex) if vertex.is_split() && !vertex.uses_piece && node.piece.is_none());
+    let joinable = |node: &Node| matches!(node.kernel, Kernel::Vertex(vertex) if vertex.is_split() && !vertex.uses_piece && node.piece.is_none() && !node.is_coarse);
     let (mut pieces, others): (Vec<Node>, Vec<Node>) = nodes.into_iter().partition(joinable);
     pieces.sort_by_cached_key(|node| {
         let leader = node

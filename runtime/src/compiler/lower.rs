@@ -11,25 +11,25 @@ use super::node::{Node, NodeField, Port};
 use crate::base::{Result, Tile};
 use crate::graph::{
     ComputeSet, Constant, Cuts, Flow, Graph, Lifetime, Program, Selector, SetRecord, Step, TileRun,
-    Transfer, VertexRecord, in_whole_pieces,
+    Transfer, VertexRecord,
 };
-use crate::machine::Machine;
+
 use crate::plan::{Kernel, Label, Origin};
 use crate::vertex::{Argument, Slot, built_in};
 use crate::view::Operand;
 
 struct Lowerer<'a> {
     graph: &'a Graph,
-    machine: &'a Machine,
+
     lowered: Lowered,
     lowered_sets: HashMap<ComputeSet, StepId>,
 }
 
-pub(super) fn lower(graph: &Graph, programs: &[Program], machine: &Machine) -> Result<Lowered> {
+pub(super) fn lower(graph: &Graph, programs: &[Program]) -> Result<Lowered> {
     let (labels, steps, lowered_sets) = Default::default();
     let lowered =
         Lowered { variables: graph.variables.clone(), labels, steps, programs: Vec::new() };
-    let mut lowerer = Lowerer { graph, machine, lowered, lowered_sets };
+    let mut lowerer = Lowerer { graph, lowered, lowered_sets };
     let programs =
         programs.iter().map(|program| lowerer.flows(&program.flows)).collect::<Result<_>>()?;
     Ok(Lowered { programs, ..lowerer.lowered })
@@ -112,9 +112,7 @@ impl Lowerer<'_> {
             let new_label =
                 || self.lowered.labels.add(&set.name, vertex.signature.display_name(), None);
             let label = labels.entry((vertex.signature.id)()).or_insert_with(new_label).clone();
-            let few = (vertex.cuts == Cuts::Few).then(|| self.machine.coarse_piece(vertex.units()));
-            let piece = vertex.piece().or(few);
-            let tiles = in_whole_pieces(self.graph.unit_tiles(vertex), piece.unwrap_or(1));
+            let (piece, tiles) = (vertex.piece(), self.graph.unit_tiles(vertex));
             let origin = Origin { label, tiles, location: vertex.location };
             let kernel = Kernel::Vertex(vertex.signature);
             let (mut tensors, units) = (kernel.tensor_fields(), vertex.units());
@@ -137,6 +135,7 @@ impl Lowerer<'_> {
                 .collect();
             Node {
                 piece,
+                is_coarse: vertex.cuts == Cuts::Few,
                 may_be_cut: !matches!(vertex.cuts, Cuts::Every(_)),
                 ..Node::new(kernel, origin, fields, units)
             }

@@ -6,6 +6,7 @@
 mod allocate;
 mod blocks;
 mod buffers;
+mod coarsen;
 mod cuts;
 mod dependence;
 mod draft;
@@ -46,12 +47,13 @@ pub(crate) fn compile(
     machine: &Machine,
 ) -> Result<Plan> {
     let optimise = mode == Mode::Optimised;
-    let mut lowered = lower::lower(graph, programs, machine)?;
+    let mut lowered = lower::lower(graph, programs)?;
     if optimise {
         join::join(&mut lowered);
     }
     swaps::resolve_swaps(&mut lowered, optimise)?;
     reduce::reduce(&mut lowered)?;
+    coarsen::coarsen(&mut lowered, machine);
     stage::stage(&mut lowered)?;
     let mut draft = fuse::fuse(lowered, mode, machine);
     if optimise {

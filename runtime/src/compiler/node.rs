@@ -23,6 +23,8 @@ pub(super) struct Node {
     pub piece: Option<usize>,
     /// Whether the vertex promises that cuts do not matter, but to its reduced fields.
     pub may_be_cut: bool,
+    /// Whether each call goes through all of a field that is not split.
+    pub is_coarse: bool,
     /// Whether a copy should write past the cache.
     pub streams: bool,
     /// In a wavefront, the units of each tick.
@@ -159,6 +161,7 @@ impl Node {
             units,
             piece: None,
             may_be_cut: true,
+            is_coarse: false,
             streams: false,
             tick_units: None,
         }
@@ -213,7 +216,7 @@ impl Node {
     /// whole fields than of its split ones, as a look-up in a table does.
     pub fn cost(&self) -> usize {
         let (split, whole) = (self.split_bytes(), self.whole_bytes());
-        let whole = if split > 0 { whole.min(split) } else { whole };
+        let whole = if split > 0 && !self.is_coarse { whole.min(split) } else { whole };
         split.saturating_add(whole).saturating_add(CALL_COST)
     }
 }

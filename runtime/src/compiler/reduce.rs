@@ -1,8 +1,10 @@
 //! Reduce: a reduced field becomes a temporary with a row for each piece, and a later node totals the rows.
 //!
-//! The temporary is cut with the split fields, so the vertex fuses with its neighbours like any other.
+//! The temporary is cut with the split fields, so the vertex fuses with its neighbours like any other. A small
+//! total waits until some step needs it, and so parts no stencil from the next.
 
-use std::collections::HashMap;
+use crate::machine::tuning::{MOST_STEPS, SCALAR_BYTES};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::draft::{Labels, Lowered, LoweredStep, StepId};
@@ -27,19 +29,45 @@ pub(super) fn reduce(lowered: &mut Lowered) -> Result<()> {
         }
     }
     if !followers.is_empty() {
-        lowered.programs.iter_mut().for_each(|flows| *flows = followed(flows, &followers));
+        lowered.programs =
+            lowered.programs.iter().map(|flows| followed(flows, &followers, lowered)).collect();
     }
     Ok(())
 }
 
-fn followed(flows: &[Flow<StepId>], followers: &HashMap<StepId, StepId>) -> Vec<Flow<StepId>> {
-    let with_follower = |flow: &Flow<StepId>| match flow {
-        Flow::Step(step) => {
-            [Some(step), followers.get(step)].map(|step| step.copied().map(Flow::Step))
+fn followed(
+    flows: &[Flow<StepId>],
+    followers: &HashMap<StepId, StepId>,
+    lowered: &Lowered,
+) -> Vec<Flow<StepId>> {
+    let ports = |step: StepId| lowered.steps[step].nodes.iter().flat_map(Node::ports);
+    let variables = |step| ports(step).flat_map(|port| port.operand.layout.variables());
+    let (mut all, mut waiting, mut theirs) = (Vec::new(), Vec::new(), HashSet::new());
+    for flow in flows {
+        let step = if let &Flow::Step(step) = flow { Some(step) } else { None };
+        if waiting.len() >= MOST_STEPS
+            || step.is_none_or(|step| variables(step).any(|used| theirs.contains(&used)))
+        {
+            all.append(&mut waiting);
+            theirs.clear();
         }
-        _ => [flow.with_bodies(|body| followed(body, followers)), None],
-    };
-    flows.iter().flat_map(with_follower).flatten().collect()
+        all.push(
+            flow.with_bodies(|body| followed(body, followers, lowered))
+                .unwrap_or_else(|| flow.clone()),
+        );
+        if let Some(&totals) = step.and_then(|step| followers.get(&step)) {
+            waiting.push(Flow::Step(totals));
+            theirs.extend(variables(totals));
+            if ports(totals)
+                .any(|port| port.field.direction.writes() && port.bytes() > SCALAR_BYTES)
+            {
+                all.append(&mut waiting);
+                theirs.clear();
+            }
+        }
+    }
+    all.append(&mut waiting);
+    all
 }
 
 fn add_totals(
@@ -56,6 +84,12 @@ fn add_totals(
         let (Some(reduction), NodeField::Data(port)) = (slot.reduction, field) else { continue };
         let (len, element) = (port.operand.layout.len(), port.field.element);
         let width = if matches!(reduction, Reduction::Concatenated) { len / count } else { len };
+        let shape = Some(RowShape::Uniform { count, width });
+        if matches!(reduction, Reduction::Concatenated) && port.operand.layout.as_dense().is_some()
+        {
+            (port.results_of, port.split, port.operand.rows) = (Some(piece), true, shape);
+            continue;
+        }
         // It has a home even if the field is empty.
         let layout = variables.add(
             &format!("pieces of {slot}"),
@@ -64,11 +98,7 @@ fn add_totals(
             Lifetime::Temporary,
         )?;
         let results = Operand { layout: layout.part(0..count * width), ..port.operand.clone() };
-        let rows = Operand {
-            layout,
-            rows: Some(RowShape::Uniform { count, width }),
-            ..port.operand.clone()
-        };
+        let rows = Operand { layout, rows: shape, ..port.operand.clone() };
         let out = std::mem::replace(
             port,
             Port { results_of: Some(piece), ..Port::new(port.field, true, rows) },

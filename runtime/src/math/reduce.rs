@@ -11,11 +11,7 @@ const FEW_LANES: usize = 8;
 /// A built-in number: `f16`, `bf16`, `f32`, `f64` or an 8- to 64-bit integer.
 ///
 /// Halves are summed in `f32` and rounded once. Integers wrap.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a built-in number",
-    label = "it has no `sum`, `min` or `max`",
-    note = "to reduce an `Output` of your own type, name a `fn(T, T) -> T`, as in `reduce(best = better)`"
-)]
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a built-in number")]
 pub trait Scalar: Element + sealed::Widen {}
 
 mod sealed {
@@ -26,6 +22,7 @@ mod sealed {
     }
 
     pub trait Arithmetic: Copy {
+        const IS_INTEGER: bool;
         const NOTHING: Self;
         const LOWEST: Self;
         const HIGHEST: Self;
@@ -65,6 +62,7 @@ scalars!(f16 bf16: f32, Self::to_f32, Self::from_f32);
 macro_rules! arithmetic {
     ($($wide:ty)*: $lowest:ident..$highest:ident, $plus:expr, $times:expr, $greater:expr, $lesser:expr) => {$(
         impl Arithmetic for $wide {
+            const IS_INTEGER: bool = 0.5 as Self == 0 as Self;
             const NOTHING: Self = 0 as Self;
             const LOWEST: Self = Self::$lowest;
             const HIGHEST: Self = Self::$highest;
@@ -148,12 +146,13 @@ fn fold<'a, A: Copy, B: Copy, T: Scalar>(
         |result, a, b| combine(result, term(a, b)),
     );
     let (mut many, mut few, mut one) = ([start; LANES], [start; FEW_LANES], [start]);
-    if len >= LANES {
+    // Integers may be taken in any order, so their plain loop vectorises. Lanes would become gathers.
+    if len >= LANES && !T::Wide::IS_INTEGER {
         rest = deal(&mut many, rest, step);
         // Seen through, the halving would decide how the loop above is vectorised, and badly.
         few = halved(std::hint::black_box(many), &combine);
     }
-    if len >= FEW_LANES {
+    if len >= FEW_LANES && !T::Wide::IS_INTEGER {
         rest = deal(&mut few, rest, step);
         one = halved(few, &combine);
     }

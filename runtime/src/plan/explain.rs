@@ -167,6 +167,9 @@ impl Explainer<'_> {
             _ => fused,
         };
         match phase.is_interlude {
+            true if phase.blocking == Some(Blocking::Scalars) => {
+                self.line(depth, "scalar steps ahead of their wavefront, at the barrier:")
+            }
             true => self.line(depth, &format!("scalar steps, at the barrier{repeat}:")),
             false => self.line(depth, &format!("phase {number}: {threads}{work}{repeat}")),
         }

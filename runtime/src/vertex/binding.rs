@@ -1,6 +1,7 @@
 //! Where a call finds each of its fields. An address is a space and an offset in bytes.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use index_vec::IndexSlice;
 
@@ -23,6 +24,8 @@ pub(crate) enum Binding {
 #[derive(Clone, Debug)]
 pub(crate) struct Partials {
     pub variable: VariableId,
+    /// The element of the variable at which the results begin.
+    pub first: usize,
     /// The units of a piece, and the elements of a result.
     pub piece: usize,
     pub len: usize,
@@ -42,7 +45,7 @@ impl Partials {
         assert!(!units.is_empty() || units.start == 0);
         let start = bases.address(
             Space::Variable(self.variable),
-            units.start / self.piece * self.len * self.size,
+            (self.first + units.start / self.piece * self.len) * self.size,
         );
         RawRows::even(start, [self.len, 1], self.size)
     }
@@ -83,7 +86,7 @@ pub(crate) enum Spacing {
     /// Each row, which says for itself where it is.
     Table(Vec<Row>),
     /// Where each row begins and where the last ends, in elements from the span's offset.
-    Offsets(Box<[u32]>),
+    Offsets(Arc<[u32]>),
     /// The first element of each row, for a view of a few regular parts.
     Parts(Layout),
 }

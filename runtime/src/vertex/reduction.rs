@@ -8,7 +8,7 @@ use super::ScratchBuffer;
 use crate::base::Element;
 use crate::base::arithmetic::chunks;
 use crate::base::element::{as_elements, as_elements_mut};
-use crate::math::Scalar;
+use crate::math::{self, Scalar};
 
 /// What becomes of the results of a vertex's pieces.
 #[derive(Clone, Copy, Debug)]
@@ -30,12 +30,31 @@ pub fn combine<T: Element>(earlier: &mut [u8], later: &[u8], operator: impl Fn(T
 }
 
 /// The built-in operators, which give their identity for no values.
-pub mod operators {
-    pub use crate::math::{max, min, sum};
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a built-in number",
+    label = "it has no `sum`, `min` or `max`",
+    note = "to reduce an `Output` of your own type, name a `fn(T, T) -> T`, as in `reduce(best = better)`"
+)]
+pub trait Operators: Scalar {
+    #[inline(always)]
+    fn sum(values: &[Self]) -> Self {
+        math::sum(values)
+    }
+    #[inline(always)]
+    fn min(values: &[Self]) -> Self {
+        math::min(values)
+    }
+    #[inline(always)]
+    fn max(values: &[Self]) -> Self {
+        math::max(values)
+    }
 }
 
+#[diagnostic::do_not_recommend]
+impl<T: Scalar> Operators for T {}
+
 #[inline(always)]
-pub fn of_two<T: Scalar>(operator: impl Fn(&[T]) -> T) -> impl Fn(T, T) -> T {
+pub fn of_two<T>(operator: impl Fn(&[T]) -> T) -> impl Fn(T, T) -> T {
     move |a, b| operator(&[a, b])
 }
 

@@ -165,6 +165,7 @@ impl RawRows {
 /// # Safety
 ///
 /// `base` points to what [`RawRows::base`] says, which is alive.
+#[cold]
 #[inline(never)]
 unsafe fn spaced_row(
     spacing: &Spacing,
@@ -231,14 +232,14 @@ impl<T> Rows<T> {
     #[inline(always)]
     pub fn get(&self, index: usize) -> Option<&[T]> {
         // SAFETY: the index is checked, and `&self` keeps the rows alive and unwritten.
-        (index < self.len()).then(|| unsafe { &*self.raw.row(index) })
+        if index < self.len() { Some(unsafe { &*self.raw.row(index) }) } else { None }
     }
 
     /// One row, or `None` past the end.
     #[inline(always)]
     pub fn get_mut(&mut self, index: usize) -> Option<&mut [T]> {
         // SAFETY: the index is checked, and `&mut self` is the only way to the rows.
-        (index < self.len()).then(|| unsafe { &mut *self.raw.row(index) })
+        if index < self.len() { Some(unsafe { &mut *self.raw.row(index) }) } else { None }
     }
 
     /// Two rows at once, or `None` if they are the same row or one is past the end.

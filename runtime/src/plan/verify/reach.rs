@@ -21,9 +21,17 @@ pub(super) fn reach(
             visit(Space::Variable(slab.variable), slab.addresses(0, size))
         }),
         Binding::Partials(partials) => {
-            let (pieces, bytes) = (partials.pieces(&units), partials.len.saturating_mul(size));
-            let all = pieces.start.saturating_mul(bytes)..pieces.end.saturating_mul(bytes);
-            visit(Space::Variable(partials.variable), StridedSet::run(all));
+            let byte = |piece: usize| {
+                piece
+                    .saturating_mul(partials.len)
+                    .saturating_add(partials.first)
+                    .saturating_mul(size)
+            };
+            let pieces = partials.pieces(&units);
+            visit(
+                Space::Variable(partials.variable),
+                StridedSet::run(byte(pieces.start)..byte(pieces.end)),
+            );
         }
         Binding::Span(span) if span.split => {
             reach_span(span, size, units.start..units.end + span.halo, visit)

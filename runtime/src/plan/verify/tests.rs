@@ -159,9 +159,10 @@ fn reduced(plan: &mut Plan, piece: usize, len: usize) {
         ..*IDLE
     };
     idle(plan).kernel = Kernel::Vertex(REDUCING);
-    idle(plan)
-        .bindings
-        .splice(SCALAR.., [Binding::Partials(Partials { variable: Z, piece, len, size: 4 })]);
+    idle(plan).bindings.splice(
+        SCALAR..,
+        [Binding::Partials(Partials { variable: Z, first: 0, piece, len, size: 4 })],
+    );
 }
 
 fn stream(plan: &mut Plan, start: usize, local: usize) {
