@@ -38,6 +38,28 @@ isolated! {
         Ok(())
     }
 
+    fn a_sparsely_used_table_is_small_without_huge_pages() -> Result<()> {
+        let (before, mut graph, mut program) = (resident(), host(), Program::default());
+        let table = graph.variable::<f32>("table", [1 << 19, 1 << 10])?;
+        let index = graph.constant("index", [2000], &Vec::from_iter((0..2000).map(|at| at * 262)))?;
+        let updates = graph.constant("one", [1, 1], &[1.0])?.broadcast(0, 2000)?.broadcast(1, 1 << 10)?;
+        ops::update_add(&mut graph, &mut program, &table, &index, &updates, OutOfRange::Error)?;
+        let mut engine = Engine::compile_with(&graph, &program, Options::default().huge_pages(false))?;
+        engine.run()?;
+        assert!(engine.slice(&table.index(262)?)?[5] == 1.0 && resident() < before + 200, "{before} to {} MiB", resident());
+        Ok(())
+    }
+
+    fn a_constant_past_the_limit_is_refused() -> Result<()> {
+        let values = vec![0_u8; 600 << 20];
+        let limit = libc::rlimit { rlim_cur: (status("VmSize:") as u64 + 300) << 20, rlim_max: libc::RLIM_INFINITY };
+        // SAFETY: it only reads `limit`.
+        #[allow(unsafe_code)]
+        let outcome = unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) };
+        assert_eq!((outcome, host().constant("weights", [values.len()], &values).unwrap_err().kind()), (0, ErrorKind::Resource));
+        Ok(())
+    }
+
     fn engines_of_one_graph_hold_its_weights_once() -> Result<()> {
         const LEN: usize = 64 << 20;
         let (before, mut graph) = (resident(), host());

@@ -21,6 +21,7 @@ mod reductions;
 mod scalar_multiply;
 mod stencils;
 mod threads;
+mod views;
 
 fn main() {
     let areas = [
@@ -35,6 +36,7 @@ fn main() {
         nas::cases,
         own_data::cases,
         threads::cases,
+        views::cases,
     ];
     let cases = areas.into_iter().flat_map(|cases| cases());
     let arguments: Vec<String> = std::env::args().skip(1).collect();

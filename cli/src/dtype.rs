@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-/// One of the library's built-in elements.
+/// One of the library's built-in elements, or `bool`, which is moved as a byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dtype {
+    Bool,
     F16,
     Bf16,
     F32,
@@ -23,7 +24,7 @@ impl Dtype {
     /// An element's size in bytes.
     pub fn size(self) -> usize {
         match self {
-            Self::I8 | Self::U8 => 1,
+            Self::Bool | Self::I8 | Self::U8 => 1,
             Self::F16 | Self::Bf16 | Self::I16 | Self::U16 => 2,
             Self::F32 | Self::I32 | Self::U32 => 4,
             Self::F64 | Self::I64 | Self::U64 => 8,

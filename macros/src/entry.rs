@@ -12,20 +12,17 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{GenericParam, Ident, ItemFn, Meta, ReturnType, Visibility, parse_quote};
 
+use crate::features::with_levels;
 use crate::model::{Direction, Form, Kind, Parameter, Reduced, Vertex};
 use crate::structure::{each, field_type};
 use crate::types::near;
 
-/// The levels above the baseline: `fearless_simd`'s name for each, and features that it implies.
-const LEVELS: [(&str, &str); 2] = [
-    ("Avx2", "avx2,bmi1,bmi2,cmpxchg16b,f16c,fma,fxsr,lzcnt,movbe,popcnt,xsave"),
-    (
-        "Avx512",
-        "adx,aes,avx512bitalg,avx512bw,avx512cd,avx512dq,avx512f,avx512ifma,avx512vbmi,avx512vbmi2,\
-         avx512vl,avx512vnni,avx512vpopcntdq,bmi1,bmi2,cmpxchg16b,fma,fxsr,gfni,lzcnt,movbe,\
-         pclmulqdq,popcnt,rdrand,rdseed,sha,vaes,vpclmulqdq,xsave,xsavec,xsaveopt,xsaves",
-    ),
-];
+macro_rules! levels {
+    ($($level:ident: $features:literal,)*) => {
+        const LEVELS: &[(&str, &str)] = &[$((stringify!($level), $features)),*];
+    };
+}
+with_levels!(levels);
 
 fn local(name: &str) -> Ident {
     Ident::new(name, Span::mixed_site())
@@ -62,14 +59,22 @@ pub fn entry(vertex: &Vertex) -> TokenStream {
     let result = Ident::new("__result", Span::mixed_site().located_at(output));
     let outcome = quote!(#runtime::__private::Outcome::into_result(#result));
     let levels = LEVELS.iter().map(|&(level, features)| {
-        let (level, copy) = (format_ident!("{level}"), copy_for_level(function, features));
+        let level = format_ident!("{level}");
+        let run = if has_foreign_attribute(function) {
+            let (with_features, run) = (local("__with_features"), local("__run"));
+            quote! {
+                #[target_feature(enable = #features)]
+                fn #with_features<R>(#run: impl ::core::ops::FnOnce() -> R) -> R { #run() }
+                let #run = #runtime::__private::once(#[inline(always)] move || #call);
+                let #result = unsafe { #with_features(#run) };
+            }
+        } else {
+            let copy = copy_for_level(function, features);
+            quote!(#copy let #result = unsafe { #call };)
+        };
         quote! {
             #[cfg(target_arch = "x86_64")]
-            #runtime::__private::Level::#level(#simd) => {
-                #copy
-                let #result = unsafe { #call };
-                #outcome
-            }
+            #runtime::__private::Level::#level(#simd) => { #run #outcome }
         }
     });
     quote! {
@@ -168,6 +173,35 @@ fn take(vertex: &Vertex, parameter: &Parameter, name: &Ident) -> Vec<TokenStream
 /// `sum`, `min` or `max` of a slice. An element that has none is one error, on the user's type.
 pub fn built_in(runtime: &syn::Path, operator: &syn::ExprPath, element: &syn::Type) -> TokenStream {
     quote_spanned!(near(element)=> <#element as #runtime::__private::Operators>::#operator)
+}
+
+/// Another crate's attribute may rewrite the body, or add items that must exist only once. So such a
+/// function is not copied: each level calls the one function, and has it inlined.
+pub fn has_foreign_attribute(function: &ItemFn) -> bool {
+    const INERT: [&str; 20] = [
+        "allow",
+        "expect",
+        "warn",
+        "deny",
+        "forbid",
+        "clippy",
+        "rustfmt",
+        "diagnostic",
+        "doc",
+        "cfg",
+        "inline",
+        "cold",
+        "must_use",
+        "deprecated",
+        "track_caller",
+        "target_feature",
+        "unsafe",
+        "no_mangle",
+        "export_name",
+        "link_section",
+    ];
+    let is_inert = |first: &syn::PathSegment| INERT.iter().any(|name| first.ident == name);
+    !function.attrs.iter().all(|attribute| attribute.path().segments.first().is_some_and(is_inert))
 }
 
 /// Target features reach only inlined code, and the closures written in the function that has them.

@@ -4,12 +4,24 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Generics, Ident, ReturnType, Type, parse_quote};
 
-use crate::entry::{built_in, entry};
+use crate::entry::{built_in, entry, has_foreign_attribute};
+use crate::errors::Errors;
 use crate::model::{Form, Kind, Parameter, Vertex};
 use crate::structure::{field_type, stand_in, structure};
-use crate::{names, par, types};
+use crate::{names, par, parse, types, validate};
 
-pub fn vertex(vertex: &Vertex) -> TokenStream {
+/// All that `#[vertex]` does with its arguments and its item.
+pub fn attribute(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    let mut errors = Errors::default();
+    let Some(model) = parse::vertex(arguments, item.clone(), &mut errors) else {
+        return errors.with(item);
+    };
+    validate::vertex(&model, &mut errors);
+    let output = if errors.is_empty() { vertex(&model) } else { stub(&model) };
+    errors.with(output)
+}
+
+fn vertex(vertex: &Vertex) -> TokenStream {
     let Vertex { function, runtime, .. } = vertex;
     let (structure, entry, registration) =
         (structure(vertex, &vertex.generics()), entry(vertex), registration(vertex));
@@ -38,11 +50,18 @@ pub fn vertex(vertex: &Vertex) -> TokenStream {
     };
     let impls = impls(vertex, vertex.generics(), &signature, &arguments, vertex.split.is_some());
     let par = par::function(vertex, false);
-    quote!(#function #structure #impls #registration #par)
+    let decides_inlining = |attribute: &syn::Attribute| {
+        ["inline", "cold", "unsafe", "no_mangle", "export_name"]
+            .iter()
+            .any(|name| attribute.path().is_ident(name))
+    };
+    let inline = (has_foreign_attribute(function) && !function.attrs.iter().any(decides_inlining))
+        .then(|| quote!(#[inline(always)]));
+    quote!(#inline #function #structure #impls #registration #par)
 }
 
 /// After a mistake: enough of the function and the struct that their uses raise no more errors.
-pub fn stub(vertex: &Vertex) -> TokenStream {
+fn stub(vertex: &Vertex) -> TokenStream {
     let (mut function, runtime) = (vertex.function.clone(), &vertex.runtime);
     // An `async fn` may not hide the lifetime in `Input<T>`.
     function.sig.asyncness = None;

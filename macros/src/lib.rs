@@ -4,6 +4,7 @@ mod element;
 mod entry;
 mod errors;
 mod expand;
+mod features;
 mod kind;
 mod model;
 mod names;
@@ -11,6 +12,7 @@ mod par;
 mod parse;
 mod settings;
 mod structure;
+mod surroundings;
 mod types;
 mod validate;
 
@@ -52,14 +54,12 @@ use proc_macro::TokenStream;
 /// A `#[derive(..)]` below this attribute goes to the struct.
 #[proc_macro_attribute]
 pub fn vertex(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    let mut errors = errors::Errors::default();
-    let item = proc_macro2::TokenStream::from(item);
-    let Some(vertex) = parse::vertex(arguments.into(), item.clone(), &mut errors) else {
-        return errors.with(item).into();
-    };
-    validate::vertex(&vertex, &mut errors);
-    let output = if errors.is_empty() { expand::vertex(&vertex) } else { expand::stub(&vertex) };
-    errors.with(output).into()
+    if surroundings::is_in_impl(proc_macro::Span::call_site()) == Some(true) {
+        let message = "a vertex must be a free function, since it makes a struct beside itself; move it out of this `impl` or `trait`";
+        let error = syn::Error::new(proc_macro2::Span::call_site(), message).into_compile_error();
+        return TokenStream::from_iter([error.into(), item]);
+    }
+    expand::attribute(arguments.into(), item.into()).into()
 }
 
 /// Lets tensors hold a struct. It must be `Copy`, have only elements as fields, and have no

@@ -29,6 +29,12 @@ impl<Field, Unused> Tie for (Field, Unused) {
 
 pub type Same<T> = T;
 
+/// A closure takes attributes only as an argument.
+#[inline(always)]
+pub fn once<R>(closure: impl FnOnce() -> R) -> impl FnOnce() -> R {
+    closure
+}
+
 // An array of fields takes a slot for each entry.
 
 pub fn append<T, R, const N: usize>(

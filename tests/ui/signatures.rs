@@ -42,3 +42,12 @@ fn main() -> Result<()> {
     graph.add_vertex(set, 0, Fieldless {})?;
     graph.add_vertex(set, 0, Lives { x, y: Some(&1.0) })
 }
+
+struct Filters;
+
+impl Filters {
+    #[vertex(split(x))] // mistake
+    fn negate(x: InOut<[f32]>) {
+        x.iter_mut().for_each(|x| *x = -*x);
+    }
+}

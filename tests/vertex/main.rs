@@ -9,5 +9,6 @@ mod checked_mode;
 mod fixtures;
 mod forms;
 mod graph_errors;
+mod levels;
 mod par;
 mod sweep;

@@ -1,32 +1,38 @@
 //! Tensors in files. Opening one reads and checks its header; its data is read when there is a
 //! place for it.
 
+mod names;
 mod npy;
+mod npz;
+mod replace;
 mod safetensors;
 
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use self::replace::replace;
 use crate::dtype::Dtype;
 
 const _: () = assert!(cfg!(target_endian = "little"), "files are written as memory holds them");
 
-/// `file.npy` or `file.safetensors:name`.
+/// `file.npy`, `file.npz:name` or `file.safetensors:name`.
 #[derive(Clone)]
 pub struct Location {
     path: PathBuf,
     format: Format,
+    name: Option<String>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 enum Format {
     Npy,
-    Safetensors { name: Option<String> },
+    Npz,
+    Safetensors,
 }
 
 /// What a file says about one tensor.
@@ -45,29 +51,41 @@ pub struct Source {
     pub header: Header,
     location: Location,
     file: File,
+    /// Its entry, if the file is an archive.
+    entry: Option<usize>,
 }
 
 impl Location {
     pub fn open(&self) -> Result<Source> {
         let open = || -> Result<_> {
-            let mut file = File::open(&self.path)?;
-            let header = match &self.format {
-                Format::Npy => npy::read_header(&mut file)?,
-                Format::Safetensors { name } => {
-                    safetensors::read_header(&mut file, name.as_deref())?
+            // Opening a pipe would wait for a writer.
+            ensure!(
+                fs::metadata(&self.path)?.is_file(),
+                "it is not a regular file\nhelp: save what a pipe gives to a file first"
+            );
+            let (mut file, name) = (File::open(&self.path)?, self.name.as_deref());
+            let (header, entry) = match self.format {
+                Format::Npy => (npy::open(&mut file)?, None),
+                Format::Npz => {
+                    npz::open(&file, name).map(|(header, entry)| (header, Some(entry)))?
                 }
+                Format::Safetensors => (safetensors::read_header(&mut file, name)?, None),
             };
-            Ok(Source { header, location: self.clone(), file })
+            Ok(Source { header, location: self.clone(), file, entry })
         };
         open().with_context(|| format!("cannot read {self}"))
     }
 
     /// Writes a tensor, given in row-major order. The file appears whole or not at all.
     pub fn save(&self, dtype: Dtype, shape: &[usize], data: &[u8]) -> Result<()> {
-        let saved = replace(&self.path, |file| match &self.format {
-            Format::Npy => npy::write(file, dtype, shape, data),
-            Format::Safetensors { name } => {
-                let name = name.as_deref().unwrap_or("result");
+        let saved = replace(&self.path, |file| match self.format {
+            Format::Npy => npy::check_replaceable(&self.path)
+                .and_then(|()| npy::write(file, dtype, shape, data)),
+            Format::Npz => bail!(
+                "archives are only read\nhelp: write the result to FILE.npy or FILE.safetensors:NAME"
+            ),
+            Format::Safetensors => {
+                let name = self.name.as_deref().unwrap_or("result");
                 safetensors::check_replaceable(&self.path, name)?;
                 safetensors::write(file, name, dtype, shape, data)
             }
@@ -80,28 +98,28 @@ impl FromStr for Location {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        let lower = text.to_ascii_lowercase();
         // Paths and tensor names may both hold colons.
-        let (path, format) = match text.split_once(".safetensors:") {
-            Some((stem, name)) => {
-                (format!("{stem}.safetensors"), Format::Safetensors { name: Some(name.into()) })
-            }
-            None if text.ends_with(".safetensors") => {
-                (text.into(), Format::Safetensors { name: None })
-            }
-            None if text.ends_with(".npy") => (text.into(), Format::Npy),
-            None => bail!("expected FILE.npy or FILE.safetensors:NAME"),
+        let named = |extension: &str, format| {
+            let end = lower.find(&format!("{extension}:"))? + extension.len();
+            Some((&text[..end], format, &text[end + 1..]))
         };
-        Ok(Self { path: path.into(), format })
+        let bare = |extension, format| lower.ends_with(extension).then_some((text, format, ""));
+        let (path, format, name) = named(".safetensors", Format::Safetensors)
+    .or(bare(".safetensors", Format::Safetensors))
+    .or(bare(".npy", Format::Npy))
+    .or(named(".npz", Format::Npz))
+    .or(bare(".npz", Format::Npz))
+    .context("expected FILE.npy, FILE.npz[:NAME] or FILE.safetensors[:NAME]; save what a pipe gives to such a file first")?;
+        Ok(Self { path: path.into(), format, name: (!name.is_empty()).then(|| name.into()) })
     }
 }
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.format {
-            Format::Safetensors { name: Some(name) } => {
-                write!(f, "`{}:{name}`", self.path.display())
-            }
-            _ => write!(f, "`{}`", self.path.display()),
+        match &self.name {
+            Some(name) => write!(f, "`{}:{name}`", self.path.display()),
+            None => write!(f, "`{}`", self.path.display()),
         }
     }
 }
@@ -109,10 +127,16 @@ impl fmt::Display for Location {
 impl Source {
     /// Fills `data` with the tensor's elements, in the file's order and the machine's byte order.
     pub fn read_into(&mut self, data: &mut [u8]) -> Result<()> {
-        self.file
-            .seek(SeekFrom::Start(self.header.data_start))
-            .and_then(|_| self.file.read_exact(data))
-            .with_context(|| format!("cannot read {}", self.location))?;
+        let start = self.header.data_start;
+        let outcome = match self.entry {
+            Some(entry) => npz::read(&self.file, entry, start, data),
+            None => self
+                .file
+                .seek(SeekFrom::Start(start))
+                .and_then(|_| self.file.read_exact(data))
+                .map_err(Into::into),
+        };
+        outcome.with_context(|| format!("cannot read {}", self.location))?;
         if self.header.big_endian {
             data.chunks_exact_mut(self.header.dtype.size()).for_each(<[u8]>::reverse);
         }
@@ -120,30 +144,25 @@ impl Source {
     }
 }
 
-/// Refuses a file that ends before the `claimed` bytes that follow the place it has been read to.
-fn check_remaining(file: &mut File, claimed: usize, what: &str) -> Result<()> {
-    let held = file.metadata()?.len().saturating_sub(file.stream_position()?);
+/// For a file that does not even begin as its name promises.
+const LIKELY_CAUSES: &str = "help: it may be a Git LFS pointer (run `git lfs pull`), a download that failed, or \
+                             another format under this name, such as `torch.save`'s";
+
+/// Refuses a file that does not hold just the bytes that its header claims.
+fn check_length(claimed: usize, held: u64, what: &str) -> Result<()> {
     ensure!(
         claimed as u64 <= held,
         "the file is truncated or damaged: it claims {claimed} bytes of {what}, but holds {held}"
     );
+    ensure!(
+        claimed as u64 == held,
+        "the file's length disagrees with its header: it claims {claimed} bytes of {what}, but holds {held}\n\
+         help: a download that was resumed may have been appended to; fetch it again"
+    );
     Ok(())
 }
 
-/// Writes a file beside `path`, then renames it. Links and permissions behave as in a plain write.
-fn replace(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let folder = path.parent().context("the path names no file")?;
-    let mut draft = tempfile::Builder::new()
-        .prefix(".tilewright")
-        .make_in(folder, |at| File::create_new(at))?;
-    if let Ok(old) = fs::metadata(&path) {
-        ensure!(old.is_file(), "it is not a regular file");
-        ensure!(!old.permissions().readonly(), "it is read-only");
-        draft.as_file().set_permissions(old.permissions())?;
-    }
-    write(draft.as_file_mut())?;
-    draft.as_file().sync_all()?;
-    draft.persist(&path).map_err(|failure| failure.error)?;
-    Ok(())
+/// The bytes after the place that a file has been read to.
+fn remaining(file: &mut File) -> Result<u64> {
+    Ok(file.metadata()?.len().saturating_sub(file.stream_position()?))
 }

@@ -1,15 +1,17 @@
 //! NumPy's format.
 
 use std::fs::File;
-use std::io::{ErrorKind, Seek, Write};
+use std::io::{ErrorKind, Read, Seek, SeekFrom, Write};
+use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use npyz::{DType, Endianness, NpyHeader, Order, WriteOptions, WriterBuilder};
 
-use super::{Header, check_remaining};
+use super::{Header, LIKELY_CAUSES, check_length, remaining};
 use crate::dtype::Dtype;
 
-const CODES: [(Dtype, &str); 11] = [
+const CODES: [(Dtype, &str); 12] = [
+    (Dtype::Bool, "b1"),
     (Dtype::F16, "f2"),
     (Dtype::F32, "f4"),
     (Dtype::F64, "f8"),
@@ -23,22 +25,56 @@ const CODES: [(Dtype, &str); 11] = [
     (Dtype::U64, "u8"),
 ];
 
-pub fn read_header(file: &mut File) -> Result<Header> {
-    let header = NpyHeader::from_reader(&mut *file).map_err(|error| match error.kind() {
+/// Reads up to the data. As in NumPy, a file to which several arrays were saved gives the first.
+pub fn open(file: &mut File) -> Result<Header> {
+    let (header, bytes) = read_header(&mut *file)?;
+    let held = remaining(file)?;
+    check_length(bytes, held, "data")
+        .or_else(|error| if has_another_array(file, bytes) { Ok(()) } else { Err(error) })?;
+    Ok(header)
+}
+
+fn has_another_array(file: &mut File, after: usize) -> bool {
+    i64::try_from(after)
+        .is_ok_and(|after| file.seek(SeekFrom::Current(after)).is_ok() && read_header(file).is_ok())
+}
+
+/// Refuses to write one array over several.
+pub fn check_replaceable(path: &Path) -> Result<()> {
+    let has_several = File::open(path).is_ok_and(|mut file| {
+        read_header(&mut file).is_ok_and(|(_, bytes)| has_another_array(&mut file, bytes))
+    });
+    ensure!(
+        !has_several,
+        "the file holds several arrays, which would be lost\nhelp: write to a new file, or remove this one first"
+    );
+    Ok(())
+}
+
+/// Also returns the bytes of data that it claims.
+pub fn read_header(file: impl Read) -> Result<(Header, usize)> {
+    let mut counted = file.take(u64::MAX);
+    let header = NpyHeader::from_reader(&mut counted).map_err(|error| match error.kind() {
         ErrorKind::UnexpectedEof => anyhow!("the file is truncated: it ends within its header"),
-        _ => error.into(),
+        _ => anyhow!("{error}\n{LIKELY_CAUSES}"),
     })?;
     let (dtype, big_endian) = element(&header.dtype()).with_context(|| {
-        let supported = CODES.map(|(dtype, _)| dtype.to_string()).join(", ");
-        format!("unsupported dtype {}; the types are {supported}", header.dtype().descr())
+        let (supported, descr) =
+            (CODES.map(|(dtype, _)| dtype.to_string()).join(", "), header.dtype().descr());
+        let help = if descr.ends_with("V2'") {
+            "\nhelp: NumPy saves bf16 as two nameless bytes; use .safetensors for it"
+        } else {
+            ""
+        };
+        format!("unsupported dtype {descr}; the types are {supported}{help}")
     })?;
     let shape: Vec<usize> =
         header.shape().iter().map(|&dim| dim.try_into()).collect::<Result<_, _>>()?;
     let bytes = (shape.iter().try_fold(dtype.size(), |bytes, &dim| bytes.checked_mul(dim)))
         .with_context(|| format!("the size of shape {shape:?} overflows"))?;
-    check_remaining(file, bytes, "data")?;
-    let (fortran_order, data_start) = (header.order() == Order::Fortran, file.stream_position()?);
-    Ok(Header { dtype, shape, fortran_order, big_endian, data_start })
+    let (fortran_order, data_start) =
+        (header.order() == Order::Fortran, u64::MAX - counted.limit());
+    Ok((Header { dtype, shape, fortran_order, big_endian, data_start }, bytes))
 }
 
 /// The type, and whether it is big-endian.

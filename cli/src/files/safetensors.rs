@@ -1,17 +1,18 @@
 //! Hugging Face's format: the header's length, the header as JSON, then every tensor's data.
 
 use std::fs::File;
-use std::io::{BufReader, Read, Seek, Write};
+use std::io::{BufReader, ErrorKind, Read, Seek, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use safetensors::Dtype as Code;
 use safetensors::tensor::{Metadata, TensorView};
 
-use super::{Header, check_remaining};
+use super::{Header, LIKELY_CAUSES, check_length, names, remaining};
 use crate::dtype::Dtype;
 
-const CODES: [(Dtype, Code); 12] = [
+const CODES: [(Dtype, Code); 13] = [
+    (Dtype::Bool, Code::BOOL),
     (Dtype::F16, Code::F16),
     (Dtype::Bf16, Code::BF16),
     (Dtype::F32, Code::F32),
@@ -28,12 +29,9 @@ const CODES: [(Dtype, Code); 12] = [
 
 pub fn read_header(file: &mut File, name: Option<&str>) -> Result<Header> {
     let contents = read_contents(file)?;
-    let Some(info) = name.and_then(|name| contents.info(name)) else {
-        let cause = name.map_or("name a tensor, as in FILE.safetensors:NAME".into(), |name| {
-            format!("there is no tensor `{name}`")
-        });
-        bail!("{cause}; the file holds {}", listing(contents.offset_keys()));
-    };
+    let names = contents.offset_keys();
+    let info =
+        contents.info(&names[names::choose(&names, name)?]).context("the header is invalid")?;
     let &(dtype, _) = CODES.iter().find(|entry| entry.1 == info.dtype).with_context(|| {
         let supported = CODES.map(|(dtype, _)| dtype.to_string()).join(", ");
         format!("unsupported dtype {}; the types are {supported}", info.dtype)
@@ -46,28 +44,32 @@ pub fn read_header(file: &mut File, name: Option<&str>) -> Result<Header> {
 /// Reads up to the data. The library's own reader wants the whole file in memory.
 fn read_contents(file: &mut File) -> Result<Metadata> {
     let mut length = [0; 8];
-    check_remaining(file, length.len(), "header")?;
-    file.read_exact(&mut length)?;
-    let length = u64::from_le_bytes(length);
-    check_remaining(file, length.try_into()?, "header")?;
+    file.read_exact(&mut length)
+        .map_err(|_| anyhow!("the file is truncated: it ends within its header"))?;
+    let (length, held) = (u64::from_le_bytes(length), remaining(file)?);
+    ensure!(
+        length <= held,
+        "the file is truncated or damaged: it claims {length} bytes of header, but holds {held}\n{LIKELY_CAUSES}"
+    );
     let contents: Metadata = serde_json::from_reader(BufReader::new(Read::take(&*file, length)))
-        .context("the header is invalid")?;
-    check_remaining(file, contents.data_len(), "data")?;
+        .map_err(|error| anyhow!("the header is invalid: {error}\n{LIKELY_CAUSES}"))?;
+    check_length(contents.data_len(), held - length, "data")?;
     Ok(contents)
 }
 
-fn listing(mut names: Vec<String>) -> String {
-    names.sort();
-    match names.len() {
-        0 => "no tensors".into(),
-        1 => format!("only `{}`", names[0]),
-        count => format!("these {count}:\n  {}", names.join("\n  ")),
-    }
-}
-
-/// Refuses to write `name` over a file with other tensors, such as the model that it came from.
+/// Refuses to write `name` over a file that may hold other tensors, such as the model that it came from.
 pub fn check_replaceable(path: &Path, name: &str) -> Result<()> {
-    let contents = File::open(path).ok().and_then(|mut file| read_contents(&mut file).ok());
+    let mut file = match File::open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        file => file?,
+    };
+    let contents = (remaining(&mut file)? > 0).then(|| read_contents(&mut file)).transpose().map_err(|error| {
+        let cause = error.to_string();
+        anyhow!(
+            "the file cannot be read, so what it holds might be lost: {}\nhelp: write to a new file, or remove this one first",
+            cause.lines().next().unwrap_or("")
+        )
+    })?;
     let mut others = contents.iter().flat_map(Metadata::offset_keys).filter(|other| other != name);
     if let Some(other) = others.next() {
         bail!(
@@ -88,5 +90,8 @@ pub fn write(
     ensure!(name != "__metadata__", "the format reserves that name");
     let &(_, code) = CODES.iter().find(|entry| entry.0 == dtype).expect("every type has a code");
     let tensor = TensorView::new(code, shape.to_vec(), data)?;
+    Vec::<u8>::new()
+        .try_reserve_exact(data.len())
+        .context("cannot get the memory for a copy of the result")?;
     Ok(file.write_all(&safetensors::serialize([(name, tensor)], None)?)?)
 }

@@ -19,7 +19,7 @@ use crate::files::Location;
 #[command(
     subcommand_value_name = "OP",
     subcommand_help_heading = "Ops",
-    after_help = "An operand is FILE.npy or FILE.safetensors:NAME."
+    after_help = "An operand is FILE.npy, FILE.npz[:NAME] or FILE.safetensors[:NAME]."
 )]
 pub struct Run {
     #[command(subcommand)]

@@ -133,6 +133,7 @@ macro_rules! with_numbers {
                 let $tensor = &$operand.view::<$float>()?;
                 $body
             })*
+            Dtype::Bool => bail!("this op adds, so it cannot take {}", $operand),
             _ => with_bits!($operand, |$tensor| $body),
         }
     };
@@ -265,14 +266,20 @@ fn scalar_multiply(
     in_place: bool,
 ) -> Result<Operand> {
     let (halves, scale) = match (a.dtype, b.dtype) {
-        (Dtype::F16, Dtype::F32) => (a, b),
-        (Dtype::F32, Dtype::F16) if !in_place => (b, a),
+        (Dtype::F16, Dtype::F32 | Dtype::F64) => (a, b),
+        (Dtype::F32 | Dtype::F64, Dtype::F16) if !in_place => (b, a),
         _ => bail!(
-            "scalar-multiply takes an f16 tensor and a one-element f32 tensor{}, not {a} and {b}",
+            "scalar-multiply takes an f16 tensor and a one-element f32 or f64 tensor{}, not {a} and {b}",
             if in_place { ", in that order with --in-place" } else { "" }
         ),
     };
-    let (tensor, scale) = (halves.view()?, scale.view()?);
+    // NumPy saves a plain number as `f64`.
+    let scale = if scale.dtype == Dtype::F64 {
+        ops::cast(graph, program, &scale.view::<f64>()?)?
+    } else {
+        scale.view()?
+    };
+    let tensor = halves.view()?;
     if in_place {
         ops::scalar_multiply_in_place(graph, program, &tensor, &scale, tolerance)?;
         return Ok(halves.clone());

@@ -85,3 +85,71 @@ fn permissions_and_links_are_as_after_a_plain_write() {
     folder.succeed("run gather-last-dim data.npy index.npy -o link.npy");
     assert_eq!((folder.read("private.npy"), mode("private.npy")), (folder.read("out.npy"), 0o600));
 }
+
+#[test]
+fn files_as_numpy_and_people_save_them() {
+    use std::io::Write;
+    use zip::CompressionMethod::{Deflated, Stored};
+
+    let (folder, picked) = (sample(), array("<f4", &[2, 1], &[3_f32, 4.]));
+    folder.write("X.NPY", &folder.read("data.npy"));
+    folder.write("two.npy", &[folder.read("data.npy"), folder.read("index.npy")].concat());
+    folder.safetensors(
+        "one.safetensors",
+        &[("w", Dtype::F32, &[2, 3], cast_slice(&[1_f32, 2., 3., 4., 5., 6.]))],
+    );
+    for (name, method, entries) in
+        [("one.npz", Stored, &["data.npy"][..]), ("two.npz", Deflated, &["index.npy", "data.npy"])]
+    {
+        let mut archive = zip::ZipWriter::new(std::fs::File::create(folder.path(name)).unwrap());
+        for entry in entries {
+            archive
+                .start_file(
+                    entry,
+                    zip::write::SimpleFileOptions::default().compression_method(method),
+                )
+                .unwrap();
+            archive.write_all(&folder.read(entry)).unwrap();
+        }
+        archive.finish().unwrap();
+    }
+    for data in ["X.NPY", "two.npy", "one.safetensors", "one.npz", "two.npz:data"] {
+        assert_eq!(folder.run(&format!("gather-last-dim {data} two.npz:index")), picked, "{data}");
+    }
+    let mut damaged = folder.read("one.npz");
+    let at = damaged.windows(4).position(|bytes| bytes == 6_f32.to_le_bytes()).unwrap();
+    damaged[at] = 1;
+    folder.write("one.npz", &damaged);
+    folder.refuse("run gather-last-dim one.npz index.npy -o out.npy", &["checksum"]);
+
+    folder.succeed("run gather-last-dim data.npy index.npy -o unnamed.safetensors:");
+    assert_eq!(
+        SafeTensors::deserialize(&folder.read("unnamed.safetensors")).unwrap().names(),
+        ["result"]
+    );
+}
+
+#[test]
+fn a_mask_stays_bool_and_a_scale_may_be_f64() {
+    let folder = sample();
+    folder.npy("mask.npy", "|b1", &[2, 3], &[0_u8, 0, 1, 0, 1, 1]);
+    assert_eq!(folder.run("gather-last-dim mask.npy index.npy"), array("|b1", &[2, 1], &[1_u8, 0]));
+    folder.refuse("run gather-last-dim-grad mask.npy index.npy --width 3 -o o.npy", &["bool"]);
+
+    let half = |value| tilewright::f16::from_f32(value).to_bits();
+    folder.npy("halves.npy", "<f2", &[1], &[half(3.0)]);
+    folder.npy("scale.npy", "<f8", &[], &[0.5]);
+    assert_eq!(
+        folder.run("scalar-multiply halves.npy scale.npy"),
+        array("<f2", &[1], &[half(1.5)])
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn a_dangling_link_is_written_through() {
+    let folder = sample();
+    std::os::unix::fs::symlink("target.npy", folder.path("out.npy")).unwrap();
+    folder.run("gather-last-dim data.npy index.npy");
+    assert!(folder.path("out.npy").is_symlink() && folder.path("target.npy").is_file());
+}

@@ -37,11 +37,12 @@ fn bad_npy_files() {
 #[test]
 fn bad_safetensors_files() {
     let folder = sample();
-    let tensors = [("mask", Dtype::BOOL, &[2][..], &[0; 2][..]), ("w", Dtype::U8, &[4], &[0; 4])];
+    let tensors =
+        [("mask", Dtype::F8_E4M3, &[2][..], &[0; 2][..]), ("w", Dtype::U8, &[4], &[0; 4])];
     folder.safetensors("m.safetensors", &tensors);
     refuse_data(&folder, "m.safetensors:v", &["no tensor `v`", "\n  mask\n  w"]);
     refuse_data(&folder, "m.safetensors", &[":NAME", "\n  mask\n  w"]);
-    refuse_data(&folder, "m.safetensors:mask", &["unsupported dtype BOOL"]);
+    refuse_data(&folder, "m.safetensors:mask", &["unsupported dtype F8_E4M3"]);
 
     let good = folder.read("m.safetensors");
     let file = |json: &str| [&(json.len() as u64).to_le_bytes(), json.as_bytes()].concat();
@@ -111,4 +112,71 @@ fn no_file_is_lost() {
     folder.write("out.npy", b"an earlier result");
     folder.npy("index.npy", "<i4", &[2, 1], &[0, 41]);
     folder.refuse(&format!("{run} out.npy"), &["index 41", "size 3"]);
+}
+
+#[test]
+fn a_download_that_was_appended_to_is_refused() {
+    let folder = sample();
+    folder.safetensors("m.safetensors", &[("w", Dtype::U8, &[2, 300], &[1; 600])]);
+    for name in ["m.safetensors", "data.npy"] {
+        let whole = folder.read(name);
+        folder.write(name, &[&whole[..whole.len() - 5], &whole].concat());
+        refuse_data(&folder, name, &["length disagrees with its header"]);
+    }
+}
+
+#[test]
+fn a_file_with_unknown_contents_is_not_replaced() {
+    let (folder, run) = (sample(), "run gather-last-dim data.npy index.npy -o");
+    folder.safetensors(
+        "m.safetensors",
+        &[("w", Dtype::U8, &[1], &[7]), ("b", Dtype::U8, &[1], &[7])],
+    );
+    let whole = folder.read("m.safetensors");
+    let at = whole.windows(2).position(|pair| pair == b"U8").unwrap();
+    for damaged in
+        [&whole[..whole.len() - 1], &[&whole[..at], b"Q4", &whole[at + 2..]].concat(), b"text"]
+    {
+        folder.write("m.safetensors", damaged);
+        folder.refuse(&format!("{run} m.safetensors:w"), &["cannot be read", "lost"]);
+    }
+    folder.write("two.npy", &folder.read("data.npy").repeat(2));
+    folder.refuse(&format!("{run} two.npy"), &["several arrays"]);
+    folder.refuse(&format!("{run} out.npz"), &["only read"]);
+}
+
+#[test]
+fn likely_causes_are_named() {
+    let folder = sample();
+    for name in ["m.safetensors", "m.npy", "m.npz"] {
+        folder.write(
+            name,
+            b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 90868376\n",
+        );
+        refuse_data(&folder, name, &["Git LFS", "torch.save"]);
+    }
+    folder.write("halves.npy", &npy_bytes("'<V2'", "False", &[1], &[0; 2]));
+    refuse_data(&folder, "halves.npy", &["bf16", ".safetensors"]);
+    if std::process::Command::new("mkfifo").arg(folder.path("pipe.npy")).status().is_ok() {
+        let output =
+            folder.command("run gather-last-dim pipe.npy index.npy -o o.npy").output().unwrap();
+        assert!(String::from_utf8(output.stderr).unwrap().contains("what a pipe gives"));
+    }
+}
+
+#[test]
+fn a_misspelt_name_gets_the_nearest_few() {
+    let (folder, names) =
+        (sample(), Vec::from_iter((0..3000).map(|layer| format!("layer.{layer}.weight"))));
+    let tensors = names.iter().map(|name| (name.as_str(), Dtype::U8, &[][..], &[0][..]));
+    folder.safetensors("m.safetensors", &Vec::from_iter(tensors));
+    let output = folder
+        .command("run gather-last-dim m.safetensors:layer.1234.wieght index.npy -o o.npy")
+        .output()
+        .unwrap();
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        message.lines().count() == 6 && message.lines().nth(1) == Some("  layer.1234.weight"),
+        "{message}"
+    );
 }

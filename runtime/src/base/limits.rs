@@ -21,9 +21,30 @@ pub(crate) fn check_pieces(count: usize) -> super::Result<()> {
     if count <= MAX_PIECES { Ok(()) } else { Err(too_many_pieces()) }
 }
 
+/// Refuses work on `count` things that will each take so many bytes, if the system would not give those.
+/// Rust's collections could only abort.
+pub(crate) fn check_room(count: usize, bytes_each: usize, work: &str) -> super::Result<()> {
+    const NEGLIGIBLE: usize = 16 << 20;
+    let (bytes, mut probe) = (count.saturating_mul(bytes_each), Vec::<u8>::new());
+    if bytes > NEGLIGIBLE && std::hint::black_box(&mut probe).try_reserve_exact(bytes).is_err() {
+        return Err(super::Error::resource(format!(
+            "cannot get {bytes} bytes of memory for {work}"
+        )));
+    }
+    Ok(())
+}
+
+/// For a list of pieces that has grown from `before` to `count`, and may go on growing.
+pub(crate) fn check_growth(before: usize, count: usize) -> super::Result<()> {
+    const PIECE_BYTES: usize = 384;
+    check_pieces(count)?;
+    let has_doubled = count.leading_zeros() < before.leading_zeros();
+    check_room(if has_doubled { count } else { 0 }, PIECE_BYTES, "the separate pieces of a view")
+}
+
 pub(crate) fn too_many_pieces() -> super::Error {
     super::Error::resource(format!(
-        "a view falls into more than {MAX_PIECES} separate pieces\n\
+        "a view falls into more than {MAX_PIECES} separate pieces, or more than there is memory for\n\
          help: copy it into a tensor of its own, and take further views of that"
     ))
 }

@@ -17,9 +17,10 @@ pub(crate) fn map(bytes: usize, huge: bool) -> io::Result<(MmapMut, usize)> {
     let map = MmapOptions::new().len(bytes.saturating_add(page)).map_anon()?;
     let start = map.as_ptr().addr().wrapping_neg() % page;
     #[cfg(target_os = "linux")]
-    if huge {
-        // Only advice: without it everything still works, with more TLB misses.
-        let _ = map.advise(memmap2::Advice::HugePage);
+    if bytes >= WORTH_HUGE_PAGES {
+        // Only advice: without it everything still works.
+        let _ =
+            map.advise(if huge { memmap2::Advice::HugePage } else { memmap2::Advice::NoHugePage });
     }
     Ok((map, start))
 }

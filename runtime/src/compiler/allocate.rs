@@ -4,7 +4,7 @@
 //! `b` and `c`, `a` is dead by the time `c` is written, so `c` takes its place.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::ops::Range;
 
 use index_vec::IndexVec;
@@ -88,33 +88,64 @@ fn allocate_windows(strip: &mut Strip) -> Result<usize> {
     Ok(bytes)
 }
 
-/// Where each request starts, and the total. In order of birth, each takes the smallest free slot
-/// that holds it, or else a new one at the end.
+/// Where each request starts, and the total. In order of birth, each takes the smallest gap that holds it.
 fn pack(requests: &[Request]) -> Result<(Vec<usize>, usize)> {
     let mut order: Vec<usize> = (0..requests.len()).filter(|&at| requests[at].bytes > 0).collect();
-    order.sort_by_key(|&at| requests[at].live.start);
-    let (mut starts, mut total) = (vec![0; requests.len()], 0_usize);
-    // A slot is its size and its start. A busy one comes with the time at which it is freed.
-    let mut free: BTreeSet<(usize, usize)> = BTreeSet::new();
-    let mut busy: BinaryHeap<Reverse<(usize, (usize, usize))>> = BinaryHeap::new();
+    order
+        .sort_by_key(|&at| (requests[at].live.start, Reverse(requests[at].live.end == usize::MAX)));
+    let (mut starts, mut total, mut gaps) = (vec![0; requests.len()], 0, Gaps::default());
+    gaps.add(0, isize::MAX as usize / 2);
+    // When each is freed, and its start and end.
+    let mut busy = BinaryHeap::new();
     for at in order {
         let Request { bytes, live } = &requests[at];
-        while let Some(&Reverse((_, slot))) = busy.peek().filter(|slot| slot.0.0 <= live.start) {
+        while let Some(&Reverse((_, start, end))) =
+            busy.peek().filter(|Reverse((freed, _, _))| *freed <= live.start)
+        {
             busy.pop();
-            free.insert(slot);
+            gaps.add(start, end);
         }
         let size =
             bytes.next_multiple_of(MAX_ALIGN) + if *bytes >= STAGGERED_FROM { STAGGER } else { 0 };
-        let slot = free.range((size, 0)..).next().copied().unwrap_or((size, total));
-        if !free.remove(&slot) {
-            let grown = total.checked_add(size).filter(|&total| total <= isize::MAX as usize / 2);
-            total =
-                grown.ok_or_else(|| Error::resource("the total size of the tensors overflows"))?;
-        }
-        starts[at] = slot.1;
-        busy.push(Reverse((live.end, slot)));
+        starts[at] = gaps
+            .take(size)
+            .ok_or_else(|| Error::resource("the total size of the tensors overflows"))?;
+        total = total.max(starts[at] + size);
+        busy.push(Reverse((live.end, starts[at], starts[at] + size)));
     }
     Ok((starts, total))
+}
+
+/// Free bytes. Neighbours merge, so what small things leave can hold a large one.
+#[derive(Default)]
+struct Gaps {
+    ends: BTreeMap<usize, usize>,
+    /// Each one's size and start.
+    by_size: BTreeSet<(usize, usize)>,
+}
+
+impl Gaps {
+    fn add(&mut self, start: usize, end: usize) {
+        let before = self.ends.range(..start).next_back().filter(|gap| *gap.1 == start);
+        let (start, end) = (before.map_or(start, |gap| *gap.0), self.remove(end).unwrap_or(end));
+        self.remove(start);
+        self.ends.insert(start, end);
+        self.by_size.insert((end - start, start));
+    }
+
+    /// Returns the end of the gap that began there.
+    fn remove(&mut self, start: usize) -> Option<usize> {
+        self.ends.remove(&start).inspect(|end| _ = self.by_size.remove(&(end - start, start)))
+    }
+
+    fn take(&mut self, size: usize) -> Option<usize> {
+        let &(_, start) = self.by_size.range((size, 0)..).next()?;
+        self.remove(start)
+            .filter(|&end| start + size < end)
+            .into_iter()
+            .for_each(|end| self.add(start + size, end));
+        Some(start)
+    }
 }
 
 #[cfg(test)]
@@ -125,6 +156,6 @@ mod tests {
     fn a_dead_request_leaves_its_place_to_a_later_one() {
         let requests = [(100, 0..2), (128, 1..3), (60, 2..4), (0, 0..9), (200, 3..5)];
         let packed = pack(&requests.map(|(bytes, live)| Request { bytes, live })).unwrap();
-        assert_eq!(packed, (vec![0, 128, 0, 0, 256], 512));
+        assert_eq!(packed, (vec![0, 128, 0, 0, 64], 320));
     }
 }

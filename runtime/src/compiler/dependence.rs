@@ -11,7 +11,8 @@ use super::node::Port;
 use crate::base::Result;
 use crate::base::arithmetic::{gcd, lcm};
 use crate::graph::Variables;
-use crate::region::{Access, StridedSet, conflicts};
+use crate::machine::tuning::fusion_budget;
+use crate::region::{Access, StridedSet, conflicts_within};
 use crate::view::{Layout, RowShape};
 
 /// One field of some node in a group.
@@ -71,7 +72,7 @@ impl Footprints {
             let access = move |set| Access { set, writes: used.writes, tag: used };
             self.elements[used.footprint].iter().map(access)
         });
-        conflicts(accesses, |a, b, elements| {
+        conflicts_within(fusion_budget(accesses.clone().count()), accesses, |a, b, elements| {
             visit(
                 a.group,
                 b.group,

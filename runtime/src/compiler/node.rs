@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::base::limits::MAX_PIECES;
 use crate::base::{ElementType, VariableId};
-use crate::machine::tuning::{CALL_COST, FEW_PARTS};
+use crate::machine::tuning::{CALL_COST, FEW_PARTS, MOST_LISTED_ROWS};
 use crate::plan::{Kernel, Label, Origin, TensorField};
 use crate::region::Loop;
 use crate::vertex::{Row, SharedState};
@@ -113,7 +113,10 @@ impl Port {
             Some(Row { variable, offset: offset * size, len: positions.len() })
         };
         let listed = || {
-            let count = Some(rows.count()).filter(|&count| count <= MAX_PIECES)?;
+            let count = Some(rows.count()).filter(|&count| {
+                count <= MAX_PIECES.min(MOST_LISTED_ROWS.max(4 * layout.patches().len()))
+                    || matches!(rows, RowShape::Ragged(_))
+            })?;
             (0..count).map(locate).collect::<Option<_>>().map(Geometry::Listed)
         };
         locate(0)
@@ -134,16 +137,15 @@ impl Port {
             let along_rows = patch.axes.iter().filter(|axis| !axis.step.is_multiple_of(width));
             width == 1 || along_rows.eq([&Axis::dense(width)])
         };
-        let patches = layout.aligned([width]).ok()?;
-        (patches.len() <= FEW_PARTS && patches.iter().all(has_whole_rows))
-            .then(|| layout.select(width, 0..1, count).ok())?
+        let patches = layout.aligned_within([width], FEW_PARTS)?;
+        patches.iter().all(has_whole_rows).then(|| layout.select(width, 0..1, count).ok())?
     }
 
     /// Given that the first row is contiguous.
     fn regular_rows(&self) -> Option<Geometry> {
         let Some(RowShape::Uniform { width, .. }) = self.operand.rows else { return None };
         self.operand.layout.single()?;
-        let [patch] = self.operand.layout.aligned([width]).ok()?.try_into().ok()?;
+        let [patch] = self.operand.layout.aligned_within([width], 1)?.try_into().ok()?;
         let size = self.field.element.size;
         let between_rows = patch.axes.iter().filter(|axis| axis.step.is_multiple_of(width));
         let as_loop = |axis: &Axis| Loop { count: axis.len, stride: axis.stride * size as isize };

@@ -17,7 +17,7 @@ use crate::analysis::{accounting, check, check_destination};
 use crate::base::element::{as_bytes, as_elements, as_elements_mut};
 use crate::base::{Element, Error, GraphId, Result, VariableId, ensure};
 use crate::compiler::compile;
-use crate::exec::{CancelHandle, Executor, hardware};
+use crate::exec::{CancelHandle, Executor, Settings, hardware};
 use crate::graph::{Graph, Program, Variables};
 use crate::machine::Hardware;
 use crate::plan::{explain, listing, verify};
@@ -78,7 +78,12 @@ impl Engine {
         check(graph, programs)?;
         let accounts = accounting::check(graph, programs, options.profile)?;
         let plan = verify(compile(graph, programs, options.mode(), &machine)?)?;
-        let executor = Executor::new(plan, &machine, token, options.check)?;
+        let executor = Executor::new(
+            plan,
+            &machine,
+            token,
+            Settings { check: options.check, huge_pages: options.huge_pages },
+        )?;
         let host = Host { graph: graph.id, variables: graph.variables.clone() };
         let profiler = accounts.map(|accounts| Profiler::new(&executor, accounts));
         Ok(Self { executor, host, level, profiler })
@@ -208,7 +213,8 @@ impl Engine {
         self.executor.plan().threads
     }
 
-    /// The SIMD level that vertices run at.
+    /// The SIMD level that vertices run at. It is never below one that the whole build assumes, as
+    /// with `-C target-cpu=native`.
     pub fn simd_level(&self) -> SimdLevel {
         self.level
     }

@@ -17,6 +17,7 @@ pub struct Options {
     pub(crate) simd: Option<SimdLevel>,
     pub(crate) check: bool,
     pub(crate) profile: bool,
+    pub(crate) huge_pages: bool,
     pub(crate) cache_bytes: Option<usize>,
 }
 
@@ -28,6 +29,7 @@ impl Default for Options {
             simd: None,
             check: false,
             profile: false,
+            huge_pages: true,
             cache_bytes: None,
         }
     }
@@ -48,7 +50,7 @@ impl Options {
     }
 
     pub(super) fn level(&self) -> SimdLevel {
-        self.simd.unwrap_or_else(SimdLevel::best)
+        self.simd.unwrap_or_else(SimdLevel::best).in_this_build()
     }
 
     pub(super) fn mode(&self) -> Mode {
@@ -84,6 +86,12 @@ impl Options {
     /// Whether runs record a profile. Off by default.
     pub fn profile(self, profile: bool) -> Self {
         Self { profile, ..self }
+    }
+
+    /// Whether large variables ask for huge pages, which is the default. Those are faster, but touching one
+    /// byte takes 2 MiB: turn them off for a large table of which few rows are ever used.
+    pub fn huge_pages(self, huge_pages: bool) -> Self {
+        Self { huge_pages, ..self }
     }
 
     /// Plans as if the first-level data cache had this size, and the others were in proportion.

@@ -45,9 +45,16 @@ impl Mapping {
 }
 
 impl Arena {
-    pub fn new(shared_bytes: usize, local_bytes: usize, threads: usize) -> Result<Self> {
-        let shared =
-            Mapping::new(shared_bytes.saturating_add(AHEAD), shared_bytes >= WORTH_HUGE_PAGES)?;
+    pub fn new(
+        shared_bytes: usize,
+        local_bytes: usize,
+        threads: usize,
+        huge_pages: bool,
+    ) -> Result<Self> {
+        let shared = Mapping::new(
+            shared_bytes.saturating_add(AHEAD),
+            huge_pages && shared_bytes >= WORTH_HUGE_PAGES,
+        )?;
         let local_pitch = local_bytes.saturating_add(AHEAD).div_ceil(PAGE).saturating_mul(PAGE);
         let bytes = local_pitch.saturating_mul(threads);
         let spare = SPARE.try_with(Cell::take).ok().flatten().filter(|spare| spare.bytes >= bytes);

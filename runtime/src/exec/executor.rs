@@ -22,6 +22,11 @@ use crate::region::{Access, conflicts};
 use crate::vertex::{Base, Bases};
 use crate::view::{Layout, Patch};
 
+pub(crate) struct Settings {
+    pub check: bool,
+    pub huge_pages: bool,
+}
+
 pub(crate) struct Executor {
     leader: Leader,
     pub(super) context: Context,
@@ -33,8 +38,13 @@ pub(crate) struct Executor {
 }
 
 impl Executor {
-    pub fn new(plan: VerifiedPlan, machine: &Machine, level: Level, check: bool) -> Result<Self> {
-        let arena = Arena::new(plan.shared_bytes, plan.local_bytes, plan.threads)?;
+    pub fn new(
+        plan: VerifiedPlan,
+        machine: &Machine,
+        level: Level,
+        Settings { check, huge_pages }: Settings,
+    ) -> Result<Self> {
+        let arena = Arena::new(plan.shared_bytes, plan.local_bytes, plan.threads, huge_pages)?;
         let base = |home: &Home| match &home.memory {
             Memory::Arena(start) => arena.shared(*start),
             Memory::Constant(values) => Base(values.as_ptr().cast_mut()),

@@ -21,7 +21,7 @@ mod task;
 mod transfer;
 
 pub use cancel::CancelHandle;
-pub(crate) use executor::Executor;
+pub(crate) use executor::{Executor, Settings};
 pub(crate) use loans::Loans;
 pub use par::par;
 pub(crate) use par::with_par_settings;

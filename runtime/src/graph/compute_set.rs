@@ -308,7 +308,6 @@ impl Graph {
     /// As [`Self::unit_tiles`]: each unit goes where its first element is. An operand that is too
     /// scattered to follow cheaply is spread evenly instead.
     pub(crate) fn follow(&self, operand: Option<&Operand>, tiles: &Range<usize>) -> Vec<TileRun> {
-        const MOST_LINES: usize = 1 << 10;
         let units = operand.map_or(0, Operand::units);
         let runs = operand
             .and_then(first_elements)
@@ -346,6 +345,9 @@ impl Graph {
     }
 }
 
+/// An operand with more lines than this is too scattered to follow.
+const MOST_LINES: usize = 1 << 10;
+
 /// With each piece on the tile of its first unit.
 pub(crate) fn in_whole_pieces(mut runs: Vec<TileRun>, piece: usize) -> Vec<TileRun> {
     let units = runs.last().map_or(0, |last| last.end);
@@ -357,7 +359,8 @@ pub(crate) fn in_whole_pieces(mut runs: Vec<TileRun>, piece: usize) -> Vec<TileR
 /// The first element of each unit or, of ragged rows, every element.
 fn first_elements(operand: &Operand) -> Option<Layout> {
     let layout = Some(&operand.layout).filter(|layout| layout.len() > 0)?;
-    operand
-        .unit_width()
-        .map_or(Some(layout.clone()), |width| layout.select(width, 0..1, operand.units()).ok())
+    operand.unit_width().map_or(Some(layout.clone()), |width| {
+        layout.aligned_within([width], MOST_LINES + 4 * layout.patches().len())?;
+        layout.select(width, 0..1, operand.units()).ok()
+    })
 }

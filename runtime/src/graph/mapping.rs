@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Graph;
 use crate::base::arithmetic::intersection;
-use crate::base::limits::check_pieces;
+use crate::base::limits::{check_growth, check_pieces};
 use crate::base::{Element, Result, Tile};
 use crate::region::{RangeMap, StridedSet};
 use crate::view::{Axis, Layout, Slab, Tensor};
@@ -68,7 +68,7 @@ impl Graph {
         let tile = self.absolute_tile(tile)?;
         let sets: Vec<_> =
             view.layout.patches().map(|patch| patch.slab().addresses(0, 1)).collect();
-        check_pieces(sets.iter().map(StridedSet::run_count).sum())?;
+        check_growth(0, sets.iter().map(StridedSet::run_count).sum())?;
         for (patch, set) in view.layout.patches().zip(sets) {
             let mapping = &mut self.variables[patch.variable].mapping;
             set.runs().for_each(|offsets| mapping.assign(offsets, tile));
@@ -104,7 +104,7 @@ impl Graph {
                     tile % tiles.len() + tiles.start
                 };
                 let together = if line.outer.step == 1 { indices.len() } else { 1 };
-                check_pieces(runs.len() + indices.len() / together)?;
+                check_growth(runs.len(), runs.len() + indices.len() / together)?;
                 let starts =
                     indices.step_by(together).map(|index| line.position + index * line.outer.step);
                 runs.extend(starts.map(|start| (start..start + together, tile)));

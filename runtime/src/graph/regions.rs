@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Graph;
 use crate::base::arithmetic::share;
-use crate::base::limits::{MAX_PIECES, check_pieces};
+use crate::base::limits::{MAX_PIECES, check_growth};
 use crate::base::{Element, Result};
 use crate::view::{Layout, Slab, Tensor};
 
@@ -60,7 +60,7 @@ fn dense_runs(layout: &Layout, region: &Range<usize>) -> Result<Vec<Range<usize>
     layout.clip(region, &mut |slab| slabs.push(slab));
     let mut add_line = |line: Slab<'_>| {
         let together = if line.outer.is_dense() { line.outer.len } else { 1 };
-        check_pieces(runs.len() + line.outer.len / together)?;
+        check_growth(runs.len(), runs.len() + line.outer.len / together)?;
         let firsts = (0..line.outer.len).step_by(together).map(|index| line.at(index));
         runs.extend(firsts.map(|at| (at.position..at.position + together, at.variable, at.offset)));
         Ok(())

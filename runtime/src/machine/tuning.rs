@@ -23,8 +23,15 @@ pub(crate) const TRANSPOSED_LINES: usize = 4;
 pub(crate) const STAGGERED_FROM: usize = 4096;
 pub(crate) const STAGGER: usize = 17 * 64;
 
-/// A view of up to this many regular parts costs by its parts. Rows of any other are listed.
+/// A view of up to this many regular parts costs by its parts. Rows of any other are listed,
+/// unless there are very many for its parts: it is then staged.
 pub(crate) const FEW_PARTS: usize = 64;
+pub(crate) const MOST_LISTED_ROWS: usize = 1 << 17;
+
+/// Fusion is optional, so it gives up on views that unroll into more runs than this.
+pub(crate) fn fusion_budget(sets: usize) -> usize {
+    (1 << 16) + 64 * sets
+}
 /// The shortest run of bytes that is streamed. Its ends, which are not whole lines, then matter little.
 pub(crate) const STREAMED_RUN: usize = 1024;
 

@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 
-use super::{StridedSet, sample};
+use super::StridedSet;
+use super::sample::{MOST_RUNS, sample_within};
+use super::simplify::{Transposed, clusters, without_common_loops};
 use crate::base::Result;
 use crate::base::arithmetic::intersection;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Access<'a, T> {
     pub set: &'a StridedSet,
     pub writes: bool,
@@ -28,12 +31,53 @@ struct Written<T> {
 /// reader has already connected both writers, so the second needs only one.
 pub(crate) fn conflicts<'a, T: Copy>(
     accesses: impl IntoIterator<Item = Access<'a, T>>,
+    link: impl FnMut(T, T, Range<usize>) -> Result<()>,
+) -> Result<()> {
+    conflicts_within(MOST_RUNS, accesses, link)
+}
+
+/// As [`conflicts`], but it gives up if the sets unroll into more than `budget` runs.
+pub(crate) fn conflicts_within<'a, T: Copy>(
+    budget: usize,
+    accesses: impl IntoIterator<Item = Access<'a, T>>,
+    mut link: impl FnMut(T, T, Range<usize>) -> Result<()>,
+) -> Result<()> {
+    let mut all: Vec<_> = accesses.into_iter().collect();
+    if all.iter().all(|access| access.set.loops.is_empty()) {
+        return sweep(budget, all, link);
+    }
+    all.sort_by_key(|access| access.set.start);
+    for cluster in clusters(&all, |access| access.set.bounds())
+        .filter(|cluster| cluster.iter().any(|access| access.writes))
+    {
+        let sets = cluster.iter().map(|access| access.set);
+        if let Some(inner) = without_common_loops(sets.clone()) {
+            sweep(
+                budget,
+                cluster.iter().zip(&inner).map(|(access, set)| Access { set, ..*access }),
+                &mut link,
+            )?;
+        } else if let Some(transposed) = Transposed::of(sets) {
+            let parts = transposed.parts.iter().map(|(at, set)| Access { set, ..cluster[*at] });
+            sweep(budget, parts, |a, b, addresses| {
+                link(a, b, transposed.original(addresses.start))
+            })?;
+        } else {
+            sweep(budget, cluster.iter().copied(), &mut link)?;
+        }
+    }
+    Ok(())
+}
+
+fn sweep<'a, T: Copy>(
+    budget: usize,
+    accesses: impl IntoIterator<Item = Access<'a, T>>,
     mut link: impl FnMut(T, T, Range<usize>) -> Result<()>,
 ) -> Result<()> {
     let copies = |Access { set, writes, tag }: Access<'a, T>| {
         std::iter::repeat_n((set, (writes, tag)), 1 + usize::from(writes && set.repeats))
     };
-    let runs = sample(accesses.into_iter().flat_map(copies))?.runs;
+    let runs = sample_within(budget, accesses.into_iter().flat_map(copies))?.runs;
     let (mut writes, reads): (Vec<_>, Vec<_>) =
         runs.into_iter().partition(|(_, (writes, _))| *writes);
     writes.sort_by_key(|(range, _)| range.start);

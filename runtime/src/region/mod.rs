@@ -8,9 +8,10 @@ mod conflicts;
 mod coverage;
 mod range_map;
 mod sample;
+mod simplify;
 mod strided_set;
 
-pub(crate) use conflicts::{Access, conflicts};
+pub(crate) use conflicts::{Access, conflicts, conflicts_within};
 pub(crate) use coverage::covered;
 pub(crate) use range_map::RangeMap;
 pub(crate) use sample::sample;

@@ -10,9 +10,10 @@
 
 use std::ops::Range;
 
+use super::simplify::clusters;
 use super::strided_set::{Loop, StridedSet, extent};
 use crate::base::arithmetic::{gcd, intersection};
-use crate::base::limits::MAX_PIECES;
+use crate::base::limits::{MAX_PIECES, check_room};
 use crate::base::{Error, Result};
 
 /// Outside `skipped`, `runs` holds each set exactly. Every skipped address lies in just the same
@@ -40,13 +41,23 @@ struct Strided<'a, T> {
 struct Sampler<'a, T> {
     sample: Sample<T>,
     strided: Vec<Strided<'a, T>>,
+    budget: usize,
 }
+
+pub(super) const MOST_RUNS: usize = 4 * MAX_PIECES;
 
 pub(crate) fn sample<'a, T: Copy>(
     sets: impl IntoIterator<Item = (&'a StridedSet, T)>,
 ) -> Result<Sample<T>> {
+    sample_within(MOST_RUNS, sets)
+}
+
+pub(super) fn sample_within<'a, T: Copy>(
+    budget: usize,
+    sets: impl IntoIterator<Item = (&'a StridedSet, T)>,
+) -> Result<Sample<T>> {
     let sample = Sample { runs: Vec::new(), skipped: Vec::new() };
-    let mut sampler = Sampler { sample, strided: Vec::new() };
+    let mut sampler = Sampler { sample, strided: Vec::new(), budget };
     for (&StridedSet { start, run, ref loops, .. }, tag) in sets {
         sampler.add(Strided { start, run, loops, clip: 0..usize::MAX, tag });
     }
@@ -75,19 +86,10 @@ impl<'a, T: Copy> Sampler<'a, T> {
         edges.sort_unstable();
         edges.dedup();
 
-        let mut rest = &sets[..];
-        while let Some(first) = rest.first() {
-            let mut bounds = first.clip.clone();
-            let extends = |set: &&Strided<'a, T>| {
-                let touches = set.clip.start < bounds.end;
-                bounds.end = bounds.end.max(if touches { set.clip.end } else { 0 });
-                touches
-            };
-            let cluster;
-            (cluster, rest) = rest.split_at(rest.iter().take_while(extends).count());
-            self.unroll_cluster(cluster, bounds, &edges)?;
-        }
-        Ok(())
+        clusters(&sets, |set| set.clip.clone()).try_for_each(|cluster| {
+            let end = cluster.iter().map(|set| set.clip.end).max().unwrap_or(0);
+            self.unroll_cluster(cluster, cluster[0].clip.start..end, &edges)
+        })
     }
 
     fn unroll_cluster(
@@ -105,27 +107,39 @@ impl<'a, T: Copy> Sampler<'a, T> {
         self.sample.skipped.extend(gaps.map(|addresses| Skipped { addresses, period }));
 
         let largest = strides().max().unwrap_or(0);
-        for set in sets {
-            let (stride, inner) = (set.loops[0].stride, &set.loops[1..]);
-            let first = windows.partition_point(|window| window.end <= set.clip.start);
-            for window in windows[first..].iter().take_while(|window| window.start < set.clip.end) {
-                let clip = intersection(&set.clip, window);
-                if stride <= largest / 2 {
-                    self.add(Strided { clip, ..*set });
-                    continue;
-                }
-                let indices =
-                    (clip.start - set.start) / stride..(clip.end - set.start).div_ceil(stride);
-                if self.sample.runs.len() + self.strided.len() + indices.len() > 4 * MAX_PIECES {
-                    return Err(Error::resource(
-                        "the views of one variable interleave too irregularly to be checked\n\
-                         help: copy some of them into tensors of their own",
-                    ));
-                }
-                for index in indices {
-                    let start = set.start + index * stride;
-                    self.add(Strided { start, loops: inner, clip: clip.clone(), ..*set });
-                }
+        let parts = || {
+            sets.iter().flat_map(|set| {
+                let first = windows.partition_point(|window| window.end <= set.clip.start);
+                let met = windows[first..].iter().take_while(|window| window.start < set.clip.end);
+                met.map(move |window| {
+                    let (clip, stride) = (intersection(&set.clip, window), set.loops[0].stride);
+                    let indices =
+                        (clip.start - set.start) / stride..(clip.end - set.start).div_ceil(stride);
+                    (set, clip, (stride > largest / 2).then_some(indices))
+                })
+            })
+        };
+        // Counting first makes a refusal quick.
+        let grown = |count: usize, (_, _, indices): (_, _, Option<Range<usize>>)| {
+            count
+                .checked_add(indices.map_or(1, |indices| indices.len()))
+                .filter(|&count| count <= self.budget)
+        };
+        let Some(count) = parts().try_fold(self.sample.runs.len() + self.strided.len(), grown)
+        else {
+            return Err(Error::resource(
+                "the views of one variable interleave too irregularly to be checked\n\
+         help: copy some of them into tensors of their own",
+            ));
+        };
+        check_room(count, 3 * size_of::<Strided<'_, T>>(), "checking how some views overlap")?;
+        for (set, clip, indices) in parts() {
+            let Some(indices) = indices else {
+                self.add(Strided { clip, ..*set });
+                continue;
+            };
+            for start in indices.map(|index| set.start + index * set.loops[0].stride) {
+                self.add(Strided { start, loops: &set.loops[1..], clip: clip.clone(), ..*set });
             }
         }
         Ok(())

@@ -82,3 +82,31 @@ fn a_range_map_splits_and_merges_its_runs() {
     assert_eq!(map.within(2..20).collect::<Vec<_>>(), [(2..4, 1), (4..14, 2)]);
     assert_eq!(map.gaps(2..20).next(), Some(14..20));
 }
+
+#[test]
+fn many_columns_conflict_just_where_they_meet() {
+    for (at, extra) in
+        assorted().iter().chain(&[set(340, 3, &[(5, 96)]), set(347, 2, &[(3, 48)])]).enumerate()
+    {
+        let columns = (0..20).map(|column| set(300 + 49 * column + at, 1, &[(20 - column, 48)]));
+        let sets: Vec<_> = columns.chain([extra.clone()]).collect();
+        let accesses =
+            sets.iter().enumerate().map(|(tag, set)| Access { set, writes: tag < 20, tag });
+        let mut linked = BTreeSet::new();
+        conflicts(accesses, |writer, other, at| {
+            assert!(
+                other == 20
+                    && (!linked.is_empty()
+                        || [writer, other]
+                            .iter()
+                            .all(|&one| addresses(&sets[one]).contains(&at.start)))
+            );
+            linked.insert(writer);
+            Ok(())
+        })
+        .unwrap();
+        let meeting =
+            (0..20).filter(|&column| !addresses(&sets[column]).is_disjoint(&addresses(extra)));
+        assert_eq!(linked, meeting.collect(), "{extra:?}");
+    }
+}

@@ -32,6 +32,17 @@ impl SimdLevel {
         Self::available().pop().unwrap_or(Self::Baseline)
     }
 
+    /// This, or the level that all of the build is compiled for if that is higher.
+    pub(crate) fn in_this_build(self) -> Self {
+        match (self, Level::baseline()) {
+            #[cfg(target_arch = "x86_64")]
+            (_, Level::Avx512(_)) => Self::Avx512,
+            #[cfg(target_arch = "x86_64")]
+            (Self::Baseline, Level::Avx2(_)) => Self::Avx2,
+            (level, _) => level,
+        }
+    }
+
     fn detect(self) -> Option<Level> {
         match self {
             Self::Baseline => Some(Level::baseline()),

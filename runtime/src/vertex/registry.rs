@@ -83,6 +83,14 @@ pub(crate) fn find_codelet(name: &str) -> Result<&'static Signature> {
                     "a generic vertex is registered only for the types in its `instances(..)`"
                         .into()
                 });
+            let help = format!(
+                "{help}\nnote: {} linked into this program. The linker drops those of a crate that is never named \
+     (add `use that_crate as _;`), and of a static library (link it with `--whole-archive`)",
+                match all().count() {
+                    1 => "1 vertex is".into(),
+                    many => format!("{many} vertices are"),
+                }
+            );
             Err(Error::invalid(format!(
                 "no vertex is named `{name}`\n  asked for at {location}\nhelp: {help}"
             )))

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Axis, Patch, Slab};
-use crate::base::limits::{MAX_PIECES, check_pieces, too_many_pieces};
+use crate::base::limits::{MAX_PIECES, check_growth, too_many_pieces};
 use crate::base::{Result, VariableId};
 
 /// Patches that together hold each position below `len` once.
@@ -209,8 +209,9 @@ impl Layout {
         let len = parts.clone().map(Layout::len).sum();
         let (mut patches, mut at) = (Vec::new(), 0);
         for part in parts.filter(|part| part.len > 0) {
-            patches.extend(part.embed(part.len / runs, len / runs, at)?);
-            check_pieces(patches.len())?;
+            let more = part.embed(part.len / runs, len / runs, at)?;
+            check_growth(patches.len(), patches.len() + more.len())?;
+            patches.extend(more);
             at += part.len / runs;
         }
         Ok(Self::new(len, patches))

@@ -9,6 +9,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use crate::base::arithmetic::gcd;
+use crate::base::limits::check_growth;
 use crate::base::{Result, VariableId};
 use crate::region::{Loop, StridedSet};
 
@@ -205,6 +206,7 @@ impl Patch {
             if reach(&patch.axes[at..]) < room {
                 aligned.push(patch);
                 (aligned.len() <= most).then_some(())?;
+                check_growth(aligned.len() - 1, aligned.len()).ok()?;
                 continue;
             }
             let Axis { len, step, stride } = patch.axes[at];

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Layout, Operand, Tensor, element_count};
+use crate::base::limits::check_room;
 use crate::base::{ElementType, Error, GraphId, Result, ensure};
 
 /// Where a layout's positions divide into rows.
@@ -82,6 +83,7 @@ impl<T> Tensor<T> {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn ragged_rows<I: Copy + TryInto<usize>>(&self, offsets: &[I]) -> Result<RowList<T>> {
+        check_room(offsets.len(), 3 * size_of::<usize>(), "the offsets of some rows")?;
         let offsets =
             offsets.iter().map(|&offset| offset.try_into().ok()).collect::<Option<Vec<usize>>>();
         let offsets =

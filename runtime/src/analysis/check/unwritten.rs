@@ -1,6 +1,6 @@
 //! Refuses a read of any part of a temporary that the run may not have written yet.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::{Touch, Toucher, elements};
@@ -22,13 +22,14 @@ impl Key {
     }
 }
 
-type Runs<'a> = Vec<(Range<usize>, &'a Touch<'a>)>;
+/// Addresses, what is done with them, and who does it.
+type Runs<'a> = Vec<(Range<usize>, Direction, &'a Touch<'a>)>;
 
 pub(super) fn check(graph: &Graph, steps: &[Flow<Step>]) -> Result<()> {
     if !graph.variables.iter().any(|variable| variable.is_temporary()) {
         return Ok(());
     }
-    let mut touches: HashMap<Key, Vec<Touch<'_>>> = HashMap::new();
+    let mut touches = Touches::new();
     let mut order = Vec::new();
     Flow::walk(steps, &mut |step| {
         touches.entry(Key::of(step)).or_insert_with(|| {
@@ -37,19 +38,64 @@ pub(super) fn check(graph: &Graph, steps: &[Flow<Step>]) -> Result<()> {
         });
         Ok(())
     })?;
-    let tagged = order
-        .iter()
-        .flat_map(|key| touches[key].iter().map(move |touch| (&touch.set, (key, touch))));
-    let sample = sample(tagged)?;
-
+    let all = order.iter().flat_map(|key| touches[key].iter().map(move |touch| (key, touch)));
+    let is_strided = all.clone().any(|(_, touch)| !touch.set.loops.is_empty());
+    let doubtful = is_strided.then(|| doubtful_reads(steps, all.clone())).transpose()?;
+    let variable = |touch: &Touch<'_>| graph.variables.holding(touch.set.start).first_element;
+    let is_doubtful = |touch| {
+        doubtful.as_ref().is_none_or(|doubtful| doubtful.contains(&std::ptr::from_ref(touch)))
+    };
+    let in_doubt: HashSet<_> = all
+        .clone()
+        .filter(|(_, touch)| is_doubtful(*touch))
+        .map(|(_, touch)| variable(touch))
+        .collect();
+    let needed = all.filter(|(_, touch)| {
+        is_doubtful(*touch) || (touch.direction.writes() && in_doubt.contains(&variable(touch)))
+    });
+    let sample = sample(needed.map(|(key, touch)| (&touch.set, (key, touch))))?;
     let mut runs: HashMap<Key, Runs<'_>> = HashMap::new();
     for (addresses, (key, touch)) in sample.runs {
-        runs.entry(*key).or_default().push((addresses, touch));
+        runs.entry(*key).or_default().push((addresses, touch.direction, touch));
     }
     // What the sample skips fares just as what it keeps, so it raises no alarm of its own.
     let mut written = RangeMap::default();
     sample.skipped.into_iter().for_each(|gap| written.insert(gap.addresses, ()));
-    Walker { graph, runs: &runs, scopes: vec![written] }.walk(steps)
+    let on_gap = &mut |step: &Flow<Step>, touch: &Touch<'_>, gap| {
+        Err(refusal(graph, &touches, step, touch, &gap))
+    };
+    Walker { runs: &runs, scopes: vec![written], on_gap }.walk(steps)
+}
+
+/// The reads that need an exact answer. Most need none: all within their bounds has been written, or just
+/// the same set has. For that, each strided set also stands for one address of its own, past the real ones.
+fn doubtful_reads<'a>(
+    steps: &[Flow<Step>],
+    touches: impl Iterator<Item = (&'a Key, &'a Touch<'a>)>,
+) -> Result<HashSet<*const Touch<'a>>> {
+    const REAL: usize = isize::MAX as usize;
+    let (mut runs, mut stand_ins) = (HashMap::<Key, Runs<'_>>::new(), HashMap::new());
+    for (key, touch) in touches {
+        let (runs, next) = (runs.entry(*key).or_default(), REAL + stand_ins.len());
+        if touch.set.loops.is_empty() {
+            runs.push((touch.set.bounds(), touch.direction, touch));
+            continue;
+        }
+        let stand_in =
+            *stand_ins.entry((touch.set.start, touch.set.run, &touch.set.loops)).or_insert(next);
+        runs.push((stand_in..stand_in + 1, touch.direction, touch));
+        runs.extend(touch.direction.reads().then(|| (touch.set.bounds(), Direction::Input, touch)));
+    }
+    let (mut gaps, mut doubtful) = (HashSet::new(), HashSet::new());
+    let on_gap = &mut |_: &Flow<Step>, touch: &'a Touch<'a>, gap: Range<usize>| {
+        let (id, is_real) = (std::ptr::from_ref(touch), gap.start < REAL);
+        gaps.insert((id, is_real));
+        doubtful
+            .extend((touch.set.loops.is_empty() || gaps.contains(&(id, !is_real))).then_some(id));
+        Ok(())
+    };
+    Walker { runs: &runs, scopes: vec![RangeMap::default()], on_gap }.walk(steps)?;
+    Ok(doubtful)
 }
 
 fn temporaries_touched<'a>(graph: &'a Graph, step: &Flow<Step>) -> Vec<Touch<'a>> {
@@ -91,14 +137,15 @@ fn temporaries_touched<'a>(graph: &'a Graph, step: &Flow<Step>) -> Vec<Touch<'a>
     touches
 }
 
-struct Walker<'a> {
-    graph: &'a Graph,
-    runs: &'a HashMap<Key, Runs<'a>>,
+struct Walker<'w, 'a, F> {
+    runs: &'w HashMap<Key, Runs<'a>>,
+    /// It is told of each read of addresses that may not have been written.
+    on_gap: F,
     /// What is sure to be written: by the program, then by each arm or body that we are inside.
     scopes: Vec<RangeMap<()>>,
 }
 
-impl Walker<'_> {
+impl<'a, F: FnMut(&Flow<Step>, &'a Touch<'a>, Range<usize>) -> Result<()>> Walker<'_, 'a, F> {
     fn walk(&mut self, steps: &[Flow<Step>]) -> Result<()> {
         steps.iter().try_for_each(|step| match step {
             Flow::Step(_) => self.touch(step),
@@ -143,53 +190,62 @@ impl Walker<'_> {
 
     fn touch(&mut self, step: &Flow<Step>) -> Result<()> {
         let runs = self.runs.get(&Key::of(step)).map_or(&[][..], Vec::as_slice);
-        for (addresses, touch) in runs.iter().filter(|run| run.1.direction.reads()) {
+        for (addresses, _, touch) in runs.iter().filter(|run| run.1.reads()) {
             if let Some(gap) = first_gap(&self.scopes, addresses.clone()) {
-                return Err(self.refusal(step, touch, &gap));
+                (self.on_gap)(step, touch, gap)?;
             }
         }
-        runs.iter()
-            .filter(|run| run.1.direction.writes())
-            .for_each(|run| self.write(run.0.clone()));
+        runs.iter().filter(|run| run.1.writes()).for_each(|run| self.write(run.0.clone()));
         Ok(())
     }
+}
 
-    fn refusal(&self, step: &Flow<Step>, touch: &Touch<'_>, gap: &Range<usize>) -> Error {
-        let step = match step {
-            Flow::Step(Step::Execute(set)) => {
-                format!("compute set `{}`", self.graph.sets[set.index].name)
-            }
-            Flow::Step(Step::Copy(_)) => "copy".into(),
-            Flow::Step(Step::Swap(_)) => "swap".into(),
-            Flow::While { .. } => "loop".into(),
-            _ => "branch".into(),
-        };
-        let variables = &self.graph.variables;
-        let help = match self.forgotten_writer(gap) {
-            Some(set) => format!("compute set `{set}` writes them, but is not in this program"),
-            None => "write them first on every path (a `repeat_while` body may not run), or call \
+type Touches<'a> = HashMap<Key, Vec<Touch<'a>>>;
+
+fn refusal(
+    graph: &Graph,
+    present: &Touches<'_>,
+    step: &Flow<Step>,
+    touch: &Touch<'_>,
+    gap: &Range<usize>,
+) -> Error {
+    let step = match step {
+        Flow::Step(Step::Execute(set)) => {
+            format!("compute set `{}`", graph.sets[set.index].name)
+        }
+        Flow::Step(Step::Copy(_)) => "copy".into(),
+        Flow::Step(Step::Swap(_)) => "swap".into(),
+        Flow::While { .. } => "loop".into(),
+        _ => "branch".into(),
+    };
+    let variables = &graph.variables;
+    let help = match forgotten_writer(graph, present, gap) {
+        Some(set) => format!("compute set `{set}` writes them, but is not in this program"),
+        None => "write them first on every path (a `repeat_while` body may not run), or call \
                      `graph.keep` on the tensor so that it starts as zeros and lasts between runs"
-                .into(),
-        };
-        let message = format!(
-            "{step}: elements {}, a temporary, may be read before they are written\n  {}\nhelp: {help}",
-            elements(variables, gap),
-            touch.describe(variables)
-        );
-        Error::new(ErrorKind::Unwritten, message)
-    }
+            .into(),
+    };
+    let message = format!(
+        "{step}: elements {}, a temporary, may be read before they are written\n  {}\nhelp: {help}",
+        elements(variables, gap),
+        touch.describe(variables)
+    );
+    Error::new(ErrorKind::Unwritten, message)
+}
 
-    fn forgotten_writer(&self, gap: &Range<usize>) -> Option<&str> {
-        let writes = |touch: &Touch<'_>| {
-            touch.direction == Direction::Output && touch.set.bounds().contains(&gap.start)
-        };
-        let mut absent =
-            self.graph.compute_sets().filter(|(set, _)| !self.runs.contains_key(&Key::Set(*set)));
-        let writer = absent.find(|(set, _)| {
-            temporaries_touched(self.graph, &Flow::Step(Step::Execute(*set))).iter().any(writes)
-        });
-        writer.map(|(_, name)| name)
-    }
+fn forgotten_writer<'g>(
+    graph: &'g Graph,
+    present: &Touches<'_>,
+    gap: &Range<usize>,
+) -> Option<&'g str> {
+    let writes = |touch: &Touch<'_>| {
+        touch.direction == Direction::Output && touch.set.bounds().contains(&gap.start)
+    };
+    let mut absent = graph.compute_sets().filter(|(set, _)| !present.contains_key(&Key::Set(*set)));
+    let writer = absent.find(|(set, _)| {
+        temporaries_touched(graph, &Flow::Step(Step::Execute(*set))).iter().any(writes)
+    });
+    writer.map(|(_, name)| name)
 }
 
 fn first_gap(scopes: &[RangeMap<()>], addresses: Range<usize>) -> Option<Range<usize>> {

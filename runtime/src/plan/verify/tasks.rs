@@ -1,5 +1,6 @@
 //! No task writes what another touches. Local memory is each thread's own, so it cannot conflict.
 
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::reach::{in_arena, reach};
@@ -7,7 +8,8 @@ use super::{Site, require_in};
 use crate::base::{PhaseId, Result};
 use crate::plan::{Call, Group, Memory, Phase, Plan, Task};
 use crate::region::{Access, StridedSet, conflicts};
-use crate::vertex::Space;
+use crate::vertex::{Binding, Space};
+use crate::view::Layout;
 
 /// The phase's groups must have been verified.
 pub(super) fn verify_tasks(plan: &Plan, id: PhaseId) -> Result<()> {
@@ -26,6 +28,7 @@ pub(super) fn verify_tasks(plan: &Plan, id: PhaseId) -> Result<()> {
         return Ok(());
     }
 
+    let apart = apart_as_a_whole(plan, phase);
     let (mut touched, mut takers) = (Vec::new(), vec![0_usize; phase.groups.len()]);
     for (number, task) in tasks.iter().enumerate() {
         for ((group, grains), takers) in
@@ -34,7 +37,11 @@ pub(super) fn verify_tasks(plan: &Plan, id: PhaseId) -> Result<()> {
             // Every task of a group takes the same whole fields. So if two of them conflict with
             // nothing, not even each other, then nor do the rest.
             *takers += 1;
-            touches(plan, group, &grains, *takers <= 2, &mut |set, writes, site| {
+            let is_wanted = |binding: &Binding, size| {
+                (binding.is_split() || *takers <= 2 || !group.strips.is_empty())
+                    && !scattered(group, binding, size).is_some_and(|view| apart.contains(&view))
+            };
+            touches(plan, group, &grains, is_wanted, &mut |set, writes, site| {
                 touched.push((set, writes, (number, site)));
             });
         }
@@ -44,6 +51,48 @@ pub(super) fn verify_tasks(plan: &Plan, id: PhaseId) -> Result<()> {
         let fault = format_args!("writes what task {other} touches through {touched}");
         require_in(id, writer == other, format_args!("task {writer}, through {written},"), fault)
     })
+}
+
+/// A view that copies in one group go through, with its element's size. Each grain has its own positions.
+type Scattered<'a> = (*const Group, &'a Layout, usize);
+
+fn scattered<'a>(group: &Group, binding: &'a Binding, size: usize) -> Option<Scattered<'a>> {
+    let Binding::Scattered(layout) = binding else { return None };
+    group.strips.is_empty().then_some((group, layout, size))
+}
+
+/// The scattered views that conflict with nothing in the phase, not even themselves. Their tasks' shares
+/// then cannot conflict either, which could take far longer to show.
+fn apart_as_a_whole<'a>(plan: &'a Plan, phase: &'a Phase) -> HashSet<Scattered<'a>> {
+    let (mut views, mut touched) = (HashMap::<Scattered<'_>, bool>::new(), Vec::new());
+    for group in &phase.groups {
+        for (field, binding) in group.calls.iter().flat_map(Call::tensors) {
+            if let Some(view) = scattered(group, binding, field.element.size) {
+                *views.entry(view).or_default() |= field.direction.writes();
+            }
+        }
+    }
+    for (&view @ (_, layout, size), &writes) in &views {
+        let sets = layout.patches().filter_map(|patch| {
+            in_arena(plan, Space::Variable(patch.variable), patch.slab().addresses(0, size))
+        });
+        touched.extend(sets.map(|set| (set, writes, Some(view))));
+    }
+    for group in phase.groups.iter().filter(|_| !views.is_empty()) {
+        let is_other = |binding: &Binding, size| scattered(group, binding, size).is_none();
+        touches(plan, group, &(0..group.grains), is_other, &mut |set, writes, _| {
+            touched.push((set, writes, None))
+        });
+    }
+    let (mut apart, accesses) = (
+        HashSet::from_iter(views.into_keys()),
+        touched.iter().map(|(set, writes, tag)| Access { set, writes: *writes, tag }),
+    );
+    let outcome = conflicts(accesses, |a, b, _| {
+        a.iter().chain(b).for_each(|view| _ = apart.remove(view));
+        Ok(())
+    });
+    outcome.map(|()| apart).unwrap_or_default()
 }
 
 /// The group and grain that follow a task, if it begins at `next`. Tasks that follow one another
@@ -62,16 +111,16 @@ fn touches<'a>(
     plan: &'a Plan,
     group: &'a Group,
     grains: &Range<usize>,
-    with_whole_fields: bool,
+    is_wanted: impl Fn(&Binding, usize) -> bool,
     visit: &mut impl FnMut(StridedSet, bool, Site<'a>),
 ) {
     let mut visit = |space, bytes, writes, site| match space {
         Space::Variable(variable) if matches!(plan.homes[variable].memory, Memory::Windows(_)) => {}
         _ => in_arena(plan, space, bytes).into_iter().for_each(|bytes| visit(bytes, writes, site)),
     };
-    let mut visit_call = |call: &'a Call, units: Range<usize>, with_whole_fields: bool| {
+    let mut visit_call = |call: &'a Call, units: Range<usize>| {
         for (field, binding) in call.tensors() {
-            if !binding.is_local() && (binding.is_split() || with_whole_fields) {
+            if !binding.is_local() && is_wanted(binding, field.element.size) {
                 reach(binding, field.element.size, units.clone(), &mut |space, bytes| {
                     visit(space, bytes, field.direction.writes(), Site::Field(call, field.name));
                 });
@@ -79,10 +128,10 @@ fn touches<'a>(
         }
     };
     if group.strips.is_empty() {
-        group.calls.iter().for_each(|call| visit_call(call, call.units(grains), with_whole_fields));
+        group.calls.iter().for_each(|call| visit_call(call, call.units(grains)));
     } else {
         let legs = group.strips[grains.clone()].iter().flat_map(|strip| &strip.legs);
-        legs.for_each(|leg| visit_call(&group.calls[leg.call], leg.units.clone(), true));
+        legs.for_each(|leg| visit_call(&group.calls[leg.call], leg.units.clone()));
     }
     for buffer in group.streams() {
         let (space, bytes) =
