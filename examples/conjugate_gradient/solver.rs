@@ -14,7 +14,9 @@ fn multiply(
     q: Output<[f64]>,
     pq: Output<f64>,
 ) {
-    (0..q.len()).for_each(|row| q[row] = row_times(&columns[row], &values[row], p));
+    for (q, (columns, values)) in q.iter_mut().zip(columns.iter().zip(values)) {
+        *q = row_times(columns, values, p);
+    }
     *pq = math::dot(own, q);
 }
 

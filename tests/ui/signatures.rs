@@ -28,10 +28,7 @@ fn output(x: Output<[f32]>) {} // mistake
 #[vertex] // mistake
 struct Blur;
 
-impl Blur {
-    #[vertex]
-    fn compute(&self, _x: Input<[f32]>) {} // mistake
-}
+impl Blur { #[vertex] fn compute(&self, _x: Input<[f32]>) {} } // mistake
 
 fn main() -> Result<()> {
     let mut graph = Graph::new(Target::host());

@@ -11,7 +11,7 @@ mod features;
 #[cfg(target_arch = "x86_64")]
 macro_rules! implied {
     ($($level:tt: $features:tt,)*) => {$(
-        #[expect(dead_code, reason = "it only has to compile")]
+        #[allow(dead_code, reason = "it only has to compile")]
         const _: () = {
             #[target_feature(enable = $features)]
             fn ours() {}

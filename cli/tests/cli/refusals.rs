@@ -21,7 +21,7 @@ fn bad_npy_files() {
         (good[..good.len() - 1].into(), &["truncated", "24 bytes", "23"]),
         (header("'<f4'", &[1 << 20, 1 << 20]), &["4398046511104 bytes", "16"]),
         (header("'<f4'", &[1 << 40, 1 << 40]), &["overflows"]),
-        (header("'<f4'", &[1; 33]), &["at most 32", "33"]),
+        (npy_bytes("'<f4'", "False", &[1; 33], &[0; 4]), &["at most 32", "33"]),
         (header("'<c8'", &[2]), &["unsupported dtype", "<c8", "f32"]),
         (header("'|O'", &[2]), &["unsupported dtype"]),
         (header("[('x', '<f4')]", &[2]), &["unsupported dtype"]),

@@ -38,8 +38,10 @@ fn widest(a: [u64; 2], b: [u64; 2]) -> [u64; 2] {
 
 #[vertex(split(keys), reduce(range = widest))]
 pub(crate) fn key_range<I: Integer>(keys: Input<[I]>, range: Output<[u64; 2]>) {
-    let (least, most) =
-        keys.iter().fold((keys[0], keys[0]), |(least, most), &key| (least.min(key), most.max(key)));
+    let (mut least, mut most) = (keys[0], keys[0]);
+    for &key in keys {
+        (least, most) = (least.min(key), most.max(key));
+    }
     *range = [least, most].map(unsigned);
 }
 

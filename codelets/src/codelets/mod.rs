@@ -10,6 +10,7 @@ pub(crate) mod matmul;
 pub(crate) mod packed;
 pub(crate) mod print;
 pub(crate) mod reduce;
+pub(crate) mod reduce_slabs;
 pub(crate) mod scalar_multiply;
 pub(crate) mod scan;
 pub(crate) mod sequence_slice;

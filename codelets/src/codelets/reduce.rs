@@ -25,7 +25,7 @@ impl Reduction {
 
     /// Folds each value into the result at the same position.
     #[inline(always)]
-    fn fold<W: ComputeType>(self, results: &mut [W], values: &[W]) {
+    pub fn fold<W: ComputeType>(self, results: &mut [W], values: &[W]) {
         let pairs = results.iter_mut().zip(values);
         match self {
             Self::Sum => pairs.for_each(|(result, &value)| *result = result.add(value)),
@@ -34,7 +34,7 @@ impl Reduction {
     }
 
     #[inline(always)]
-    fn of_two<W: ComputeType>(self, a: W, b: W) -> W {
+    pub fn of_two<W: ComputeType>(self, a: W, b: W) -> W {
         if self == Self::Sum { a.add(b) } else { a.max(b) }
     }
 }
@@ -88,53 +88,6 @@ pub(crate) fn reduce_pieces<T: Number>(
     reduction: Reduction,
 ) {
     out[0] = of_row(simd, reduction, x, scratch.get(CHUNK));
-}
-
-/// Each row of `x` is `[len, width]`, and each of `out` its `width` results, in index order.
-#[vertex(split(x, out))]
-pub(crate) fn reduce_slabs<W: ComputeType>(
-    x: Input<Rows<W>>,
-    out: Output<Rows<W>>,
-    reduction: Reduction,
-) {
-    match reduction {
-        Reduction::Sum => side_by_side(Reduction::Sum, x, out),
-        Reduction::Max => side_by_side(Reduction::Max, x, out),
-    }
-}
-
-/// One slab's chain of additions would wait for itself, so several are taken together.
-#[inline(always)]
-fn side_by_side<W: ComputeType>(reduction: Reduction, x: &Rows<W>, out: &mut Rows<W>) {
-    const TOGETHER: usize = 8;
-    let (count, Some(len), Some(width)) =
-        (x.len(), x.get(0).map(<[W]>::len), out.get(0).map(<[W]>::len))
-    else {
-        return;
-    };
-    if let (1, 1..LANES, Some(x), Some(out)) = (width, len, x.as_flat(), out.as_flat_mut()) {
-        for (x, out) in x.chunks(CHUNK / 4 * len).zip(out.chunks_mut(CHUNK / 4)) {
-            out.fill(reduction.start());
-            for at in 0..len {
-                out.iter_mut()
-                    .zip(x.chunks_exact(len))
-                    .for_each(|(out, row)| *out = reduction.of_two(*out, row[at]));
-            }
-        }
-        return;
-    }
-    for first in (0..count).step_by(TOGETHER) {
-        let slabs: [_; TOGETHER] = std::array::from_fn(|at| &x[(first + at).min(count - 1)][..len]);
-        for column in 0..width {
-            let (mut results, mut at) = ([reduction.start(); TOGETHER], column);
-            while at < len {
-                results =
-                    std::array::from_fn(|slab| reduction.of_two(results[slab], slabs[slab][at]));
-                at += width;
-            }
-            (first..count).zip(results).for_each(|(slab, result)| out[slab][column] = result);
-        }
-    }
 }
 
 #[inline(always)]
@@ -223,7 +176,15 @@ pub(crate) fn reduce_columns<T: Number>(
         if dealt > 0 {
             let lanes = &mut lanes[..LANES * count];
             lanes.fill(reduction.start());
-            for row in 0..dealt {
+            // Whole rows that lie end to end are dealt to the lanes as they come.
+            let flat = x.as_flat().filter(|_| count == width && lanes.len() <= CHUNK);
+            for values in flat
+                .into_iter()
+                .flat_map(|flat| flat[outer * len * width..][..dealt * width].chunks(LANES * width))
+            {
+                reduction.fold(lanes, T::widened(simd, values, wide));
+            }
+            for row in 0..if flat.is_some() { 0 } else { dealt } {
                 reduction.fold(
                     &mut lanes[row % LANES * count..][..count],
                     T::widened(simd, values(row), wide),

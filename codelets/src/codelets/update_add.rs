@@ -112,9 +112,10 @@ fn add<T: Number>(
 #[vertex(split(index))]
 pub(crate) fn check_indices<I: Integer>(index: Input<[I]>, size: usize) -> Result<(), BadIndex> {
     let Some(&first) = index.first() else { return Ok(()) };
-    let (least, most) = index
-        .iter()
-        .fold((first, first), |(least, most), &index| (least.min(index), most.max(index)));
+    let (mut least, mut most) = (first, first);
+    for &index in index {
+        (least, most) = (least.min(index), most.max(index));
+    }
     if offset(least).max(offset(most)) < size {
         return Ok(());
     }

@@ -4,9 +4,8 @@ use super::place::{inverse, memory_order, regular};
 use super::spread::spread_in_pieces;
 use super::{fill, spread};
 use crate::codelets::cast::Cast;
-use crate::codelets::reduce::{
-    LANES, ReduceColumns, ReducePieces, ReduceRows, ReduceSlabs, Reduction,
-};
+use crate::codelets::reduce::{LANES, ReduceColumns, ReducePieces, ReduceRows, Reduction};
+use crate::codelets::reduce_slabs::ReduceSlabs;
 use crate::ensure;
 use crate::number::Number;
 use crate::tuning::{COLUMN_BLOCK, FEW_BLOCKS, MANY_RESULTS, MANY_ROWS, NARROW_COLUMNS, ROW_BLOCK};

@@ -19,8 +19,8 @@ use super::node::Node;
 use crate::base::PhaseId;
 use crate::graph::{Flow, Variables};
 use crate::machine::Machine;
-use crate::machine::tuning::{CALL_COST, MOST_STEPS};
-use crate::plan::{Barrier, Group, Phase};
+use crate::machine::tuning::{CALL_COST, MOST_STEPS, SCALAR_BYTES};
+use crate::plan::{Barrier, Group, Kernel, Phase};
 
 /// Steps that have been fused, and that more may join.
 #[derive(Clone)]
@@ -198,6 +198,15 @@ impl Fuser<'_> {
             return Err(Barrier::Unoptimised);
         } else if last.steps + next.steps > MOST_STEPS {
             return Err(Barrier::TooLong);
+        }
+        // At the barrier a small total is free. Beside a stencil, it would keep that out of a wavefront.
+        let is_small_total = |node: &Arc<Node>| {
+            matches!(node.kernel, Kernel::Total { .. }) && node.split_bytes() <= SCALAR_BYTES
+        };
+        if next.groups.iter().flat_map(|group| &group.calls).all(is_small_total)
+            && last.works().any(|work| work.cost > self.machine.sharing_cost())
+        {
+            return Err(Barrier::TooCoarse);
         }
         let mut uses = [&last.uses[..], &next.uses].concat();
         uses[last.uses.len()..].iter_mut().for_each(|used| used.group += last.groups.len());

@@ -241,14 +241,41 @@ unsafe fn copy_line(along: CopyLoop, len: usize, size: usize, at: (*mut u8, *mut
         for index in 0..len {
             let (from, to) = along.advance(index, at);
             // SAFETY: one element of the line.
-            unsafe { std::ptr::copy_nonoverlapping(from, to, size) }
+            unsafe { copy_element(from, to, size) }
         }
     };
-    // With constant strides, a broadcast and a reversal vectorise.
+    // With constant strides, a broadcast, a reversal and every other element vectorise.
     let unit = size as isize;
     match (along.from, along.to) {
         (0, to) if to == unit => each(CopyLoop { len, from: 0, to: unit }),
         (from, to) if (from, to) == (-unit, unit) => each(CopyLoop { len, from: -unit, to: unit }),
+        (from, to) if (from, to) == (2 * unit, unit) => {
+            each(CopyLoop { len, from: 2 * unit, to: unit })
+        }
         _ => each(along),
+    }
+}
+
+/// Two moves that overlap take a short element of any size, where `memcpy` would be a call.
+///
+/// # Safety
+///
+/// As for [`copy_run`].
+#[inline(always)]
+unsafe fn copy_element(from: *const u8, to: *mut u8, size: usize) {
+    let both_ends = |each: usize| {
+        for at in [0, size - each] {
+            // SAFETY: `each` is at most `size`, so these are bytes of the element.
+            unsafe { std::ptr::copy_nonoverlapping(from.add(at), to.add(at), each) }
+        }
+    };
+    match size {
+        3 => both_ends(2),
+        5..=7 => both_ends(4),
+        9..=15 => both_ends(8),
+        17..=32 => both_ends(16),
+        33..=64 => both_ends(32),
+        // SAFETY: as the caller promises.
+        _ => unsafe { std::ptr::copy_nonoverlapping(from, to, size) },
     }
 }

@@ -28,9 +28,9 @@ pub(crate) const STAGGER: usize = 17 * 64;
 pub(crate) const FEW_PARTS: usize = 64;
 pub(crate) const MOST_LISTED_ROWS: usize = 1 << 17;
 
-/// Fusion is optional, so it gives up on views that unroll into more runs than this.
+/// Fusion and wavefronts are optional, so they give up on views that unroll into more runs than this.
 pub(crate) fn fusion_budget(sets: usize) -> usize {
-    (1 << 16) + 64 * sets
+    (1 << 14) + 64 * sets
 }
 /// The shortest run of bytes that is streamed. Its ends, which are not whole lines, then matter little.
 pub(crate) const STREAMED_RUN: usize = 1024;

@@ -35,23 +35,27 @@ pub fn combine<T: Element>(earlier: &mut [u8], later: &[u8], operator: impl Fn(T
     label = "it has no `sum`, `min` or `max`",
     note = "to reduce an `Output` of your own type, name a `fn(T, T) -> T`, as in `reduce(best = better)`"
 )]
-pub trait Operators: Scalar {
-    #[inline(always)]
-    fn sum(values: &[Self]) -> Self {
-        math::sum(values)
-    }
-    #[inline(always)]
-    fn min(values: &[Self]) -> Self {
-        math::min(values)
-    }
-    #[inline(always)]
-    fn max(values: &[Self]) -> Self {
-        math::max(values)
-    }
+pub trait Operators: Sized {
+    fn sum(values: &[Self]) -> Self;
+    fn min(values: &[Self]) -> Self;
+    fn max(values: &[Self]) -> Self;
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Scalar> Operators for T {}
+impl<T: Scalar> Operators for T {
+    #[inline(always)]
+    fn sum(values: &[T]) -> T {
+        math::sum(values)
+    }
+    #[inline(always)]
+    fn min(values: &[T]) -> T {
+        math::min(values)
+    }
+    #[inline(always)]
+    fn max(values: &[T]) -> T {
+        math::max(values)
+    }
+}
 
 #[inline(always)]
 pub fn of_two<T>(operator: impl Fn(&[T]) -> T) -> impl Fn(T, T) -> T {

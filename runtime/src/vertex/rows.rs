@@ -107,13 +107,19 @@ impl RawRows {
                         self.offsets.add(self.first + index).cast::<[u32; 2]>().read();
                     (self.base.cast::<T>().add(start as usize).cast(), (end - start) as usize)
                 }
-                Some(spacing) => spaced_row(
-                    spacing,
-                    self.base,
-                    self.width,
-                    self.stride as usize,
-                    self.first + index,
-                ),
+                Some(spacing) => {
+                    let mut len = self.width;
+                    (
+                        spaced_row(
+                            spacing,
+                            self.base,
+                            &mut len,
+                            self.stride as usize,
+                            self.first + index,
+                        ),
+                        len,
+                    )
+                }
             };
             std::ptr::slice_from_raw_parts_mut(NonNull::new_unchecked(start).as_ptr().cast(), len)
         }
@@ -160,7 +166,8 @@ impl RawRows {
     }
 }
 
-/// A row's start and length. It is out of line, so that loops over evenly spaced rows stay small.
+/// A row's start. `width` becomes its length: LLVM would not inline an iterator that calls a function which returns
+/// a pair into one with more target features. It is out of line, so that loops over other rows stay small.
 ///
 /// # Safety
 ///
@@ -170,25 +177,24 @@ impl RawRows {
 unsafe fn spaced_row(
     spacing: &Spacing,
     base: *mut u8,
-    width: usize,
+    width: &mut usize,
     size: usize,
     row: usize,
-) -> (*mut u8, usize) {
+) -> *mut u8 {
     match spacing {
-        Spacing::Nested(loops) => {
-            (base.wrapping_offset(offset_of_turn(loops.iter().copied(), row)), width)
-        }
+        Spacing::Nested(loops) => base.wrapping_offset(offset_of_turn(loops.iter().copied(), row)),
         Spacing::Offsets(_) => unreachable!("such rows are found in line"),
         Spacing::Table(rows) => {
             let Row { variable, offset, len } = rows[row];
             // SAFETY: as the caller promises.
             let Base(start) = unsafe { base.cast::<Base>().add(variable.index()).read() };
-            (start.wrapping_add(offset), len)
+            *width = len;
+            start.wrapping_add(offset)
         }
         Spacing::Parts(starts) => {
             // SAFETY: as the caller promises.
             let bases = unsafe { &*base.cast::<Bases<'_>>() };
-            (bases.of_slab(starts.element(row), width, size), width)
+            bases.of_slab(starts.element(row), *width, size)
         }
     }
 }

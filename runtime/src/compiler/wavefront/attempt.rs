@@ -14,8 +14,9 @@ use crate::base::VariableId;
 use crate::base::arithmetic::share;
 use crate::graph::Variables;
 use crate::machine::Machine;
-use crate::machine::tuning::{MOST_WAVEFRONT_CALLS, STREAMED_RUN, TASKS_PER_THREAD};
+use crate::machine::tuning::{MOST_WAVEFRONT_CALLS, STREAMED_RUN, TASKS_PER_THREAD, fusion_budget};
 use crate::plan::{Group, Refusal, Strip};
+use crate::region::{Access, StridedSet, conflicts_within};
 use crate::vertex::Direction;
 
 pub(super) struct Request<'a> {
@@ -70,6 +71,23 @@ fn traffic<'a>(
         .fold(0, usize::saturating_add)
 }
 
+/// A variable whose views interleave so that verifying them together would cost by its size.
+fn too_intricate(body: &[&Node], variables: &Variables) -> Option<VariableId> {
+    let mut touched = BTreeMap::<VariableId, Vec<_>>::new();
+    for port in body.iter().flat_map(|node| node.ports()) {
+        for (variable, set) in
+            port.operand.layout.variables().zip(variables.elements(&port.operand.layout))
+        {
+            touched.entry(variable).or_default().push((set, port.field.direction.writes()));
+        }
+    }
+    let is_intricate = |sets: &[(StridedSet, bool)]| {
+        let accesses = sets.iter().map(|(set, writes)| Access { set, writes: *writes, tag: () });
+        conflicts_within(fusion_budget(sets.len()), accesses, |(), (), _| Ok(())).is_err()
+    };
+    touched.into_iter().find_map(|(variable, sets)| is_intricate(&sets).then_some(variable))
+}
+
 impl Request<'_> {
     /// The refusals that take no time to find.
     pub fn check_size(
@@ -100,6 +118,9 @@ impl Request<'_> {
         if body.len() < self.phases.iter().map(|phase| nodes(phase).count()).sum::<usize>() {
             // A vertex with no units is still called once, and has no band to be called for.
             return Err(Refusal::Narrow);
+        }
+        if let Some(variable) = too_intricate(&body, variables) {
+            return Err(Refusal::Irregular(variables[variable].name.clone()));
         }
         let mut wishes = Wishes {
             shrunk: self.confined.keys().copied().collect(),
