@@ -2,7 +2,8 @@ use std::ops::Range;
 
 use tilewright_runtime::{Graph, Program, Result, RowList, Tensor, f16, split_regions};
 
-use super::place::memory_order;
+use super::place::{inverse, memory_order};
+use super::spread;
 use crate::codelets::{
     ScalarMultiply1D, ScalarMultiply1DInplace, ScalarMultiply2D, ScalarMultiply2DInplace,
 };
@@ -18,6 +19,7 @@ pub const DEFAULT_TOLERANCE: f32 = 1e-6;
 ///
 /// The result has the operand's tile mapping, and its order of dimensions in memory. A tile with
 /// one contiguous region gets a 1D vertex; a tile with several gets at most one 2D vertex a worker.
+/// An operand that [is fragmented](Tensor::is_fragmented) is spread instead, and the result mapped linearly.
 #[track_caller]
 pub fn scalar_multiply(
     graph: &mut Graph,
@@ -29,6 +31,25 @@ pub fn scalar_multiply(
     check_scale(halves, scale)?;
     let order = memory_order(halves);
     let halves = halves.permute(&order)?;
+    if halves.is_fragmented() {
+        let (name, in2) = ("scalar_multiply", scale.clone());
+        let out = graph.temporary(name, halves.shape())?;
+        match has_contiguous_rows(&halves) {
+            true => spread(
+                graph,
+                program,
+                name,
+                ScalarMultiply2D { in1: halves.rows(), in2, out: out.rows(), tolerance },
+            ),
+            false => spread(
+                graph,
+                program,
+                name,
+                ScalarMultiply1D { in1: halves, in2, out: out.clone(), tolerance },
+            ),
+        }?;
+        return out.permute(inverse(&order));
+    }
     let out = graph.temporary_like("scalar_multiply", &halves)?;
     let set = graph.compute_set("scalar_multiply");
     for (tile, work) in share_out(graph, &halves)? {
@@ -45,9 +66,7 @@ pub fn scalar_multiply(
         }?;
     }
     program.push(Program::execute(set));
-    let mut inverse: Vec<usize> = (0..order.len()).collect();
-    inverse.sort_by_key(|&dim| order[dim]);
-    out.permute(inverse)
+    out.permute(inverse(&order))
 }
 
 /// [`scalar_multiply`], in place.
@@ -61,7 +80,24 @@ pub fn scalar_multiply_in_place(
 ) -> Result<()> {
     check_scale(halves, scale)?;
     let halves = halves.permute(memory_order(halves))?;
-    let set = graph.compute_set("scalar_multiply_in_place");
+    let (name, in2) = ("scalar_multiply_in_place", scale.clone());
+    if halves.is_fragmented() {
+        return match has_contiguous_rows(&halves) {
+            true => spread(
+                graph,
+                program,
+                name,
+                ScalarMultiply2DInplace { in1_out: halves.rows(), in2, tolerance },
+            ),
+            false => spread(
+                graph,
+                program,
+                name,
+                ScalarMultiply1DInplace { in1_out: halves, in2, tolerance },
+            ),
+        };
+    }
+    let set = graph.compute_set(name);
     for (tile, work) in share_out(graph, &halves)? {
         let in2 = scale.clone();
         match work {
@@ -89,6 +125,10 @@ fn check_scale(halves: &Tensor<f16>, scale: &Tensor<f32>) -> Result<()> {
         scale.shape()
     );
     Ok(())
+}
+
+fn has_contiguous_rows(halves: &Tensor<f16>) -> bool {
+    halves.strides().is_some_and(|strides| strides.last() == Some(&1))
 }
 
 /// What one vertex does.

@@ -43,6 +43,11 @@ pub(crate) const MOST_RENAMED_NODES: usize = 1 << 16;
 /// Calls in a wavefront, and the phases that it replaces. They bound the time to plan one.
 pub(crate) const MOST_WAVEFRONT_CALLS: usize = 2048;
 pub(crate) const MOST_WAVEFRONT_PHASES: usize = 32;
+
+/// Links between a wavefront's calls. A stencil has a few for each call, and its borders some more.
+pub(crate) fn most_links(calls: usize) -> usize {
+    (1 << 14) + 32 * calls
+}
 /// A variable of up to this many bytes counts as a scalar: a wavefront keeps a copy for each turn.
 pub(crate) const SCALAR_BYTES: usize = 256;
 /// A window has room for this many times what it carries, which bounds the cost of moving that.

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 
-use super::{Axis, Layout, Operand, RowList, RowShape};
+use super::{Axis, Layout, Operand, Patch, RowList, RowShape};
 use crate::base::limits::{MAX_ALIGN, MAX_ELEMENT_BYTES, MAX_RANK};
 use crate::base::{Element, ElementType, Error, GraphId, Result, ensure};
 
@@ -107,6 +107,20 @@ impl<T> Tensor<T> {
     /// a transposition is not regular: such a view of it can cost by its size.
     pub fn is_regular(&self) -> bool {
         self.layout.aligned_within(self.periods(), 64 + 4 * self.layout.patches().len()).is_some()
+    }
+
+    /// Whether it falls into far more contiguous runs than the views that it was made of, as a million rows
+    /// with gaps do. Its tile mapping and its contiguous regions cost by those runs.
+    pub fn is_fragmented(&self) -> bool {
+        let runs = |patch: &Patch| {
+            patch
+                .axes
+                .iter()
+                .filter(|axis| !axis.is_dense())
+                .map(|axis| axis.len)
+                .product::<usize>()
+        };
+        self.layout.patches().map(runs).sum::<usize>() > (1 << 12) + 4 * self.layout.patches().len()
     }
 
     /// The number of elements under one index of `dim`.

@@ -192,7 +192,8 @@ impl Request<'_> {
     fn plan(&self, chain: &Chain, variables: &Variables) -> Result<Wavefront, Setback> {
         let refuse = |why| Err(Setback::Refused(why));
         let (machine, bands) = (self.machine, Bands::of(&chain.nodes));
-        let links = Links::of(&bands, chain.period);
+        let links =
+            Links::of(&bands, chain.period).ok_or(Setback::Refused(Refusal::TooManyCalls))?;
         let private: Vec<_> = (0..chain.nodes.len()).map(|node| chain.is_private(node)).collect();
         let whole = not_recomputable(chain, &links, &private);
         if !whole.is_empty() {

@@ -10,6 +10,7 @@ use std::ops::Range;
 use super::bands::{Access, Bands};
 use crate::base::VariableId;
 use crate::base::arithmetic::intersection;
+use crate::machine::tuning::most_links;
 
 #[derive(Debug)]
 pub(super) struct Link {
@@ -106,7 +107,9 @@ pub(super) struct Links {
 impl Links {
     /// A node needs no links further back than one `period`: whatever it would wait for there, the
     /// same node of a later turn has waited for.
-    pub fn of(bands: &Bands, period: usize) -> Self {
+    ///
+    /// It gives up where most nodes depend on most others, whose links would cost by their square.
+    pub fn of(bands: &Bands, period: usize) -> Option<Self> {
         let (mut all, mut incoming, mut outgoing) =
             (Vec::new(), Vec::new(), vec![Vec::new(); bands.counts.len()]);
         // For each variable, those that only read it and those that write it.
@@ -129,8 +132,9 @@ impl Links {
             });
             (first..all.len()).for_each(|link| outgoing[all[link].earlier].push(link));
             incoming.push(first..all.len());
+            (all.len() <= most_links(bands.counts.len())).then_some(())?;
         }
-        Self { all, incoming, outgoing }
+        Some(Self { all, incoming, outgoing })
     }
 
     pub fn to(&self, node: usize) -> &[Link] {
