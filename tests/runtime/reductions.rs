@@ -300,6 +300,6 @@ fn reductions_join_a_wavefront() -> Result<()> {
     };
     assert_eq!(Sweep::default().run(|graph, program| build(graph, program, 4099))?.len(), 4102);
     let (_, plan) = planned(|graph, program| build(graph, program, 4_000_037))?;
-    assert!(plan.contains("one wavefront in place of 3 phases"), "{plan}");
+    assert!(plan.starts_with("2 phases") && plan.contains("one wavefront"), "{plan}");
     Ok(())
 }
