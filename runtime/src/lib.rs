@@ -8,6 +8,8 @@ mod base;
 
 mod region;
 
+mod cluster;
+
 mod view;
 
 pub mod simd;

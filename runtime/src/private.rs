@@ -9,6 +9,7 @@ pub use inventory;
 
 use crate::base::element::as_bytes;
 use crate::base::{Element, Result};
+pub use crate::cluster::Transport;
 pub use crate::exec::par;
 pub use crate::machine::Hardware;
 use crate::vertex::Rows;

@@ -8,12 +8,13 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::base::VariableId;
-use crate::graph::{Flow, Selector};
+use crate::graph::{Exchange, Flow, Selector};
 
 /// A place in a program at which variables are used.
 pub(crate) enum Point<'a, S> {
     Step(&'a S),
     Selector(&'a Selector),
+    Exchange(&'a Exchange),
 }
 
 #[derive(Default)]
@@ -34,7 +35,8 @@ impl LiveRanges {
         for flow in flows {
             match flow {
                 Flow::Step(step) => self.point(uses(Point::Step(step))),
-                Flow::Sync | Flow::Repeat(0, _) => {}
+                Flow::Exchange(exchange) => self.point(uses(Point::Exchange(exchange))),
+                Flow::Sync | Flow::Agree | Flow::Repeat(0, _) => {}
                 Flow::Repeat(1, body) => self.walk(body, uses),
                 Flow::Repeat(_, body) => self.in_loop(|this| this.walk(body, uses)),
                 Flow::While { condition, predicate, body } => self.in_loop(|this| {
@@ -93,7 +95,7 @@ mod tests {
         let mut live = LiveRanges::default();
         live.walk(&program, &mut |point| match point {
             Point::Step(uses) => uses.clone(),
-            Point::Selector(_) => Vec::new(),
+            _ => Vec::new(),
         });
         let mut ranges: Vec<_> = live.drain().collect();
         ranges.sort_by_key(|range| range.0);

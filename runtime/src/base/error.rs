@@ -38,6 +38,24 @@ pub enum ErrorKind {
     Internal,
     /// The run was cancelled through a [`CancelHandle`](crate::CancelHandle).
     Cancelled,
+    /// The ranks of a cluster did not do the same thing, or one of them has left.
+    Cluster,
+}
+
+impl ErrorKind {
+    /// In order, so that a kind can be sent to another rank as a number.
+    pub(crate) const ALL: [Self; 10] = [
+        Self::Invalid,
+        Self::Race,
+        Self::Unwritten,
+        Self::TileMemory,
+        Self::Resource,
+        Self::Run,
+        Self::Check,
+        Self::Internal,
+        Self::Cancelled,
+        Self::Cluster,
+    ];
 }
 
 impl Error {

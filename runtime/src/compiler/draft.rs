@@ -83,6 +83,7 @@ impl Draft {
             match point {
                 Point::Step(&phase) => variables(&self.phases[phase]).collect(),
                 Point::Selector(selector) => selector.operand.layout.variables().collect(),
+                Point::Exchange(exchange) => exchange.variables().collect(),
             }
         };
         self.programs.iter().for_each(|flows| live.walk::<PhaseId, _>(flows, &mut uses));

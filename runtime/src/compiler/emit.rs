@@ -8,12 +8,19 @@ use super::allocate::Storage;
 use super::draft::{Draft, DraftGroup, DraftPhase};
 use super::node::{Geometry, Node, NodeField, Port};
 use crate::base::VariableId;
+use crate::cluster::Ranks;
 use crate::machine::Machine;
 use crate::machine::tuning::FEW_TILES;
 use crate::plan::{Buffer, Call, Group, Home, Kernel, Memory, Phase, Plan};
 use crate::vertex::{Binding, Partials, Space, Spacing, Span};
 
-pub(super) fn emit(draft: Draft, storage: Storage, optimise: bool, machine: &Machine) -> Plan {
+pub(super) fn emit(
+    draft: Draft,
+    storage: Storage,
+    optimise: bool,
+    machine: &Machine,
+    ranks: Option<Ranks>,
+) -> Plan {
     let Storage { homes, shared_bytes, local_bytes } = storage;
     let phase = |Phase {
                      groups,
@@ -37,6 +44,7 @@ pub(super) fn emit(draft: Draft, storage: Storage, optimise: bool, machine: &Mac
         shared_bytes,
         local_bytes,
         threads: machine.threads,
+        ranks,
     }
 }
 
@@ -78,6 +86,7 @@ fn call(node: &Node, group: &DraftGroup, homes: &Homes, optimise: bool) -> Call 
         kernel: node.kernel,
         origin: node.origin.clone(),
         bindings: node.fields.iter().map(binding).collect(),
+        first_unit: node.first_unit,
         all_units: node.units,
         grain_units: node.tick_units.unwrap_or(node.units / group.grains),
         piece: node.piece,

@@ -9,13 +9,16 @@ mod buffers;
 mod coarsen;
 mod cuts;
 mod dependence;
+mod digest;
 mod draft;
 mod emit;
+mod formulas;
 mod fuse;
 mod interludes;
 mod join;
 mod lower;
 mod node;
+mod partition;
 mod prefetch;
 mod reduce;
 mod shrink;
@@ -27,12 +30,13 @@ mod tasks;
 mod wavefront;
 
 use crate::base::Result;
+use crate::cluster::Ranks;
 use crate::graph::{Graph, Program};
 use crate::machine::Machine;
 use crate::plan::Plan;
 
 /// What a plan is for.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Hash)]
 pub(crate) enum Mode {
     Optimised,
     Plain,
@@ -40,12 +44,14 @@ pub(crate) enum Mode {
     Checked,
 }
 
+/// On a cluster it makes one rank's plan, and a digest of all that the ranks must have in common.
 pub(crate) fn compile(
     graph: &Graph,
     programs: &[Program],
     mode: Mode,
     machine: &Machine,
-) -> Result<Plan> {
+    ranks: Option<Ranks>,
+) -> Result<(Plan, u64)> {
     let optimise = mode == Mode::Optimised;
     let mut lowered = lower::lower(graph, programs)?;
     if optimise {
@@ -53,6 +59,11 @@ pub(crate) fn compile(
     }
     swaps::resolve_swaps(&mut lowered, optimise)?;
     reduce::reduce(&mut lowered)?;
+    let digest = ranks.map_or(0, |ranks| digest::digest(&lowered, mode, ranks));
+    if let Some(ranks) = ranks {
+        partition::partition(&mut lowered, graph, ranks, optimise)?;
+    }
+    formulas::evaluate(&mut lowered, ranks)?;
     coarsen::coarsen(&mut lowered, machine);
     stage::stage(&mut lowered)?;
     let mut draft = fuse::fuse(lowered, mode, machine);
@@ -69,5 +80,5 @@ pub(crate) fn compile(
         prefetch::prefetch(&mut draft, machine);
     }
     let storage = allocate::allocate(&mut draft, optimise)?;
-    Ok(emit::emit(draft, storage, optimise, machine))
+    Ok((emit::emit(draft, storage, optimise, machine, ranks), digest))
 }

@@ -1,10 +1,12 @@
 //! A node: one vertex or copy, as the passes see it. It becomes a call once it has addresses.
 
+use std::ops::Range;
 use std::panic::Location;
 use std::sync::Arc;
 
 use crate::base::limits::MAX_PIECES;
 use crate::base::{ElementType, VariableId};
+use crate::graph::TileRun;
 use crate::machine::tuning::{CALL_COST, FEW_PARTS, MOST_LISTED_ROWS};
 use crate::plan::{Kernel, Label, Origin, TensorField};
 use crate::region::Loop;
@@ -19,6 +21,8 @@ pub(super) struct Node {
     pub fields: Vec<NodeField>,
     /// The length of the split fields, or one.
     pub units: usize,
+    /// The number of its first unit in the whole vertex, of which a rank may run a part.
+    pub first_unit: usize,
     /// The units of each call but the last, if they are fixed.
     pub piece: Option<usize>,
     /// Whether the vertex promises that cuts do not matter, but to its reduced fields.
@@ -161,6 +165,7 @@ impl Node {
             origin: Arc::new(origin),
             fields,
             units,
+            first_unit: 0,
             piece: None,
             may_be_cut: true,
             is_coarse: false,
@@ -204,6 +209,39 @@ impl Node {
             NodeField::Data(port) => Some(port),
             NodeField::State(_) => None,
         })
+    }
+
+    /// The units of one of its ports that go with some of its own.
+    pub fn port_units(&self, port: &Port, units: &Range<usize>) -> Range<usize> {
+        match port.results_of {
+            _ if !port.split || units.len() >= self.units => 0..port.operand.units(),
+            Some(piece) => units.start / piece..units.end.div_ceil(piece),
+            None => units.start..units.end + port.halo,
+        }
+    }
+
+    /// Just some of the units, which are whole pieces if it has those.
+    pub fn narrowed(&self, units: &Range<usize>) -> Self {
+        let mut part = self.clone();
+        if units.len() >= self.units {
+            return part;
+        }
+        for port in part.ports_mut().filter(|port| port.split) {
+            let narrowed = port.operand.narrowed(self.port_units(port, units));
+            // Results keep their home even if they are empty.
+            if port.results_of.is_none() || narrowed.layout.len() > 0 {
+                port.operand.layout = narrowed.layout;
+            }
+            port.operand.rows = narrowed.rows;
+        }
+        let Origin { label, tiles, location } = &*self.origin;
+        let first = tiles.partition_point(|run| run.end <= units.start);
+        let runs =
+            tiles.iter().take(tiles.partition_point(|run| run.end < units.end) + 1).skip(first);
+        let tiles =
+            runs.map(|run| TileRun { end: run.end.min(units.end) - units.start, ..*run }).collect();
+        let origin = Arc::new(Origin { label: label.clone(), tiles, location });
+        Self { origin, units: units.len(), first_unit: self.first_unit + units.start, ..part }
     }
 
     pub fn split_bytes(&self) -> usize {

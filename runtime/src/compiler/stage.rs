@@ -4,7 +4,7 @@
 //! temporary, the vertex on the temporary, and a copy back. Later passes fuse the three and shrink
 //! the temporary like any other.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::draft::{Labels, Lowered, LoweredStep};
@@ -14,12 +14,12 @@ use crate::base::{LabelId, Result};
 use crate::graph::{Lifetime, Variables};
 use crate::plan::Label;
 use crate::vertex::Direction;
-use crate::view::Operand;
+use crate::view::{Layout, Operand};
 
 pub(super) fn stage(Lowered { variables, labels, steps, .. }: &mut Lowered) -> Result<()> {
-    steps.iter_mut().try_for_each(|step| match &step.nodes[..] {
-        [only] if only.is_copy() => stage_copy(step, variables),
-        _ => stage_fields(step, variables, labels),
+    steps.iter_mut().try_for_each(|step| {
+        stage_copies(step, variables)?;
+        stage_fields(step, variables, labels)
     })
 }
 
@@ -30,23 +30,35 @@ fn temporary_like(port: &Port, name: &str, variables: &mut Variables) -> Result<
     Ok(Operand { layout, ..port.operand.clone() })
 }
 
-/// A copy whose sides overlap, or are both scattered, becomes two.
-fn stage_copy(step: &mut LoweredStep, variables: &mut Variables) -> Result<()> {
-    let Node { fields, origin, .. } = &mut step.nodes[0];
-    let [NodeField::Data(from), NodeField::Data(to)] = &mut fields[..] else { return Ok(()) };
-    let (source, destination) = (&from.operand.layout, &to.operand.layout);
-    let one_is_dense = source.is_contiguous() || destination.is_contiguous();
-    if !one_is_dense || overlap(variables, source, destination) {
-        let staged = temporary_like(from, "copy", variables)?;
-        let sides = [&from.operand, &staged];
-        step.staging_in.push(Node::copy(sides, from.field.element, &origin.label, origin.location));
-        from.operand = staged;
+/// A copy becomes two if both its sides are scattered, or if its source may be overwritten.
+fn stage_copies(step: &mut LoweredStep, variables: &mut Variables) -> Result<()> {
+    let copies = step.nodes.iter().filter(|node| node.is_copy());
+    let destinations: Vec<_> =
+        copies.filter_map(|copy| Some(copy.ports().last()?.operand.layout.clone())).collect();
+    let written: HashSet<_> = destinations.iter().flat_map(Layout::variables).collect();
+    for Node { fields, origin, .. } in step.nodes.iter_mut().filter(|node| node.is_copy()) {
+        let [NodeField::Data(from), NodeField::Data(to)] = &mut fields[..] else { continue };
+        let source = &from.operand.layout;
+        let is_overwritten = || match &destinations[..] {
+            [only] => overlap(variables, source, only),
+            _ => source.variables().any(|variable| written.contains(&variable)),
+        };
+        if !(source.is_contiguous() || to.operand.layout.is_contiguous()) || is_overwritten() {
+            let staged = temporary_like(from, "copy", variables)?;
+            let sides = [&from.operand, &staged];
+            step.staging_in.push(Node::copy(
+                sides,
+                from.field.element,
+                &origin.label,
+                origin.location,
+            ));
+            from.operand = staged;
+        }
     }
     Ok(())
 }
 
-/// Gives each scattered field a temporary, with a copy before its vertex, after it, or both. Copies that
-/// share a step are from the results of pieces, which are contiguous.
+/// Gives each scattered field a temporary, with a copy before its vertex, after it, or both.
 fn stage_fields(
     step: &mut LoweredStep,
     variables: &mut Variables,

@@ -138,7 +138,7 @@ impl Renamer<'_> {
         for flow in flows {
             let entry = self.holders.clone();
             match flow {
-                Flow::Sync => renamed.push(Flow::Sync),
+                Flow::Sync | Flow::Agree | Flow::Exchange(_) => renamed.push(flow.clone()),
                 Flow::Step(step) => renamed.extend(self.step(*step)?),
                 Flow::Repeat(times, body) => renamed.extend(self.repeat(*times, body)?),
                 Flow::While { condition, predicate, body } => {

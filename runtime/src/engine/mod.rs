@@ -3,6 +3,7 @@
 
 mod bind;
 mod options;
+mod ranks;
 mod sweep;
 
 use std::fmt;
@@ -13,9 +14,11 @@ pub use bind::BoundRun;
 pub use options::Options;
 pub use sweep::Sweep;
 
+use self::ranks::Member;
 use crate::analysis::{accounting, check, check_destination};
 use crate::base::element::{as_bytes, as_elements, as_elements_mut};
 use crate::base::{Element, Error, GraphId, Result, VariableId, ensure};
+use crate::cluster::{Ranks, digest};
 use crate::compiler::compile;
 use crate::exec::{CancelHandle, Executor, Settings, hardware};
 use crate::graph::{Graph, Program, Variables};
@@ -72,19 +75,47 @@ impl Engine {
         programs: &[Program],
         options: Options,
     ) -> Result<Self> {
-        let (machine, level) = (options.machine(hardware)?, options.level());
-        let token = level.token()?;
+        let engine = Self::compile_alone(hardware, graph, programs, &options);
+        if let Some(link) = options.link() {
+            let digest = engine
+                .as_ref()
+                .map(|engine| engine.host.member.as_ref().map_or(0, |member| member.digest));
+            link.agree(
+                digest.map_err(Error::clone),
+                "the ranks did not all compile the same graph and programs\n\
+                 help: all must build them alike, with equal constants and state, and have the same `optimize`, `check` and SIMD level",
+            )?;
+        }
+        engine
+    }
 
+    /// All of compiling that needs no other rank.
+    fn compile_alone(
+        hardware: Hardware,
+        graph: &Graph,
+        programs: &[Program],
+        options: &Options,
+    ) -> Result<Self> {
+        let (machine, level, link) =
+            (options.machine(hardware)?, options.level(), options.link().cloned());
+        let token = level.token()?;
         check(graph, programs)?;
         let accounts = accounting::check(graph, programs, options.profile)?;
-        let plan = verify(compile(graph, programs, options.mode(), &machine)?)?;
-        let executor = Executor::new(
-            plan,
-            &machine,
-            token,
-            Settings { check: options.check, huge_pages: options.huge_pages },
-        )?;
-        let host = Host { graph: graph.id, variables: graph.variables.clone() };
+        let ranks = link.as_ref().map(|link| Ranks {
+            own: link.rank(),
+            count: link.ranks(),
+            tiles: graph.whole_target.tiles(),
+        });
+        let (plan, program_digest) = compile(graph, programs, options.mode(), &machine, ranks)?;
+        let settings =
+            Settings { check: options.check, huge_pages: options.huge_pages, link: link.clone() };
+        let executor = Executor::new(verify(plan)?, &machine, token, settings)?;
+        let member = link.zip(ranks).map(|(link, ranks)| Member {
+            link,
+            ranks,
+            digest: digest((program_digest, level as u8)),
+        });
+        let host = Host { graph: graph.id, variables: graph.variables.clone(), member };
         let profiler = accounts.map(|accounts| Profiler::new(&executor, accounts));
         Ok(Self { executor, host, level, profiler })
     }
@@ -99,7 +130,8 @@ impl Engine {
 
     /// Runs one of the programs given to [`Self::compile_many`], counting from zero.
     pub fn run_program(&mut self, program: usize) -> Result<()> {
-        check_program(program, self.executor.plan().programs.len())?;
+        let exists = check_program(program, self.executor.plan().programs.len());
+        self.host.begin_together(exists, ("run", program))?;
         if let Some(profiler) = &mut self.profiler {
             profiler.runs += 1;
         }
@@ -123,49 +155,62 @@ impl Engine {
         self.executor.cancel_handle()
     }
 
-    /// Copies `values` into a view, in row-major order.
+    /// Copies `values` into a view, in row-major order. On a cluster, the rank keeps the part that it owns.
     #[track_caller]
     pub fn write<T: Element>(&mut self, view: &Tensor<T>, values: &[T]) -> Result<()> {
         self.host.check_writable(view)?;
         check_length(view, values)?;
-        self.executor.write(&view.layout, size_of::<T>(), as_bytes(values));
+        if self.host.member.is_none() {
+            self.executor.write(&view.layout, size_of::<T>(), as_bytes(values));
+            return Ok(());
+        }
+        for positions in self.owned(view)? {
+            self.executor.write(
+                &view.layout.part(positions.clone()),
+                size_of::<T>(),
+                as_bytes(&values[positions]),
+            );
+        }
         Ok(())
     }
 
-    /// A copy of a view's elements, in row-major order.
+    /// A copy of a view's elements, in row-major order. On a cluster, every rank calls this and gets all of them.
     pub fn read<T: Element>(&self, view: &Tensor<T>) -> Result<Vec<T>> {
-        self.host.check_visible(view)?;
-        let mut values = Vec::new();
-        values.try_reserve_exact(view.len()).map_err(|_| {
-            Error::resource(format!(
-                "cannot get the memory to read a view of shape {:?}",
-                view.shape()
-            ))
-        })?;
-        self.executor.read(&view.layout, &mut values);
-        Ok(values)
+        let room = self.host.check_visible(view).and_then(|()| room_for(view.len()));
+        let Some(member) = &self.host.member else {
+            let mut values = room?;
+            self.executor.read(&view.layout, &mut values);
+            return Ok(values);
+        };
+        let (mut values, ready) =
+            room.map_or_else(|error| (Vec::new(), Err(error)), |room| (room, Ok(())));
+        values.resize(values.capacity().min(view.len()), T::zeroed());
+        self.gather(member, view, &mut values, ready).map(|()| values)
     }
 
-    /// Copies a view's elements into `values`, in row-major order.
+    /// As [`Self::read`], into `values`.
     pub fn read_into<T: Element>(&self, view: &Tensor<T>, values: &mut [T]) -> Result<()> {
-        self.host.check_visible(view)?;
-        check_length(view, values)?;
-        self.executor.read_into(&view.layout, values);
-        Ok(())
+        let ready = self.host.check_visible(view).and_then(|()| check_length(view, values));
+        match &self.host.member {
+            Some(member) => self.gather(member, view, values, ready),
+            None => ready.map(|()| self.executor.read_into(&view.layout, values)),
+        }
     }
 
-    /// A contiguous view's elements, where they lie.
+    /// A contiguous view's elements, where they lie. On a cluster, the rank must own them.
     pub fn slice<T: Element>(&self, view: &Tensor<T>) -> Result<&[T]> {
         self.host.check_visible(view)?;
         let Some((variable, bytes)) = bytes(view)? else { return Ok(&[]) };
+        self.check_owned(view)?;
         Ok(as_elements(&self.executor.bytes(variable)[bytes]))
     }
 
-    /// A contiguous view's elements, where they lie.
+    /// A contiguous view's elements, where they lie. On a cluster, the rank must own them.
     #[track_caller]
     pub fn slice_mut<T: Element>(&mut self, view: &Tensor<T>) -> Result<&mut [T]> {
         self.host.check_writable(view)?;
         let Some((variable, bytes)) = bytes(view)? else { return Ok(&mut []) };
+        self.check_owned(view)?;
         Ok(as_elements_mut(&mut self.executor.bytes_mut(variable)[bytes]))
     }
 
@@ -198,7 +243,7 @@ impl Engine {
     /// Forgets the runs so far, such as a warm-up. It does nothing if profiling is off.
     pub fn reset_profile(&mut self) {
         if let Some(profiler) = &mut self.profiler {
-            profiler.reset(&self.executor);
+            profiler.reset(&mut self.executor);
         }
     }
 
@@ -226,6 +271,14 @@ fn check_length<T>(view: &Tensor<T>, values: &[T]) -> Result<()> {
     Ok(())
 }
 
+fn room_for<T>(len: usize) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    values
+        .try_reserve_exact(len)
+        .map_err(|_| Error::resource(format!("cannot get the memory to read {len} elements")))?;
+    Ok(values)
+}
+
 fn check_program(program: usize, programs: usize) -> Result<()> {
     ensure!(program < programs, "there is no program {program}: the engine has {programs}");
     Ok(())
@@ -235,6 +288,8 @@ fn check_program(program: usize, programs: usize) -> Result<()> {
 struct Host {
     graph: GraphId,
     variables: Variables,
+    /// On a cluster.
+    member: Option<Member>,
 }
 
 impl Host {

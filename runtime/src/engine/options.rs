@@ -1,6 +1,9 @@
 //! How an engine is compiled and run.
 
+use std::sync::Arc;
+
 use crate::base::Result;
+use crate::cluster::{Link, Transport, on_threads};
 use crate::compiler::Mode;
 use crate::exec::{hardware, with_par_settings};
 use crate::machine::{Hardware, Machine};
@@ -19,6 +22,7 @@ pub struct Options {
     pub(crate) profile: bool,
     pub(crate) huge_pages: bool,
     pub(crate) cache_bytes: Option<usize>,
+    link: Option<Arc<Link>>,
 }
 
 impl Default for Options {
@@ -31,6 +35,7 @@ impl Default for Options {
             profile: false,
             huge_pages: true,
             cache_bytes: None,
+            link: None,
         }
     }
 }
@@ -40,6 +45,27 @@ impl Options {
     #[doc(hidden)]
     pub fn for_par<R>(&self, run: impl FnOnce() -> R) -> Result<R> {
         Ok(with_par_settings(self.machine(hardware())?, self.level().token()?, run))
+    }
+
+    /// Makes engines one rank of a cluster. The rank leaves when these options, their clones and their engines are gone.
+    #[doc(hidden)]
+    pub fn transport(self, transport: impl Transport + 'static) -> Self {
+        self.linked(Link::new(Box::new(transport)))
+    }
+
+    /// Calls `run` on a thread for each of some ranks, with its number and these options made that rank's.
+    #[doc(hidden)]
+    pub fn on_ranks<R: Send>(&self, ranks: usize, run: impl Fn(usize, Self) -> R + Sync) -> Vec<R> {
+        on_threads(ranks, |link| run(link.rank(), self.clone().linked(link)))
+    }
+
+    fn linked(self, link: Link) -> Self {
+        Self { link: Some(Arc::new(link)), ..self }
+    }
+
+    /// A cluster of one rank is just a process.
+    pub(super) fn link(&self) -> Option<&Arc<Link>> {
+        self.link.as_ref().filter(|link| link.ranks() > 1)
     }
 
     pub(super) fn machine(&self, hardware: Hardware) -> Result<Machine> {

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use super::{Engine, Options};
 use crate::base::text::count;
-use crate::base::{Element, Error, ErrorKind, Result};
+use crate::base::{Element, Error, ErrorKind, Result, ensure};
 use crate::graph::{Graph, Program, Target};
 use crate::simd::level::SimdLevel;
 use crate::view::Tensor;
@@ -29,23 +29,33 @@ pub struct Sweep {
     levels: Vec<SimdLevel>,
     threads: Vec<usize>,
     tiles: Vec<usize>,
+    ranks: Vec<usize>,
 }
 
 impl Default for Sweep {
     /// Every level that this CPU has; 1, 2, 3 and 8 threads; 64, 1 and 7 tiles.
     fn default() -> Self {
-        Self { levels: SimdLevel::available(), threads: vec![1, 2, 3, 8], tiles: vec![64, 1, 7] }
+        Self {
+            levels: SimdLevel::available(),
+            threads: vec![1, 2, 3, 8],
+            tiles: vec![64, 1, 7],
+            ranks: Vec::new(),
+        }
     }
 }
 
 /// Cache sizes that cut even tiny tensors into many blocks, odd and even.
 const CACHES: [usize; 3] = [4, 100, 1024];
 
+/// Each rank has a channel to each other.
+const MOST_RANKS: usize = 256;
+
 #[derive(Clone, Copy)]
 struct Setting {
     level: SimdLevel,
     tiles: usize,
     threads: usize,
+    ranks: usize,
     mode: Mode,
 }
 
@@ -72,6 +82,11 @@ impl Sweep {
         Self { tiles: tiles.into_iter().collect(), ..self }
     }
 
+    /// Also tries clusters of so many ranks, which are threads of this process and need no MPI. The default is none.
+    pub fn ranks(self, ranks: impl IntoIterator<Item = usize>) -> Self {
+        Self { ranks: ranks.into_iter().collect(), ..self }
+    }
+
     /// Calls `build` on a fresh graph for each setting, runs the program once, and compares the
     /// tensor that `build` returns with that of an unoptimised run on one thread. Give it its
     /// inputs as constants. Returns the values that all the runs agree on.
@@ -90,7 +105,12 @@ impl Sweep {
                 "a sweep needs at least one SIMD level, thread count and tile count",
             ));
         };
-        let first = Setting { level, tiles, threads: 1, mode: Mode::Plain };
+        ensure!(
+            self.ranks.iter().all(|ranks| (1..=MOST_RANKS).contains(ranks)),
+            "a sweep tries clusters of 1 to {MOST_RANKS} ranks, not {:?}",
+            self.ranks
+        );
+        let first = Setting { level, tiles, threads: 1, ranks: 1, mode: Mode::Plain };
         let expected = first.run(&mut build)?;
         for setting in self.variations(first) {
             let help = match setting.level == first.level {
@@ -133,13 +153,20 @@ impl Sweep {
             (row..).zip(caches()).map(move |(turn, mode)| {
                 let (level, tiles) =
                     (self.levels[turn % self.levels.len()], self.tiles[turn % self.tiles.len()]);
-                Setting { level, tiles, threads, mode }
+                Setting { level, tiles, threads, mode, ..first }
             })
+        });
+        let clusters = self.ranks.iter().flat_map(move |&ranks| {
+            let modes = [Mode::Plain, Mode::Optimised(None), Mode::Optimised(Some(CACHES[1]))];
+            self.tiles
+                .iter()
+                .flat_map(move |&tiles| modes.map(|mode| Setting { ranks, tiles, mode, ..first }))
         });
         std::iter::once(Setting { mode: Mode::Checked, ..first })
             .chain(levels)
             .chain(tiles)
             .chain(mixtures)
+            .chain(clusters)
     }
 }
 
@@ -165,15 +192,24 @@ impl Setting {
             Mode::Optimised(None) => options,
             Mode::Optimised(Some(bytes)) => options.cache_bytes(bytes),
         };
-        let mut engine = Engine::compile_with(&graph, &program, options)?;
-        engine.run()?;
-        engine.read(&result)
+        let run = |options| {
+            let mut engine = Engine::compile_with(&graph, &program, options)?;
+            engine.run()?;
+            engine.read(&result)
+        };
+        match self.ranks {
+            1 => run(options),
+            ranks => options.on_ranks(ranks, |_, options| run(options)).swap_remove(0),
+        }
     }
 }
 
 impl std::fmt::Display for Setting {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { level, tiles, threads, mode } = self;
+        let Self { level, tiles, threads, ranks, mode } = self;
+        if *ranks > 1 {
+            write!(f, "{ranks} ranks, ")?;
+        }
         write!(f, "{}, simd({level:?}), threads({threads})", count(*tiles, "tile"))?;
         match mode {
             Mode::Plain => f.write_str(", optimize(false)"),

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use memmap2::MmapRaw;
 
-use crate::base::pages::{self, PAGE, WORTH_HUGE_PAGES};
+use crate::base::pages::{self, PAGE, Pages, WORTH_HUGE_PAGES};
 use crate::base::{Error, Result};
 use crate::machine::tuning::SPARE_LOCAL_BYTES;
 use crate::simd::AHEAD;
@@ -32,8 +32,8 @@ thread_local! {
 }
 
 impl Mapping {
-    fn new(bytes: usize, huge: bool) -> Result<Self> {
-        let (map, start) = pages::map(bytes, huge).map_err(|error| {
+    fn new(bytes: usize, pages: Pages) -> Result<Self> {
+        let (map, start) = pages::map(bytes, pages).map_err(|error| {
             Error::resource(format!("cannot get {bytes} bytes of memory for the tensors: {error}"))
         })?;
         Ok(Self { map: map.into(), start, bytes })
@@ -49,16 +49,16 @@ impl Arena {
         shared_bytes: usize,
         local_bytes: usize,
         threads: usize,
-        huge_pages: bool,
+        pages: Pages,
     ) -> Result<Self> {
         let shared = Mapping::new(
             shared_bytes.saturating_add(AHEAD),
-            huge_pages && shared_bytes >= WORTH_HUGE_PAGES,
+            Pages { are_huge: pages.are_huge && shared_bytes >= WORTH_HUGE_PAGES, ..pages },
         )?;
         let local_pitch = local_bytes.saturating_add(AHEAD).div_ceil(PAGE).saturating_mul(PAGE);
         let bytes = local_pitch.saturating_mul(threads);
         let spare = SPARE.try_with(Cell::take).ok().flatten().filter(|spare| spare.bytes >= bytes);
-        let locals = Some(spare.map_or_else(|| Mapping::new(bytes, false), Ok)?);
+        let locals = Some(spare.map_or_else(|| Mapping::new(bytes, Pages::default()), Ok)?);
         Ok(Self { shared, locals, local_pitch })
     }
 

@@ -1,20 +1,23 @@
 //! A verified plan with its memory, and the host's view of that between runs.
 
 use std::mem::MaybeUninit;
-use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, MutexGuard};
 
 use fearless_simd::Level;
 
 use super::CancelHandle;
 use super::arena::Arena;
+use super::courier::Courier;
 use super::dispatch::pays_for_waking;
 use super::leader::Leader;
 use super::pool::{Round, Team, Work};
 use super::task::{Context, Workspace};
 use super::transfer::{Toward, transfer};
 use crate::base::arithmetic::share;
+use crate::base::pages::Pages;
 use crate::base::{Element, Error, Result, VariableId};
+use crate::cluster::Link;
 use crate::machine::Machine;
 use crate::machine::tuning::TASKS_PER_THREAD;
 use crate::plan::{Home, Loan, Memory, Plan, VerifiedPlan};
@@ -25,6 +28,7 @@ use crate::view::{Layout, Patch};
 pub(crate) struct Settings {
     pub check: bool,
     pub huge_pages: bool,
+    pub link: Option<Arc<Link>>,
 }
 
 pub(crate) struct Executor {
@@ -42,9 +46,11 @@ impl Executor {
         plan: VerifiedPlan,
         machine: &Machine,
         level: Level,
-        Settings { check, huge_pages }: Settings,
+        Settings { check, huge_pages, link }: Settings,
     ) -> Result<Self> {
-        let arena = Arena::new(plan.shared_bytes, plan.local_bytes, plan.threads, huge_pages)?;
+        let pages = Pages { are_huge: huge_pages, are_sparse: link.is_some() };
+        let arena = Arena::new(plan.shared_bytes, plan.local_bytes, plan.threads, pages)?;
+        let courier = link.map(|link| Courier::new(link, &plan)).transpose()?;
         let base = |home: &Home| match &home.memory {
             Memory::Arena(start) => arena.shared(*start),
             Memory::Constant(values) => Base(values.as_ptr().cast_mut()),
@@ -52,7 +58,7 @@ impl Executor {
         };
         let variables = plan.homes.iter().map(base).collect();
         let locals = (0..plan.threads).map(|thread| arena.local(thread)).collect();
-        let (leader, stop) = (Leader::new(&plan, machine), CancelHandle::new());
+        let (leader, stop) = (Leader::new(&plan, machine, courier), CancelHandle::new());
         let scratch_grew = AtomicBool::new(false);
         let context = Context { plan, variables, locals, level, check, stop, scratch_grew };
         Ok(Self { leader, context, loans: Vec::new(), machine: *machine, has_run: false, arena })
@@ -64,6 +70,14 @@ impl Executor {
 
     pub fn workspaces(&self) -> impl Iterator<Item = MutexGuard<'_, Workspace>> {
         self.leader.workspaces()
+    }
+
+    pub fn courier(&self) -> Option<&Courier> {
+        self.leader.courier.as_ref()
+    }
+
+    pub fn forget_exchanges(&mut self) {
+        self.leader.courier.iter_mut().for_each(|courier| courier.totals.clear());
     }
 
     pub fn cancel_handle(&self) -> CancelHandle {
@@ -82,7 +96,8 @@ impl Executor {
                 self.arena.touch_padding();
             }
         }
-        let result = leader.walk(context, &context.plan.programs[program], 1);
+        let result =
+            leader.walk(context, &context.plan.programs[program], 1).and_then(|()| leader.agree(0));
         // Stored only when set, because every thread keeps this cache line.
         if context.scratch_grew.load(Relaxed) {
             context.scratch_grew.store(false, Relaxed);

@@ -7,10 +7,12 @@ use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use super::courier::Courier;
 use super::dispatch::{Dispatcher, Stopwatch};
 use super::pool::{Padded, Team};
 use super::task::{Context, Workspace};
 use crate::base::{Error, ErrorKind, PhaseId, Result};
+use crate::cluster::digest;
 use crate::graph::{Flow, Selector};
 use crate::machine::Machine;
 use crate::machine::tuning::MOST_ROUNDS;
@@ -18,6 +20,8 @@ use crate::plan::Plan;
 
 pub(super) struct Leader {
     pub team: Team,
+    /// On a cluster.
+    pub courier: Option<Courier>,
     /// One for each of the team's seats.
     workspaces: Vec<Padded<Mutex<Workspace>>>,
     dispatcher: Dispatcher,
@@ -25,9 +29,10 @@ pub(super) struct Leader {
 }
 
 impl Leader {
-    pub fn new(plan: &Plan, machine: &Machine) -> Self {
+    pub fn new(plan: &Plan, machine: &Machine, courier: Option<Courier>) -> Self {
         Self {
             team: Team::new(plan.threads),
+            courier,
             workspaces: (0..plan.threads).map(|_| Padded::default()).collect(),
             dispatcher: Dispatcher::new(plan, machine),
             machine: *machine,
@@ -45,15 +50,15 @@ impl Leader {
     /// Runs `flows`, `turns` times over.
     pub fn walk(&mut self, context: &Context, flows: &[Flow<PhaseId>], turns: usize) -> Result<()> {
         if let Some(phases) = leading_stretch(flows).filter(|phases| len(phases) == flows.len()) {
-            return self.stretch(context, &phases, turns);
+            return self.attempt(|this| this.stretch(context, &phases, turns));
         }
         for _ in 0..turns {
-            context.stop.may_go_on()?;
+            self.attempt(|_| context.stop.may_go_on().map(drop))?;
             let mut rest = flows;
             while let Some(first) = rest.first() {
                 let stretch = leading_stretch(rest);
                 match &stretch {
-                    Some(phases) => self.stretch(context, phases, 1)?,
+                    Some(phases) => self.attempt(|this| this.stretch(context, phases, 1))?,
                     None => self.control(context, first)?,
                 }
                 rest = &rest[stretch.as_ref().map_or(1, len)..];
@@ -62,19 +67,49 @@ impl Leader {
         Ok(())
     }
 
+    /// On a cluster, an error waits for the ranks' next agreement, and no more work is begun until then.
+    #[inline]
+    fn attempt(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let outcome =
+            if self.courier.as_ref().is_none_or(Courier::is_sound) { work(self) } else { Ok(()) };
+        match &mut self.courier {
+            Some(courier) => outcome.or_else(|error| {
+                courier.fail(error);
+                Ok(())
+            }),
+            None => outcome,
+        }
+    }
+
+    pub fn agree(&mut self, value: i128) -> Result<()> {
+        self.courier.as_mut().map_or(Ok(()), |courier| courier.agree(digest(value)))
+    }
+
+    fn agreed_value(&mut self, context: &Context, selector: &Selector) -> Result<i128> {
+        let value = value(context, selector);
+        self.agree(value).map(|()| value)
+    }
+
     fn control(&mut self, context: &Context, flow: &Flow<PhaseId>) -> Result<()> {
         match flow {
             Flow::Step(_) | Flow::Sync => Ok(()),
+            Flow::Agree => self.agree(0),
+            Flow::Exchange(exchange) => {
+                // SAFETY: it is one of the plan's flows, and between phases no task is running.
+                self.courier
+                    .as_mut()
+                    .map_or(Ok(()), |courier| unsafe { courier.exchange(context, exchange) })
+            }
             Flow::Repeat(times, body) => self.walk(context, body, *times),
             Flow::While { condition, predicate, body } => loop {
                 self.walk(context, condition, 1)?;
-                if value(context, predicate) == 0 {
+                if self.agreed_value(context, predicate)? == 0 {
                     return Ok(());
                 }
                 self.walk(context, body, 1)?;
             },
             Flow::Switch { selector, cases, default } => {
-                let value = value(context, selector);
+                let value = self.agreed_value(context, selector)?;
                 let case = cases.binary_search_by_key(&value, |case| case.0).ok();
                 let arm = case.map(|at| &cases[at].1).or(default.as_ref());
                 self.walk(context, arm.ok_or_else(|| no_case(selector, value))?, 1)

@@ -8,6 +8,7 @@ mod arena;
 mod call;
 mod cancel;
 mod checked;
+mod courier;
 mod dispatch;
 mod executor;
 mod leader;

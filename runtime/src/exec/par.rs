@@ -208,7 +208,7 @@ impl Par<'_> {
     /// As for [`Self::call`].
     unsafe fn call_once(&self, units: Range<usize>) -> Result<()> {
         let fields = Fields::Lent { lent: self.fields };
-        let frame = Frame { fields, units, level: self.level };
+        let frame = Frame { fields, units, first_unit: 0, level: self.level };
         // Taken out, since the vertex may call another such function.
         let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
         // SAFETY: the fields suit the signature, and the caller vouches for the units.

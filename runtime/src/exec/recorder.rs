@@ -39,7 +39,7 @@ pub(crate) struct Lane {
 }
 
 impl Total {
-    fn add(&mut self, time: Duration) {
+    pub(super) fn add(&mut self, time: Duration) {
         self.count += 1;
         self.time += time;
     }

@@ -263,6 +263,7 @@ impl<'a> Invocation<'a> {
         Frame {
             fields: Fields::Bound { bindings, bases: self.bases, block_start },
             units,
+            first_unit: self.call.first_unit,
             level: self.context.level,
         }
     }

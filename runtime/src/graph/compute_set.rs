@@ -317,7 +317,7 @@ impl Graph {
                     patch.axes.last().is_none_or(|axis| axis.step == 1 || axis.len <= MOST_LINES)
                 })
             })
-            .and_then(|firsts| self.tile_runs(&firsts, tiles).ok());
+            .and_then(|firsts| self.variables.tile_runs(&firsts, tiles).ok());
         match runs {
             _ if units == 0 => vec![TileRun { end: 0, tile: Tile::new(tiles.start) }],
             Some(runs) => {

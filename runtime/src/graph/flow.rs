@@ -1,7 +1,9 @@
 //! Control flow, the same for a program's steps, the compiler's and a plan's phases.
 
 use std::panic::Location;
+use std::sync::Arc;
 
+use super::Exchange;
 use crate::base::element::from_bytes;
 use crate::base::{ElementType, Integer, Result, ensure};
 use crate::view::{Operand, Tensor};
@@ -11,6 +13,9 @@ use crate::view::{Operand, Tensor};
 pub(crate) enum Flow<S> {
     Step(S),
     Sync,
+    /// On a cluster: the run ends here if it has failed on any rank.
+    Agree,
+    Exchange(Arc<Exchange>),
     Repeat(usize, Vec<Self>),
     While {
         condition: Vec<Self>,
@@ -31,14 +36,14 @@ impl<S> Flow<S> {
             Self::While { predicate: selector, .. } | Self::Switch { selector, .. } => {
                 Some(selector)
             }
-            Self::Step(_) | Self::Sync | Self::Repeat(..) => None,
+            _ => None,
         }
     }
 
     /// The sequences directly inside it, in program order.
     pub fn bodies(&self) -> impl Iterator<Item = &[Self]> {
         let (first, cases, last) = match self {
-            Self::Step(_) | Self::Sync => (None, &[][..], None),
+            Self::Step(_) | Self::Sync | Self::Agree | Self::Exchange(_) => (None, &[][..], None),
             Self::Repeat(_, body) => (None, &[][..], Some(body)),
             Self::While { condition, body, .. } => (Some(condition), &[][..], Some(body)),
             Self::Switch { cases, default, .. } => (None, &cases[..], default.as_ref()),
@@ -58,6 +63,8 @@ impl<S> Flow<S> {
         Ok(Some(match self {
             Self::Step(_) => return Ok(None),
             Self::Sync => Flow::Sync,
+            Self::Agree => Flow::Agree,
+            Self::Exchange(exchange) => Flow::Exchange(exchange.clone()),
             Self::Repeat(times, body) => Flow::Repeat(*times, map(body)?),
             Self::While { condition, predicate, body } => Flow::While {
                 condition: map(condition)?,

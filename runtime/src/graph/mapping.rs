@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Graph;
+use super::{Graph, Variable, Variables};
 use crate::base::arithmetic::intersection;
 use crate::base::limits::{check_growth, check_pieces};
 use crate::base::{Element, Result, Tile};
@@ -80,12 +80,21 @@ impl Graph {
     pub fn tile_mapping<T: Element>(&self, tensor: &Tensor<T>) -> Result<Vec<Vec<Range<usize>>>> {
         self.id.owns(tensor.graph, "the tensor")?;
         let mut tiles = vec![Vec::new(); self.tiles.len()];
-        for (positions, tile) in self.tile_runs(&tensor.layout, &self.tiles)? {
+        for (positions, tile) in self.variables.tile_runs(&tensor.layout, &self.tiles)? {
             tiles[tile.index() - self.tiles.start].push(positions);
         }
         Ok(tiles)
     }
+}
 
+impl Variable {
+    /// Its offsets, in order, as runs on one tile each.
+    pub fn tile_runs(&self) -> impl Iterator<Item = (Range<usize>, Tile)> {
+        self.mapping.runs(0, Axis::dense(self.len))
+    }
+}
+
+impl Variables {
     /// A layout's positions, in order, as the longest runs that are on one tile each. Tiles that
     /// are not in `tiles` are folded onto those that are.
     pub(crate) fn tile_runs(
@@ -96,7 +105,7 @@ impl Graph {
         check_pieces(layout.line_count())?;
         let mut runs = Vec::new();
         let mut add_line = |line: Slab<'_>| {
-            let mapping = &self.variables[line.variable].mapping;
+            let mapping = &self[line.variable].mapping;
             for (indices, tile) in mapping.runs(line.offset, line.outer) {
                 let tile = if tiles.contains(&tile.index()) {
                     tile

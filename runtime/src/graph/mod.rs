@@ -4,6 +4,7 @@
 mod by_name;
 mod compute_set;
 mod constant;
+mod exchange;
 mod flow;
 mod mapping;
 mod program;
@@ -16,7 +17,8 @@ use std::ops::Range;
 pub use by_name::VertexId;
 pub use compute_set::{ComputeSet, VertexInfo};
 pub(crate) use compute_set::{Cuts, Placement, SetRecord, TileRun, VertexRecord, in_whole_pieces};
-pub(crate) use constant::Constant;
+pub(crate) use constant::{Constant, Formula};
+pub(crate) use exchange::{Exchange, Message};
 pub(crate) use flow::{Flow, Selector};
 pub use program::Program;
 pub(crate) use program::{Step, Transfer};

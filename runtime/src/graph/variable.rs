@@ -6,7 +6,7 @@ use std::sync::Arc;
 use index_vec::{IndexSlice, IndexVec};
 
 use super::mapping::Mapping;
-use super::{Constant, Graph};
+use super::{Constant, Formula, Graph};
 use crate::base::element::{as_bytes, as_elements};
 use crate::base::{Element, Error, Result, VariableId, ensure};
 use crate::region::StridedSet;
@@ -16,6 +16,8 @@ use crate::view::{Layout, Tensor, element_count};
 pub(crate) enum Lifetime {
     Persistent,
     Constant(Arc<Constant>),
+    /// A constant whose values are not made until it is compiled.
+    Formula(Arc<Formula>),
     Temporary,
 }
 
@@ -44,7 +46,7 @@ impl Variable {
     }
 
     pub fn is_constant(&self) -> bool {
-        matches!(self.lifetime, Lifetime::Constant(_))
+        matches!(self.lifetime, Lifetime::Constant(_) | Lifetime::Formula(_))
     }
 }
 
@@ -138,6 +140,21 @@ impl Graph {
         )
     }
 
+    /// A constant whose element at each row-major position is `value(position)`. Compiling makes the values:
+    /// all of them in one process, and on a cluster only those that the rank owns or reads.
+    pub fn constant_from_fn<T: Element>(
+        &mut self,
+        name: impl AsRef<str>,
+        shape: impl AsRef<[usize]>,
+        value: impl Fn(usize) -> T + Send + Sync + 'static,
+    ) -> Result<Tensor<T>> {
+        self.add_variable(
+            name.as_ref(),
+            shape.as_ref(),
+            Lifetime::Formula(Formula::new(value).into()),
+        )
+    }
+
     /// A tensor that lives within one run. The compiler may shrink it or share its memory, so
     /// the host cannot see it unless it is [kept](Self::keep).
     pub fn temporary<T: Element>(
@@ -155,7 +172,7 @@ impl Graph {
         like: &Tensor<impl Element>,
     ) -> Result<Tensor<T>> {
         self.id.owns(like.graph, "the tensor")?;
-        let runs = self.tile_runs(&like.layout, &self.tiles)?;
+        let runs = self.variables.tile_runs(&like.layout, &self.tiles)?;
         let tensor = self.temporary(name, like.shape())?;
         let newest = self.variables.last_idx();
         for (positions, tile) in runs {
@@ -188,9 +205,13 @@ impl Graph {
     }
 
     /// The elements of a view that holds nothing but constants, so that an op can do its work on them once.
+    /// Those of [`Self::constant_from_fn`] are not known yet.
     pub fn constant_values<T: Element>(&self, view: &Tensor<T>) -> Result<Option<Vec<T>>> {
         self.id.owns(view.graph, "the tensor")?;
-        if !view.layout.variables().all(|variable| self.variables[variable].is_constant()) {
+        let is_stored = |variable: VariableId| {
+            matches!(self.variables[variable].lifetime, Lifetime::Constant(_))
+        };
+        if !view.layout.variables().all(is_stored) {
             return Ok(None);
         }
         let mut values = Vec::new();

@@ -50,6 +50,21 @@ pub(crate) fn most_links(calls: usize) -> usize {
 }
 /// A variable of up to this many bytes counts as a scalar: a wavefront keeps a copy for each turn.
 pub(crate) const SCALAR_BYTES: usize = 256;
+/// A scalar step that writes up to this many bytes runs on every rank, which is quicker than a message.
+pub(crate) const REPLICATED_BYTES: usize = 64;
+
+/// How many steps of a time loop one exchange should serve. More would outgrow a wavefront's cache.
+pub(crate) const STEPS_IN_A_STINT: usize = 16;
+
+/// In a long loop, ranks ask one another about failures this often, which makes that cost nothing.
+pub(crate) const STEPS_BETWEEN_AGREEMENTS: usize = 4096;
+
+/// Whether a rank should add `surplus` to some cost, to spare an exchange. Every rank must give the same
+/// answer, so the machine has no say.
+pub(crate) fn accepts_widening(surplus: usize, cost: usize) -> bool {
+    surplus <= cost / 4
+}
+
 /// A window has room for this many times what it carries, which bounds the cost of moving that.
 pub(crate) const WINDOW_ROOM: usize = 4;
 

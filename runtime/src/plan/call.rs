@@ -14,6 +14,8 @@ pub(crate) struct Call {
     pub origin: Arc<Origin>,
     /// One for each of the kernel's fields.
     pub bindings: Vec<Binding>,
+    /// The number of its first unit in the whole vertex, of which a rank may run a part.
+    pub first_unit: usize,
     /// Elements or rows of the split fields: in all, and in each grain or, in a strip, each tick.
     pub all_units: usize,
     pub grain_units: usize,

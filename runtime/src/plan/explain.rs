@@ -7,7 +7,7 @@ use index_vec::IndexSlice;
 use super::{Barrier, Blocking, Label, Memory, Phase, Plan, Refusal};
 use crate::base::text::{count, size};
 use crate::base::{PhaseId, VariableId};
-use crate::graph::{Flow, Selector};
+use crate::graph::{Exchange, Flow, Message, Selector};
 use crate::machine::tuning::MOST_STEPS;
 
 struct Explainer<'a> {
@@ -31,6 +31,19 @@ pub(crate) fn explain(plan: &Plan) -> String {
         0,
         &format!("{phases} on {threads}; {shared} of tensors, and {local} of blocks a thread"),
     );
+    if let Some(ranks) = plan.ranks {
+        let tiles = match ranks.own_tiles() {
+            none if none.is_empty() => "no tiles, since the target has too few".into(),
+            tiles => format!("tiles {tiles:?}"),
+        };
+        explainer.line(
+            0,
+            &format!(
+                "rank {} of {} has {tiles}; the tensors that it does not touch take no memory",
+                ranks.own, ranks.count
+            ),
+        );
+    }
     for (number, flows) in plan.programs.iter().enumerate() {
         explainer.block(0, &format!("program {number}"), flows);
     }
@@ -68,6 +81,8 @@ impl Explainer<'_> {
             rest = &rest[1..];
             match flow {
                 Flow::Sync => {}
+                Flow::Agree => self.line(depth, "the ranks agree that none has failed"),
+                Flow::Exchange(exchange) => self.exchange(depth, exchange),
                 Flow::Step(number) => {
                     self.phase(depth, self.numbers[*number], &self.plan.phases[*number])
                 }
@@ -94,6 +109,28 @@ impl Explainer<'_> {
                 }
             }
         }
+    }
+
+    fn exchange(&mut self, depth: usize, exchange: &Exchange) {
+        self.line(depth, &format!("exchange {}: {}", exchange.number, exchange.purpose));
+        for (verb, preposition, messages) in
+            [("sends", "to", &exchange.sends), ("receives", "from", &exchange.receives)]
+        {
+            let ranks = match &messages[..] {
+                [] => continue,
+                [only] => format!("rank {}", only.rank),
+                [first, second] => format!("ranks {} and {}", first.rank, second.rank),
+                many => count(many.len(), "rank"),
+            };
+            self.line(
+                depth + 1,
+                &format!(
+                    "{verb} {} {preposition} {ranks}",
+                    size(messages.iter().map(Message::bytes).sum())
+                ),
+            );
+        }
+        exchange.notes.iter().for_each(|note| self.line(depth + 1, note));
     }
 
     /// The fewest phases at the start of `flows` that read the same several times over, and how often.

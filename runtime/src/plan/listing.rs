@@ -2,7 +2,7 @@
 
 use super::{Call, Group, Leg, Memory, Phase, Plan, Task};
 use crate::base::{PhaseId, VariableId};
-use crate::graph::Flow;
+use crate::graph::{Exchange, Flow, Message};
 use crate::vertex::{Binding, Space, Spacing, Window};
 
 struct Listing<'a> {
@@ -25,12 +25,26 @@ pub(crate) fn listing(plan: &Plan) -> String {
         listing.lines.push(format!("program {number}: {}", sequence(flows)));
     }
     plan.phases.iter_enumerated().for_each(|(id, phase)| listing.phase(id, phase));
+    plan.exchanges().for_each(|exchange| listing.exchange(exchange));
     listing.lines.join("\n")
 }
 
 impl Listing<'_> {
     fn name(&self, variable: VariableId) -> String {
         format!("{}#{variable}", self.plan.homes[variable].name)
+    }
+
+    fn exchange(&mut self, exchange: &Exchange) {
+        self.lines.push(format!("exchange {}: {}", exchange.number, exchange.purpose));
+        for (way, messages) in [("to", &exchange.sends), ("from", &exchange.receives)] {
+            for Message { rank, runs } in messages {
+                let runs: String = runs
+                    .iter()
+                    .map(|(variable, bytes)| format!(" {}[{bytes:?}]", self.name(*variable)))
+                    .collect();
+                self.lines.push(format!("  {way} rank {rank}:{runs}"));
+            }
+        }
     }
 
     fn phase(&mut self, id: PhaseId, phase: &Phase) {
@@ -129,6 +143,8 @@ fn sequence(flows: &[Flow<PhaseId>]) -> String {
     let flow = |flow: &Flow<PhaseId>| match flow {
         Flow::Step(phase) => phase.to_string(),
         Flow::Sync => "sync".into(),
+        Flow::Agree => "agree".into(),
+        Flow::Exchange(exchange) => format!("exchange {}", exchange.number),
         Flow::Repeat(times, body) => format!("repeat {times} {}", sequence(body)),
         Flow::While { condition, body, .. } => {
             format!("while {} {}", sequence(condition), sequence(body))

@@ -13,6 +13,7 @@ mod phase;
 mod strip;
 mod verify;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -25,7 +26,8 @@ pub(crate) use strip::{Blocking, Leg, Prefetch, Refusal, Strip};
 pub(crate) use verify::{Loan, VerifiedPlan, verify};
 
 use crate::base::{LabelId, PhaseId, VariableId};
-use crate::graph::{Constant, Flow};
+use crate::cluster::Ranks;
+use crate::graph::{Constant, Exchange, Flow};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
@@ -37,6 +39,8 @@ pub(crate) struct Plan {
     pub shared_bytes: usize,
     pub local_bytes: usize,
     pub threads: usize,
+    /// On a cluster, the rank whose plan it is.
+    pub ranks: Option<Ranks>,
 }
 
 impl Plan {
@@ -51,6 +55,20 @@ impl Plan {
             if leads { real.min(count - 1) } else { real.max(1) - 1 }
         };
         self.phases.iter().map(number).collect()
+    }
+
+    /// Each exchange once, in order of number.
+    pub fn exchanges(&self) -> impl Iterator<Item = &Exchange> {
+        let mut exchanges = BTreeMap::new();
+        for flows in &self.programs {
+            let _cannot_fail = Flow::walk(flows, &mut |flow| {
+                if let Flow::Exchange(exchange) = flow {
+                    exchanges.insert(exchange.number, &**exchange);
+                }
+                Ok(())
+            });
+        }
+        exchanges.into_values()
     }
 
     pub fn phase_count(&self) -> usize {

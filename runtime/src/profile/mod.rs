@@ -42,6 +42,7 @@ pub struct Profile {
     vertices: Vec<VertexProfile>,
     phases: Vec<PhaseProfile>,
     threads: Vec<ThreadProfile>,
+    messages: Vec<MessageProfile>,
     timeline: Timeline,
     accounts: Arc<Accounts>,
 }
@@ -112,6 +113,26 @@ pub struct ThreadProfile {
     pub idle: Duration,
 }
 
+/// One of this rank's exchanges with the others of a cluster.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct MessageProfile {
+    /// What it moves, and for which step.
+    pub purpose: String,
+    /// Why it is as large as it is, such as a field that is sent whole.
+    pub notes: Vec<String>,
+    /// The ranks that it sends to or receives from, in order.
+    pub ranks: Vec<usize>,
+    /// The bytes that it sends, each time that it runs.
+    pub sent: u64,
+    /// The bytes that it receives, each time that it runs.
+    pub received: u64,
+    /// How many times it ran.
+    pub runs: u64,
+    /// Its time by the wall clock, which includes waiting for slower ranks.
+    pub time: Duration,
+}
+
 #[derive(Clone)]
 struct Timeline {
     phases: Vec<Span>,
@@ -152,6 +173,12 @@ impl Profile {
     /// Every thread. The first is the one that calls `run`.
     pub fn threads(&self) -> &[ThreadProfile] {
         &self.threads
+    }
+
+    /// This rank's exchanges with the others, numbered as in [`Engine::explain`](crate::Engine::explain).
+    /// Their time is not part of [`Self::time`]. One process has none.
+    pub fn messages(&self) -> &[MessageProfile] {
+        &self.messages
     }
 
     /// The bytes copied to and from buffers because a field was not contiguous.
@@ -209,7 +236,11 @@ impl fmt::Display for Profile {
         tables::summary(self).iter().try_for_each(|line| writeln!(f, "{line}"))?;
         let tables =
             [tables::vertices, tables::phases, tables::threads, tables::memory, tables::exchange];
-        tables.iter().try_for_each(|table| write!(f, "\n{}", table(self)))
+        tables
+            .iter()
+            .map(|table| table(self))
+            .chain(tables::messages(self))
+            .try_for_each(|table| write!(f, "\n{table}"))
     }
 }
 

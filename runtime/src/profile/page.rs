@@ -17,6 +17,8 @@ pub(super) fn render(profile: &Profile) -> String {
         vertices = section(&tables::vertices(profile)),
         phases = section(&tables::phases(profile)),
         threads = section(&tables::threads(profile)),
+        messages = tables::messages(profile)
+            .map_or(String::new(), |table| format!("<section>{}</section>", section(&table))),
         memory = section(&tables::memory(profile)),
         exchange = section(&tables::exchange(profile)),
         data = encode_text(&data(profile)),

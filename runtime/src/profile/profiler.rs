@@ -5,10 +5,11 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{PhaseProfile, Profile, Span, ThreadProfile, Timeline, VertexProfile};
+use super::{MessageProfile, PhaseProfile, Profile, Span, ThreadProfile, Timeline, VertexProfile};
 use crate::analysis::accounting::Accounts;
 use crate::base::PhaseId;
 use crate::exec::{Executor, Lane, Recorder};
+use crate::graph::{Exchange, Message};
 use crate::plan::{Label, Phase};
 use crate::simd::level::SimdLevel;
 
@@ -27,8 +28,9 @@ impl Profiler {
         Self { runs: 0, accounts: Arc::new(accounts) }
     }
 
-    pub fn reset(&mut self, executor: &Executor) {
+    pub fn reset(&mut self, executor: &mut Executor) {
         self.runs = 0;
+        executor.forget_exchanges();
         executor
             .workspaces()
             .for_each(|mut workspace| workspace.recorder.iter_mut().for_each(Recorder::clear));
@@ -56,6 +58,7 @@ impl Profiler {
             vertices: vertices(&executor.plan().labels.raw, &members, &recorders),
             phases,
             threads: recorders.iter().map(|recorder| thread(&recorder.tasks, time)).collect(),
+            messages: plan.exchanges().map(|exchange| message(exchange, executor)).collect(),
             timeline: timeline(&recorders, &numbers.raw),
             accounts: self.accounts.clone(),
         }
@@ -116,6 +119,27 @@ fn phase(ids: &[PhaseId], labels: &[&Label], recorders: &[&Recorder]) -> PhasePr
             Duration::ZERO => 1.0,
             _ => all.div_duration_f64(most) / recorders.len() as f64,
         },
+    }
+}
+
+fn message(exchange: &Exchange, executor: &Executor) -> MessageProfile {
+    let Exchange { number, purpose, notes, sends, receives } = exchange;
+    let total = executor
+        .courier()
+        .and_then(|courier| courier.totals.get(number))
+        .copied()
+        .unwrap_or_default();
+    let ranks: BTreeSet<_> = sends.iter().chain(receives).map(|message| message.rank).collect();
+    let [sent, received] =
+        [sends, receives].map(|messages| messages.iter().map(Message::bytes).sum::<usize>() as u64);
+    MessageProfile {
+        purpose: purpose.clone(),
+        notes: notes.clone(),
+        ranks: ranks.into_iter().collect(),
+        sent,
+        received,
+        runs: total.count,
+        time: total.time,
     }
 }
 

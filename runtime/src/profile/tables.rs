@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::time::Duration;
 
-use super::{Exchange, PhaseProfile, Profile, ThreadProfile, VertexProfile};
+use super::{Exchange, MessageProfile, PhaseProfile, Profile, ThreadProfile, VertexProfile};
 use crate::base::text::{count, size};
 
 const MOST_ROWS: usize = 200;
@@ -160,6 +160,33 @@ pub(super) fn threads(profile: &Profile) -> Table {
         names: 1,
         rows: profile.threads.iter().enumerate().map(row).collect(),
     }
+}
+
+/// Only a rank that has exchanges has this table.
+pub(super) fn messages(profile: &Profile) -> Option<Table> {
+    let row = |(number, message): (usize, &MessageProfile)| {
+        let purpose = [std::slice::from_ref(&message.purpose), &message.notes].concat().join("; ");
+        let (ranks, runs) = (message.ranks.len().to_string(), message.runs.to_string());
+        vec![
+            number.to_string(),
+            purpose,
+            ranks,
+            bytes(message.sent),
+            bytes(message.received),
+            runs,
+            time(message.time),
+        ]
+    };
+    (!profile.messages.is_empty()).then(|| Table {
+        title: "Messages",
+        note: note(
+            "this rank's bytes each time an exchange runs, and its time in all",
+            profile.messages.len(),
+        ),
+        headings: &["exchange", "of", "ranks", "sent", "received", "runs", "time"],
+        names: 2,
+        rows: largest(&profile.messages, |message| message.time).into_iter().map(row).collect(),
+    })
 }
 
 pub(super) fn memory(profile: &Profile) -> Table {

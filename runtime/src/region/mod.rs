@@ -7,6 +7,7 @@
 mod conflicts;
 mod coverage;
 mod range_map;
+mod range_set;
 mod sample;
 mod simplify;
 mod strided_set;
@@ -14,6 +15,7 @@ mod strided_set;
 pub(crate) use conflicts::{Access, conflicts, conflicts_within};
 pub(crate) use coverage::covered;
 pub(crate) use range_map::RangeMap;
+pub(crate) use range_set::RangeSet;
 pub(crate) use sample::sample;
 pub(crate) use strided_set::{Loop, StridedSet, offset_of_turn};
 

@@ -3,6 +3,9 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use crate::base::Result;
+use crate::base::arithmetic::intersection;
+
 /// One loop of a nest: `count` turns, each `stride` addresses after the last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Loop<S = isize> {
@@ -71,6 +74,32 @@ impl StridedSet {
             let start = self.start + offset_of_turn(self.loops.iter().map(signed), turn) as usize;
             start..start + self.run
         })
+    }
+
+    /// Visits its runs, cut to `window`, and skips the turns that lie outside that.
+    pub(super) fn visit_within(
+        &self,
+        window: &Range<usize>,
+        visit: &mut impl FnMut(Range<usize>) -> Result<()>,
+    ) -> Result<()> {
+        self.visit_nest(self.start, &self.loops, window, visit)
+    }
+
+    fn visit_nest(
+        &self,
+        start: usize,
+        loops: &[Loop<usize>],
+        window: &Range<usize>,
+        visit: &mut impl FnMut(Range<usize>) -> Result<()>,
+    ) -> Result<()> {
+        let Some((&Loop { count, stride }, inner)) = loops.split_first() else {
+            return visit(intersection(&(start..start + self.run), window));
+        };
+        let first =
+            (window.start + 1).saturating_sub(start + extent(self.run, inner)).div_ceil(stride);
+        let end = window.end.saturating_sub(start).div_ceil(stride).min(count);
+        (first..end)
+            .try_for_each(|turn| self.visit_nest(start + turn * stride, inner, window, visit))
     }
 
     /// Whether each loop jumps past all that the later ones reach, as [`super::sample`] requires.

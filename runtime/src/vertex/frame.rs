@@ -44,6 +44,8 @@ pub type Entry = unsafe fn(&Frame<'_>, &mut ScratchBuffer) -> Result<(), String>
 pub struct Frame<'a> {
     pub(crate) fields: Fields<'a>,
     pub(crate) units: Range<usize>,
+    /// The number of unit zero in the whole vertex.
+    pub(crate) first_unit: usize,
     pub(crate) level: Level,
 }
 
@@ -65,7 +67,7 @@ impl Frame<'_> {
     /// Where this call begins.
     #[inline(always)]
     pub fn piece(&self) -> Piece {
-        Piece::new(self.units.start)
+        Piece::new(self.first_unit + self.units.start)
     }
 
     /// Where a field's rows are. A slice is rows of one element.

@@ -24,6 +24,16 @@ impl Operand {
         self.rows.as_ref().map_or(units.clone(), |rows| rows.positions(units))
     }
 
+    /// The units that hold some positions, of which there is at least one.
+    pub(crate) fn units_at(&self, positions: Range<usize>) -> Range<usize> {
+        let unit = |position: usize| match &self.rows {
+            None => position,
+            Some(RowShape::Uniform { width, .. }) => position / width,
+            Some(RowShape::Ragged(ends)) => ends.partition_point(|&end| end <= position),
+        };
+        unit(positions.start)..unit(positions.end - 1) + 1
+    }
+
     /// Just some of the units.
     pub(crate) fn narrowed(&self, units: Range<usize>) -> Self {
         let positions = self.positions(units.clone());

@@ -8,7 +8,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use crate::base::arithmetic::gcd;
+use crate::base::arithmetic::{gcd, intersection};
 use crate::base::limits::check_growth;
 use crate::base::{Result, VariableId};
 use crate::region::{Loop, StridedSet};
@@ -189,6 +189,23 @@ impl Patch {
         part.axes[at].len = indices.len();
         part.axes.retain(|axis| axis.len > 1);
         part
+    }
+
+    /// From the first of its positions that lies at one of `offsets` to just past the last.
+    pub fn positions_at(&self, offsets: &Range<usize>) -> Option<Range<usize>> {
+        let bounds = self.slab().bounds();
+        match intersection(&bounds, offsets) {
+            common if common.is_empty() => return None,
+            common if common == bounds => return Some(self.position..self.last_position() + 1),
+            _ => {}
+        }
+        // The halves of its widest axis lie apart, so each end of `offsets` cuts only one.
+        let (at, &Axis { len, .. }) =
+            self.axes.iter().enumerate().max_by_key(|(_, axis)| axis.stride.unsigned_abs())?;
+        let halves = [0..len / 2, len / 2..len]
+            .into_iter()
+            .filter_map(|half| self.narrow(at, half).positions_at(offsets));
+        halves.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
     }
 
     /// Splits into patches whose every axis either moves by whole periods or stays inside one.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::points::Points;
-use super::traffic::{Meter, tile_runs};
+use super::traffic::Meter;
 use super::{Tenant, TileExchange, TileMemory};
 use crate::base::{Result, Tile, VariableId};
 use crate::graph::{Graph, Lifetime, Variable};
@@ -39,7 +39,7 @@ impl Peak {
 
 /// A tile and some bytes for each of a variable's runs.
 fn shares(variable: &Variable) -> impl Iterator<Item = (usize, usize)> {
-    tile_runs(variable).map(|(run, tile)| (tile.index(), run.len() * variable.element_size))
+    variable.tile_runs().map(|(run, tile)| (tile.index(), run.len() * variable.element_size))
 }
 
 /// `traffic` has an entry for each of the points' works.
@@ -89,7 +89,7 @@ pub(super) fn tenants<'a>(
     for (number, variable) in graph.variables.iter_enumerated() {
         let kind = match variable.lifetime {
             Lifetime::Persistent => "variable",
-            Lifetime::Constant(_) => "constant",
+            Lifetime::Constant(_) | Lifetime::Formula(_) => "constant",
             Lifetime::Temporary if live.contains(&number) => "temporary",
             Lifetime::Temporary => continue,
         };

@@ -101,6 +101,7 @@ impl<'a> Points<'a> {
                     Point::Step(Step::Execute(set)) => Work::Set(&graph.sets[set.index]),
                     Point::Step(Step::Copy(copy)) => Work::Copy(copy),
                     Point::Step(Step::Swap(both)) => Work::Swap(both),
+                    Point::Exchange(_) => unreachable!("only the compiler makes exchanges"),
                     Point::Selector(selector) | Point::Step(Step::Count(selector)) => {
                         Work::Read(&selector.operand.layout)
                     }

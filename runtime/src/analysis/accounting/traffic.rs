@@ -6,10 +6,10 @@ use std::ops::Range;
 use super::TileExchange;
 use super::points::Work;
 use crate::base::{Result, Tile, VariableId};
-use crate::graph::{Graph, TileRun, Transfer, Variable};
+use crate::graph::{Graph, TileRun, Transfer};
 use crate::region::{StridedSet, covered};
 use crate::vertex::{Direction, FieldKind};
-use crate::view::{Axis, Layout};
+use crate::view::Layout;
 
 /// Some positions of a view that one tile reads or writes.
 struct Touch<'a> {
@@ -19,14 +19,9 @@ struct Touch<'a> {
     positions: Range<usize>,
 }
 
-/// A variable's offsets, in order, as runs on one tile each.
-pub(super) fn tile_runs(variable: &Variable) -> impl Iterator<Item = (Range<usize>, Tile)> {
-    variable.mapping.runs(0, Axis::dense(variable.len))
-}
-
 pub(super) struct Meter<'a> {
     graph: &'a Graph,
-    /// The [`tile_runs`] of the variables seen so far, sorted by tile.
+    /// The runs of the variables seen so far, sorted by tile.
     tile_runs: HashMap<VariableId, Vec<(Range<usize>, Tile)>>,
 }
 
@@ -97,7 +92,7 @@ impl<'a> Meter<'a> {
             _ => (to, from, Direction::Input),
         };
         let tiles = 0..self.graph.whole_target.tiles();
-        let ends = match self.graph.tile_runs(&near.layout, &tiles) {
+        let ends = match self.graph.variables.tile_runs(&near.layout, &tiles) {
             Ok(runs) => runs
                 .into_iter()
                 .map(|(positions, tile)| TileRun { end: positions.end, tile })
@@ -147,7 +142,7 @@ impl<'a> Meter<'a> {
         sets: &[StridedSet],
     ) -> Vec<StridedSet> {
         let runs = self.tile_runs.entry(variable).or_insert_with(|| {
-            let mut runs: Vec<_> = tile_runs(&self.graph.variables[variable]).collect();
+            let mut runs: Vec<_> = self.graph.variables[variable].tile_runs().collect();
             runs.sort_by_key(|run| run.1);
             runs
         });

@@ -131,7 +131,7 @@ fn temporaries_touched<'a>(graph: &'a Graph, step: &Flow<Step>) -> Vec<Touch<'a>
             selector.location,
         )
         .collect(),
-        Flow::Sync | Flow::Repeat(..) => Vec::new(),
+        Flow::Sync | Flow::Agree | Flow::Exchange(_) | Flow::Repeat(..) => Vec::new(),
     };
     touches.retain(|touch| variables.holding(touch.set.start).is_temporary());
     touches
@@ -149,7 +149,7 @@ impl<'a, F: FnMut(&Flow<Step>, &'a Touch<'a>, Range<usize>) -> Result<()>> Walke
     fn walk(&mut self, steps: &[Flow<Step>]) -> Result<()> {
         steps.iter().try_for_each(|step| match step {
             Flow::Step(_) => self.touch(step),
-            Flow::Sync | Flow::Repeat(0, _) => Ok(()),
+            Flow::Sync | Flow::Agree | Flow::Exchange(_) | Flow::Repeat(0, _) => Ok(()),
             Flow::Repeat(_, body) => self.walk(body),
             Flow::While { condition, body, .. } => {
                 self.walk(condition)?;

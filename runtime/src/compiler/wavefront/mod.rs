@@ -41,7 +41,7 @@ struct Former<'a> {
     phases: IndexVec<PhaseId, DraftPhase>,
     variables: &'a mut Variables,
     labels: &'a mut Labels,
-    /// For each of the old variables, the phases and selectors that use it.
+    /// For each of the old variables, the phases, selectors and exchanges that use it.
     users: IndexVec<VariableId, usize>,
     machine: &'a Machine,
 }
@@ -63,6 +63,9 @@ pub(super) fn form_wavefronts(draft: &mut Draft, machine: &Machine) {
                 .into_iter()
                 .flat_map(|selector| selector.operand.layout.variables());
             steering.for_each(|variable| users[variable] += 1);
+            if let Flow::Exchange(exchange) = flow {
+                exchange.variables().for_each(|variable| users[variable] += 1);
+            }
             Ok(())
         });
     }
@@ -90,13 +93,20 @@ fn flattened(flows: &[Flow<PhaseId>]) -> Option<Vec<PhaseId>> {
     Some(phases)
 }
 
+/// Such a loop has already been unrolled as far as its halos allow.
+fn meets_other_ranks(flows: &[Flow<PhaseId>]) -> bool {
+    flows.iter().any(|flow| matches!(flow, Flow::Agree | Flow::Exchange(_)))
+}
+
 impl Former<'_> {
     fn flows(&mut self, flows: &[Flow<PhaseId>]) -> Vec<Flow<PhaseId>> {
         let mut formed = Vec::new();
         for run in flows.chunk_by(|a, b| matches!((a, b), (Flow::Step(_), Flow::Step(_)))) {
             match &run[0] {
                 Flow::Step(_) => formed.extend(self.straight(&flattened(run).unwrap_or_default())),
-                Flow::Repeat(times, body) if !matches!(body[..], [] | [Flow::Step(_)]) => {
+                Flow::Repeat(times, body)
+                    if !matches!(body[..], [] | [Flow::Step(_)]) && !meets_other_ranks(body) =>
+                {
                     formed.extend(self.looped(*times, body))
                 }
                 other => formed.extend(other.with_bodies(|body| self.flows(body))),

@@ -72,6 +72,10 @@ fn written_by(phase: &Phase) -> impl Iterator<Item = VariableId> {
 impl VerifiedPlan {
     /// Refuses loans that `program` cannot run on. It sorts them, and allocates only for an error.
     pub fn verify_loans(&self, program: usize, loans: &mut [Loan]) -> Result<()> {
+        ensure!(
+            self.ranks.is_none(),
+            "slices cannot be bound on a cluster, where a rank has only part of each variable\nhelp: use `write_owned` and `read_owned`, or `slice_mut` on a part that the rank owns"
+        );
         loans.sort_unstable_by_key(|loan| loan.variable);
         if let Some([twice, _]) = loans.array_windows().find(|[a, b]| a.variable == b.variable) {
             let help = "bind it once; `output` serves for a variable that is both read and written";

@@ -5,6 +5,7 @@
 //! cannot reach undefined behaviour.
 
 mod calls;
+mod exchanges;
 mod loans;
 mod reach;
 mod strips;
@@ -22,7 +23,7 @@ use crate::graph::{Flow, Selector};
 
 /// A plan in which every field is in bounds, aligned and of the type that its vertex expects, no
 /// call's writable field overlaps another of its fields, and no task of a phase writes what
-/// another touches. Nothing writes a constant.
+/// another touches. Nothing writes a constant. The same holds of an exchange's messages.
 #[derive(Debug)]
 pub(crate) struct VerifiedPlan {
     plan: Plan,
@@ -41,6 +42,9 @@ pub(crate) fn verify(plan: Plan) -> Result<VerifiedPlan> {
     verify_storage(&plan)?;
     for flows in &plan.programs {
         Flow::walk(flows, &mut |flow| {
+            if let Flow::Exchange(exchange) = flow {
+                exchanges::verify_exchange(&plan, exchange)?;
+            }
             flow.selector().map_or(Ok(()), |selector| verify_selector(&plan, selector))
         })?;
     }

@@ -8,7 +8,8 @@ use index_vec::index_vec;
 
 use super::{Loan, verify};
 use crate::base::{ElementType, LabelId, PhaseId, VariableId};
-use crate::graph::{Constant, Flow, Graph, Selector, Target};
+use crate::cluster::Ranks;
+use crate::graph::{Constant, Exchange, Flow, Graph, Message, Selector, Target};
 use crate::plan::{
     Barrier, Buffer, Call, Group, Home, Kernel, Label, Leg, Memory, Origin, Phase, Plan, Strip,
     Task,
@@ -68,6 +69,7 @@ fn call(kernel: Kernel, name: &'static str, grain_units: usize, bindings: Vec<Bi
         kernel,
         origin: origin.into(),
         bindings,
+        first_unit: 0,
         all_units: 64 * grain_units,
         grain_units,
         piece: None,
@@ -114,6 +116,7 @@ fn good_plan() -> Plan {
         shared_bytes: 2304,
         local_bytes: 64,
         threads: 2,
+        ranks: None,
     }
 }
 
@@ -377,4 +380,29 @@ fn broken_strips_are_refused() {
         let refusal = verify(plan).map_or_else(|error| error.to_string(), |_| "accepted".into());
         assert!(refusal.contains(fault), "break {number}: {refusal}");
     }
+}
+
+#[test]
+fn broken_exchanges_are_refused() {
+    let outcome = |mistake: fn(&mut Plan, &mut Exchange)| {
+        let mut plan = Plan { ranks: Some(Ranks { own: 0, count: 2, tiles: 2 }), ..good_plan() };
+        let message = |runs| vec![Message { rank: 1, runs }];
+        let (sends, receives) =
+            (message(vec![(X, 0..8), (Y, 0..8)]), message(vec![(Y, 8..16), (Y, 1000..1024)]));
+        let mut exchange = Exchange { sends, receives, ..Exchange::default() };
+        mistake(&mut plan, &mut exchange);
+        plan.programs[0].push(Flow::Repeat(2, vec![Flow::Exchange(exchange.into())]));
+        verify(plan).map_or_else(|error| error.to_string(), |_| "accepted".into())
+    };
+    assert_eq!(outcome(|_, _| {}), "accepted");
+    assert!(
+        outcome(|_, exchange| exchange.receives[0].runs[1].1.end += 1)
+            .contains("exchange 0 is out of bounds")
+    );
+    assert!(outcome(|_, exchange| exchange.sends[0].runs[0].1.end = 257).contains("out of bounds"));
+    assert!(outcome(|_, exchange| exchange.sends[0].runs[1].1.end = 9).contains("also uses"));
+    assert!(outcome(|_, exchange| exchange.receives[0].runs[1].1.start = 15).contains("also uses"));
+    assert!(outcome(|plan, _| constant(plan, X, 256)).contains("not in the arena"));
+    assert!(outcome(|_, exchange| exchange.sends[0].rank = 2).contains("no other rank"));
+    assert!(outcome(|plan, _| plan.ranks = None).contains("no other rank"));
 }
