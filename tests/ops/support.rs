@@ -156,7 +156,7 @@ pub fn check<T: Element + Debug>(
     expected: &ArrayD<T>,
     mut build: impl FnMut(&mut Graph, &mut Program) -> Result<Tensor<T>>,
 ) {
-    let result = Sweep::default().threads([2, 3]).run(|graph, program| {
+    let result = Sweep::default().threads([2, 3]).ranks([3]).run(|graph, program| {
         let result = build(graph, program)?;
         assert_eq!(result.shape(), expected.shape(), "{case:?}");
         Ok(result)

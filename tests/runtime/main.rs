@@ -2,6 +2,7 @@
 
 mod arbitrary;
 mod bind;
+mod clusters;
 mod control;
 mod dice;
 mod fixtures;
@@ -11,6 +12,7 @@ mod many_cores;
 mod mapping;
 mod plans;
 mod races;
+mod random;
 mod random_programs;
 mod random_stencils;
 mod reductions;
