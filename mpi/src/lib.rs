@@ -54,12 +54,13 @@ impl Cluster {
     ///
     /// If MPI has been started before.
     pub fn init() -> Result<Self> {
-        let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).ok_or_else(|| {
-            refusal(
-                "MPI can be started only once in a process\n\
+        let (universe, _) =
+            mpi::initialize_with_threading(Threading::Multiple).ok_or_else(|| {
+                refusal(
+                    "MPI can be started only once in a process\n\
                  help: keep the first `Cluster`, or use `Cluster::from_communicator`",
-            )
-        })?;
+                )
+            })?;
         Ok(Self::new(&universe.world(), Some(universe)))
     }
 
@@ -74,9 +75,13 @@ impl Cluster {
     /// If MPI is not running, or the communicator joins two groups.
     pub fn from_communicator(communicator: &impl Communicator) -> Result<Self> {
         if !mpi::environment::is_initialized() || is_finalized() {
-            return Err(refusal("MPI is not running\nhelp: keep its `Universe` alive, or use `Cluster::init`"));
+            return Err(refusal(
+                "MPI is not running\nhelp: keep its `Universe` alive, or use `Cluster::init`",
+            ));
         } else if communicator.test_inter() {
-            return Err(refusal("an inter-communicator cannot be a cluster\nhelp: merge its groups first"));
+            return Err(refusal(
+                "an inter-communicator cannot be a cluster\nhelp: merge its groups first",
+            ));
         }
         Ok(Self::new(communicator, None))
     }

@@ -5,13 +5,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
+use mpi::Threading;
 use mpi::collective::SystemOperation;
 use mpi::environment::{Universe, is_finalized, threading_support};
 use mpi::point_to_point::Status;
 use mpi::request::{Request, Scope, scope};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
-use mpi::Threading;
 use tilewright::__private::Transport;
 use tilewright::Result;
 
@@ -45,7 +45,8 @@ impl Mpi {
         let handles = Handles { communicator: communicator.duplicate(), _universe: universe };
         Self {
             handles: Mutex::new(Some(handles)),
-            only_thread: (threading_support() < Threading::Multiple).then(|| thread::current().id()),
+            only_thread: (threading_support() < Threading::Multiple)
+                .then(|| thread::current().id()),
             rank: communicator.rank() as usize,
             ranks: communicator.size() as usize,
         }
@@ -58,7 +59,9 @@ impl Mpi {
                  help: start it with `Threading::Multiple`",
             ));
         } else if is_finalized() {
-            return Err(refusal("MPI has been finalised\nhelp: keep its `Universe` for longer than the engines"));
+            return Err(refusal(
+                "MPI has been finalised\nhelp: keep its `Universe` for longer than the engines",
+            ));
         }
         Ok(self.handles.lock().unwrap_or_else(PoisonError::into_inner))
     }
@@ -76,7 +79,11 @@ fn finish<'a, D: ?Sized>(mut request: Request<'a, D, impl Scope<'a>>, may_sleep:
             Ok(status) => return status,
             Err(unfinished) => request = unfinished,
         }
-        if may_sleep && started.elapsed() > PATIENCE { thread::sleep(NAP) } else { thread::yield_now() }
+        if may_sleep && started.elapsed() > PATIENCE {
+            thread::sleep(NAP)
+        } else {
+            thread::yield_now()
+        }
     }
 }
 
@@ -89,17 +96,24 @@ impl Transport for Mpi {
         self.ranks
     }
 
-    fn exchange(&self, sends: &[(usize, &[u8])], receives: &mut [(usize, &mut [u8])]) -> Result<bool> {
+    fn exchange(
+        &self,
+        sends: &[(usize, &[u8])],
+        receives: &mut [(usize, &mut [u8])],
+    ) -> Result<bool> {
         self.with_communicator(|communicator| {
             let process = |rank: usize| communicator.process_at_rank(rank as i32);
             scope(|scope| {
                 let receives = Vec::from_iter(receives.iter_mut().map(|(rank, room)| {
                     (room.len(), process(*rank).immediate_receive_into(scope, &mut **room))
                 }));
-                let sends = Vec::from_iter(sends.iter().map(|&(rank, bytes)| process(rank).immediate_send(scope, bytes)));
+                let sends = Vec::from_iter(
+                    sends.iter().map(|&(rank, bytes)| process(rank).immediate_send(scope, bytes)),
+                );
                 let mut are_full = true;
                 for (room, receive) in receives {
-                    are_full &= finish(receive, false).count(u8::equivalent_datatype()) as usize == room;
+                    are_full &=
+                        finish(receive, false).count(u8::equivalent_datatype()) as usize == room;
                 }
                 sends.into_iter().for_each(|send| _ = finish(send, false));
                 are_full
@@ -111,7 +125,15 @@ impl Transport for Mpi {
         let own = words.to_vec();
         self.with_communicator(|communicator| {
             scope(|scope| {
-                finish(communicator.immediate_all_reduce_into(scope, &own[..], words, SystemOperation::min()), true);
+                finish(
+                    communicator.immediate_all_reduce_into(
+                        scope,
+                        &own[..],
+                        words,
+                        SystemOperation::min(),
+                    ),
+                    true,
+                );
             });
         })
     }

@@ -17,7 +17,8 @@ fn on_ranks<R: Send>(ranks: usize, run: impl Fn(usize, Options) -> Result<R> + S
 
 #[test]
 fn random_programs_give_the_bits_of_one_process() {
-    let features = ["repeat some of", "to its owners", "before a loop", "not split", "blocked in time"];
+    let features =
+        ["repeat some of", "to its owners", "before a loop", "not split", "blocked in time"];
     let (mut seen, mut failures) = (features.map(|_| 0), 0);
     for_seeds(250, |dice| {
         let case = Case::for_a_cluster(dice);
@@ -26,12 +27,21 @@ fn random_programs_give_the_bits_of_one_process() {
         for ranks in [1, 2, 3, 5] {
             let options = any_options(dice)(Options::default());
             for (results, plan) in options.on_ranks(ranks, |_, options| case.run(options)) {
-                assert!(results == expected, "{ranks} ranks, {options:?}: {:?}\n{plan}", results.err());
-                (0..features.len()).for_each(|at| seen[at] += usize::from(ranks > 1 && plan.contains(features[at])));
+                assert!(
+                    results == expected,
+                    "{ranks} ranks, {options:?}: {:?}\n{plan}",
+                    results.err()
+                );
+                (0..features.len()).for_each(|at| {
+                    seen[at] += usize::from(ranks > 1 && plan.contains(features[at]))
+                });
             }
         }
     });
-    assert!(seen.iter().all(|&count| count >= 10) && failures >= 5, "{features:?} {seen:?}, {failures} failures");
+    assert!(
+        seen.iter().all(|&count| count >= 10) && failures >= 5,
+        "{features:?} {seen:?}, {failures} failures"
+    );
 }
 
 #[vertex(split(out), halo(x))]
@@ -45,14 +55,16 @@ fn smooth(x: Input<Rows<u32>>, out: Output<Rows<u32>>) {
 fn plate(target: Target, shape: [usize; 2], turns: usize) -> Result<(Graph, Program)> {
     let mut graph = Graph::new(target);
     let (now, next) = (graph.variable("now", shape)?, graph.variable("next", shape)?);
-    let step = spread(&mut graph, Smooth { x: now.pad(0, 1, 1, Border::Clamp)?.rows(), out: next.rows() });
+    let step =
+        spread(&mut graph, Smooth { x: now.pad(0, 1, 1, Border::Clamp)?.rows(), out: next.rows() });
     Ok((graph, Program::repeat(turns, Program::sequence([step, Program::swap(&now, &next)?]))))
 }
 
 /// For each rank: the exchanges in one run, and the bytes that it sent.
 fn traffic(ranks: usize, graph: &Graph, program: &Program, optimize: bool) -> Vec<(u64, u64)> {
     on_ranks(ranks, |_, options| {
-        let mut engine = Engine::compile_with(graph, program, options.profile(true).optimize(optimize))?;
+        let mut engine =
+            Engine::compile_with(graph, program, options.profile(true).optimize(optimize))?;
         engine.run()?;
         let profile = engine.profile()?;
         let exchanges = profile.messages();
@@ -93,7 +105,10 @@ fn what_has_not_changed_is_not_sent_again() -> Result<()> {
         engine.run().and_then(|()| Ok((engine.explain(), engine.profile()?)))
     }) {
         for text in [plan, profile.to_string()] {
-            assert_mentions(text, &["`table`", "8.0 KiB", "is not split, so all of it is sent to every rank"]);
+            assert_mentions(
+                text,
+                &["`table`", "8.0 KiB", "is not split, so all of it is sent to every rank"],
+            );
         }
     }
     Ok(())
@@ -106,7 +121,10 @@ fn a_reduction_sends_partial_results() -> Result<()> {
     let total = ops::sum(&mut graph, &mut program, &x, 0)?;
     graph.keep(&total)?;
     let traffic = traffic(3, &graph, &program, true);
-    assert!(traffic.iter().all(|&(exchanges, bytes)| exchanges <= 2 && bytes < 4096), "{traffic:?}");
+    assert!(
+        traffic.iter().all(|&(exchanges, bytes)| exchanges <= 2 && bytes < 4096),
+        "{traffic:?}"
+    );
     Ok(())
 }
 
@@ -130,7 +148,10 @@ fn a_rank_reads_and_writes_its_own_part_alone() -> Result<()> {
         assert_mentions(engine.bind().output(&x, &mut [0; 4096]).run().unwrap_err(), &["cluster"]);
         Ok(own.len())
     });
-    assert!(parts.iter().sum::<usize>() == 4096 && parts.iter().all(|&part| part > 1300), "{parts:?}");
+    assert!(
+        parts.iter().sum::<usize>() == 4096 && parts.iter().all(|&part| part > 1300),
+        "{parts:?}"
+    );
     Ok(())
 }
 
@@ -191,9 +212,16 @@ fn one_rank_can_cancel_all() -> Result<()> {
     let mut graph = host();
     let (x, always) = (graph.variable::<u32>("x", [4096])?, graph.constant("always", [], &[1])?);
     let step = spread(&mut graph, AddOne { x });
-    let endless = [Program::repeat(usize::MAX, step.clone()), Program::repeat_while(Program::default(), &always, step.clone())?];
+    let endless = [
+        Program::repeat(usize::MAX, step.clone()),
+        Program::repeat_while(Program::default(), &always, step.clone())?,
+    ];
     on_ranks(3, |rank, options| {
-        let mut engine = Engine::compile_many(&graph, &[&endless[..], std::slice::from_ref(&step)].concat(), options)?;
+        let mut engine = Engine::compile_many(
+            &graph,
+            &[&endless[..], std::slice::from_ref(&step)].concat(),
+            options,
+        )?;
         for program in 0..2 {
             if rank == 2 {
                 engine.cancel_handle().cancel();
@@ -217,8 +245,12 @@ fn ranks_that_differ_get_an_error_when_compiling() {
             let set = graph.compute_set("times");
             graph.spread(set, Times { factor: more(3) as u32, x, out })?;
             let program = Program::repeat(2 + more(4), Program::execute(set));
-            let error = Engine::compile_with(&graph, &program, options.optimize(more(5) == 0)).unwrap_err();
-            assert_mentions(error, &[if difference == 2 { "constant" } else { "did not all compile the same" }]);
+            let error =
+                Engine::compile_with(&graph, &program, options.optimize(more(5) == 0)).unwrap_err();
+            assert_mentions(
+                error,
+                &[if difference == 2 { "constant" } else { "did not all compile the same" }],
+            );
             Ok(())
         });
     }
@@ -236,7 +268,9 @@ fn ranks_that_part_ways_get_an_error() -> Result<()> {
         engine.run()?;
         for _ in (0..2).filter(|_| rank != 1) {
             let error = engine.run().unwrap_err();
-            assert!(error.kind() == ErrorKind::Cluster && error.to_string().contains("rank 1 has left"));
+            assert!(
+                error.kind() == ErrorKind::Cluster && error.to_string().contains("rank 1 has left")
+            );
         }
         Ok(())
     });

@@ -23,7 +23,7 @@ fn optimised_runs_give_the_bits_of_the_plain_one() {
     for_seeds(300, |dice| {
         let Case { graph, program, variables, all, values } = generate(dice, host());
 
-let mut outcome = |options: Options, bound: &[usize]| {
+        let mut outcome = |options: Options, bound: &[usize]| {
             let mut engine = Engine::compile_with(&graph, &program, options).unwrap();
             engine.write(&all, &values).unwrap();
             let plan = engine.explain();

@@ -20,7 +20,7 @@ fn wavefronts_give_the_bits_of_the_plain_run() {
     for_seeds(120, |dice| {
         let Case { graph, program, variables: grids, all, values } = generate(dice, host());
 
-let mut outcome = |options: Options, is_bound: bool| {
+        let mut outcome = |options: Options, is_bound: bool| {
             let mut engine = Engine::compile_with(&graph, &program, options).unwrap();
             engine.write(&all, &values).unwrap();
             let plan = engine.explain();

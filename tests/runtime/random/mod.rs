@@ -22,7 +22,8 @@ pub struct Case {
 
 impl Case {
     fn new(graph: Graph, program: Program, variables: Vec<Tensor<u32>>, values: Vec<u32>) -> Self {
-        let all = Tensor::concat(&Vec::from_iter(variables.iter().map(Tensor::flatten)), 0).unwrap();
+        let all =
+            Tensor::concat(&Vec::from_iter(variables.iter().map(Tensor::flatten)), 0).unwrap();
         Self { graph, program, variables, all, values }
     }
 
@@ -45,14 +46,18 @@ impl Case {
     pub fn run(&self, options: Options) -> (Result<Vec<u32>, ErrorKind>, String) {
         let mut engine = Engine::compile_with(&self.graph, &self.program, options).unwrap();
         engine.write(&self.all, &self.values).unwrap();
-        let results = engine.run().and_then(|()| engine.run()).and_then(|()| engine.read(&self.all));
+        let results =
+            engine.run().and_then(|()| engine.run()).and_then(|()| engine.read(&self.all));
         (results.map_err(|error| error.kind()), engine.explain())
     }
 }
 
 /// Options that every rank draws alike.
 pub fn any_options(dice: &mut Dice) -> impl Fn(Options) -> Options + Sync + use<> {
-    let (threads, cache, optimize) = (dice.pick(&[1, 1, 2, 3]), dice.pick(&[1, 16, 64, 32768]), !dice.one_in(8));
+    let (threads, cache, optimize) =
+        (dice.pick(&[1, 1, 2, 3]), dice.pick(&[1, 16, 64, 32768]), !dice.one_in(8));
     let (profile, check) = (dice.one_in(8), dice.one_in(20));
-    move |options| options.threads(threads).cache_bytes(cache).optimize(optimize).profile(profile).check(check)
+    move |options| {
+        options.threads(threads).cache_bytes(cache).optimize(optimize).profile(profile).check(check)
+    }
 }
