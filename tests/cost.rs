@@ -23,6 +23,7 @@ use views::{OPS, everyday_view};
 thread_local! {
     static ALLOCATED: Cell<usize> = const { Cell::new(0) };
     static HELD: Cell<isize> = const { Cell::new(0) };
+    static MOST_HELD: Cell<isize> = const { Cell::new(0) };
 }
 
 /// It refuses a thread more than this, as a limit on the process would.
@@ -40,6 +41,7 @@ unsafe impl GlobalAlloc for Capped {
             return std::ptr::null_mut();
         }
         HELD.set(HELD.get() + layout.size() as isize);
+        MOST_HELD.set(MOST_HELD.get().max(HELD.get()));
         ALLOCATED.set(ALLOCATED.get() + layout.size());
         // SAFETY: as the caller promises.
         unsafe { System.alloc(layout) }
@@ -234,4 +236,42 @@ fn what_does_cost_by_its_size_is_refused_when_memory_runs_out() {
     for build in builds {
         assert_eq!(cost(false, build).unwrap_err().kind(), ErrorKind::Resource);
     }
+}
+
+/// One rank of many, whose fellows agree with whatever it says.
+#[derive(Debug)]
+struct Alone;
+
+impl tilewright::__private::Transport for Alone {
+    fn rank(&self) -> usize {
+        500
+    }
+
+    fn ranks(&self) -> usize {
+        1024
+    }
+
+    fn exchange(&self, _: &[(usize, &[u8])], _: &mut [(usize, &mut [u8])]) -> Result<bool> {
+        unreachable!("it only compiles")
+    }
+
+    fn minimum(&self, _: &mut [i64]) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[test]
+fn one_rank_of_1024_plans_a_huge_plate_and_speaks_to_two_neighbours() -> Result<()> {
+    let started = std::time::Instant::now();
+    MOST_HELD.set(0);
+    let (graph, program) = fixtures::plate(Target::new(65_536, 1)?, [65_536; 2], 1000)?;
+    let options = Options::default().threads(64).transport(Alone);
+    let engine = Engine::compile_with(&graph, &program, options)?;
+    let (mebibytes, plan) = (MOST_HELD.get() >> 20, engine.explain());
+    println!("{:.1?} and {mebibytes} MiB", started.elapsed());
+    let sends = Vec::from_iter(plan.lines().filter(|line| line.contains("sends")));
+    assert!(!sends.is_empty(), "{plan}");
+    assert!(sends.iter().all(|line| line.ends_with("to ranks 499 and 501")), "{plan}");
+    assert!(mebibytes < 64);
+    Ok(())
 }

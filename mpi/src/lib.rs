@@ -31,7 +31,8 @@ pub use mpi;
 use mpi::Threading;
 use mpi::environment::{Universe, is_finalized};
 use mpi::topology::{Color, Communicator};
-use tilewright::{Error, ErrorKind, Options, Result};
+use tilewright::__private::cluster_error;
+use tilewright::{Options, Result};
 
 use crate::transport::Mpi;
 
@@ -56,7 +57,7 @@ impl Cluster {
     pub fn init() -> Result<Self> {
         let (universe, _) =
             mpi::initialize_with_threading(Threading::Multiple).ok_or_else(|| {
-                refusal(
+                cluster_error(
                     "MPI can be started only once in a process\n\
                  help: keep the first `Cluster`, or use `Cluster::from_communicator`",
                 )
@@ -75,11 +76,11 @@ impl Cluster {
     /// If MPI is not running, or the communicator joins two groups.
     pub fn from_communicator(communicator: &impl Communicator) -> Result<Self> {
         if !mpi::environment::is_initialized() || is_finalized() {
-            return Err(refusal(
+            return Err(cluster_error(
                 "MPI is not running\nhelp: keep its `Universe` alive, or use `Cluster::init`",
             ));
         } else if communicator.test_inter() {
-            return Err(refusal(
+            return Err(cluster_error(
                 "an inter-communicator cannot be a cluster\nhelp: merge its groups first",
             ));
         }
@@ -120,10 +121,6 @@ fn share_of_cores(communicator: &impl Communicator) -> usize {
     let sharers = communicator.split_shared(0).split_by_color(same_cores);
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
     (cores / sharers.map_or(1, |sharers| sharers.size() as usize)).max(1)
-}
-
-fn refusal(message: &str) -> Error {
-    Error::new(ErrorKind::Cluster, message)
 }
 
 /// Makes the Rust blocks of the manual's page that need this crate doctests.

@@ -12,10 +12,8 @@ use mpi::point_to_point::Status;
 use mpi::request::{Request, Scope, scope};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
-use tilewright::__private::Transport;
+use tilewright::__private::{Transport, cluster_error};
 use tilewright::Result;
-
-use crate::refusal;
 
 /// An agreement that takes longer than this is waiting for a rank that is doing something else.
 const PATIENCE: Duration = Duration::from_millis(20);
@@ -54,12 +52,12 @@ impl Mpi {
 
     fn enter(&self) -> Result<MutexGuard<'_, Option<Handles>>> {
         if self.only_thread.is_some_and(|only| only != thread::current().id()) {
-            return Err(refusal(
+            return Err(cluster_error(
                 "this MPI may be called only from the thread that made the cluster\n\
                  help: start it with `Threading::Multiple`",
             ));
         } else if is_finalized() {
-            return Err(refusal(
+            return Err(cluster_error(
                 "MPI has been finalised\nhelp: keep its `Universe` for longer than the engines",
             ));
         }

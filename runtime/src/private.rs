@@ -250,3 +250,8 @@ pub trait CompareNever {
 }
 
 impl<T> CompareNever for Compare<T> {}
+
+/// For a [`Transport`] to fail with.
+pub fn cluster_error(message: &str) -> crate::base::Error {
+    crate::base::Error::new(crate::base::ErrorKind::Cluster, message)
+}

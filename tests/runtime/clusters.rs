@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use tilewright::Border;
 use tilewright::prelude::*;
 
 use crate::dice::for_seeds;
@@ -42,22 +41,6 @@ fn random_programs_give_the_bits_of_one_process() {
         seen.iter().all(|&count| count >= 10) && failures >= 5,
         "{features:?} {seen:?}, {failures} failures"
     );
-}
-
-#[vertex(split(out), halo(x))]
-fn smooth(x: Input<Rows<u32>>, out: Output<Rows<u32>>) {
-    for (y, out) in out.iter_mut().enumerate() {
-        (0..out.len()).for_each(|at| out[at] = x[y][at] ^ x[y + 2][at].wrapping_add(x[y + 1][at]));
-    }
-}
-
-/// A loop in time on a plate.
-fn plate(target: Target, shape: [usize; 2], turns: usize) -> Result<(Graph, Program)> {
-    let mut graph = Graph::new(target);
-    let (now, next) = (graph.variable("now", shape)?, graph.variable("next", shape)?);
-    let step =
-        spread(&mut graph, Smooth { x: now.pad(0, 1, 1, Border::Clamp)?.rows(), out: next.rows() });
-    Ok((graph, Program::repeat(turns, Program::sequence([step, Program::swap(&now, &next)?]))))
 }
 
 /// For each rank: the exchanges in one run, and the bytes that it sent.

@@ -68,3 +68,21 @@ pub fn assert_mentions(text: impl ToString, words: &[&str]) {
         assert!(text.contains(word), "no {word:?} in:\n{text}");
     }
 }
+
+#[vertex(split(out), halo(x))]
+fn smooth(x: Input<Rows<u32>>, out: Output<Rows<u32>>) {
+    for (y, out) in out.iter_mut().enumerate() {
+        (0..out.len()).for_each(|at| out[at] = x[y][at] ^ x[y + 2][at].wrapping_add(x[y + 1][at]));
+    }
+}
+
+/// A loop in time on a plate.
+pub fn plate(target: Target, shape: [usize; 2], turns: usize) -> Result<(Graph, Program)> {
+    let mut graph = Graph::new(target);
+    let (now, next) = (graph.variable("now", shape)?, graph.variable("next", shape)?);
+    let step = spread(
+        &mut graph,
+        Smooth { x: now.pad(0, 1, 1, tilewright::Border::Clamp)?.rows(), out: next.rows() },
+    );
+    Ok((graph, Program::repeat(turns, Program::sequence([step, Program::swap(&now, &next)?]))))
+}
