@@ -164,7 +164,7 @@ fn reduction(vertex: &Vertex, ident: &Ident, field: &Parameter) -> TokenStream {
     let operator = match reduced.is_built_in() {
         true => {
             let operator = built_in(runtime, operator, element);
-            quote!(#private::of_two::<#element>(#operator))
+            quote!(|__x, __y| #operator(&[__x, __y]))
         }
         false => quote!(#operator),
     };

@@ -15,7 +15,7 @@ pub use crate::machine::Hardware;
 use crate::vertex::Rows;
 pub use crate::vertex::{
     Argument, Direction, Field, FieldKind, Form, Frame, Instance, Lent, Operators, RawRows,
-    Reduction, Signature, combine, of_two,
+    Reduction, Signature, combine,
 };
 use crate::view::{RowList, Tensor};
 

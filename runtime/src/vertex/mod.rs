@@ -32,7 +32,7 @@ pub(crate) use frame::Fields;
 pub use frame::{Entry, Frame, SplitVertex, Vertex};
 pub(crate) use lent::Cut;
 pub use lent::Lent;
-pub use reduction::{Combine, Operators, Reduction, combine, of_two};
+pub use reduction::{Combine, Operators, Reduction, combine};
 pub(crate) use reduction::{Results, piece_count, piece_units};
 pub use registry::{Codelet, CodeletField, Instance};
 pub(crate) use registry::{find_codelet, suggestion};

@@ -21,7 +21,7 @@ pub enum Reduction {
 
 pub type Combine = fn(&mut [u8], &[u8]);
 
-/// A [`Combine`] is this, with its operator.
+/// A `Combine` is this, with its operator.
 #[inline(always)]
 pub fn combine<T: Element>(earlier: &mut [u8], later: &[u8], operator: impl Fn(T, T) -> T) {
     for (earlier, &later) in as_elements_mut(earlier).iter_mut().zip(as_elements(later)) {
@@ -55,11 +55,6 @@ impl<T: Scalar> Operators for T {
     fn max(values: &[T]) -> T {
         math::max(values)
     }
-}
-
-#[inline(always)]
-pub fn of_two<T>(operator: impl Fn(&[T]) -> T) -> impl Fn(T, T) -> T {
-    move |a, b| operator(&[a, b])
 }
 
 /// The units of each piece, for a vertex whose split and reduced fields have so many bytes.

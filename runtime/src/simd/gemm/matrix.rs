@@ -6,7 +6,7 @@ use super::Gemm;
 use crate::base::element::{as_bytes, as_bytes_mut};
 use crate::simd::memory::transpose;
 
-/// A matrix that lies in a slice at any strides, for [`gemm`].
+/// A matrix that lies in a slice at any strides, for [`gemm`](super::gemm).
 #[derive(Clone, Copy, Debug)]
 pub struct Matrix<'a, T> {
     pub(super) values: &'a [T],
