@@ -48,7 +48,8 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Starts MPI, and joins all the ranks of the job. MPI is finalised when the rank leaves. Without
+    /// Starts MPI, and joins all the ranks of the job. MPI is finalised when the rank leaves, which
+    /// only this thread can do: so drop the cluster here, after any engines on other threads. Without
     /// `mpiexec`, the process is the only rank.
     ///
     /// # Errors

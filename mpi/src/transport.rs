@@ -22,8 +22,8 @@ const NAP: Duration = Duration::from_micros(100);
 pub(crate) struct Mpi {
     /// It is taken only when dropping.
     handles: Mutex<Option<Handles>>,
-    /// Unless MPI allows any.
-    only_thread: Option<ThreadId>,
+    maker: ThreadId,
+    allows_any_thread: bool,
     rank: usize,
     ranks: usize,
 }
@@ -31,7 +31,7 @@ pub(crate) struct Mpi {
 /// The communicator is freed before MPI is finalised.
 struct Handles {
     communicator: SimpleCommunicator,
-    _universe: Option<Universe>,
+    universe: Option<Universe>,
 }
 
 // SAFETY: MPI's handles belong to the process. `Mpi` uses and drops them only on threads that may call MPI.
@@ -40,18 +40,18 @@ unsafe impl Send for Handles {}
 
 impl Mpi {
     pub fn new(communicator: &impl Communicator, universe: Option<Universe>) -> Self {
-        let handles = Handles { communicator: communicator.duplicate(), _universe: universe };
+        let handles = Handles { communicator: communicator.duplicate(), universe };
         Self {
             handles: Mutex::new(Some(handles)),
-            only_thread: (threading_support() < Threading::Multiple)
-                .then(|| thread::current().id()),
+            maker: thread::current().id(),
+ allows_any_thread: threading_support() == Threading::Multiple,
             rank: communicator.rank() as usize,
             ranks: communicator.size() as usize,
         }
     }
 
     fn enter(&self) -> Result<MutexGuard<'_, Option<Handles>>> {
-        if self.only_thread.is_some_and(|only| only != thread::current().id()) {
+        if !self.allows_any_thread && self.maker != thread::current().id() {
             return Err(cluster_error(
                 "this MPI may be called only from the thread that made the cluster\n\
                  help: start it with `Threading::Multiple`",
@@ -143,7 +143,9 @@ impl Drop for Mpi {
         match self.handles.get_mut().unwrap_or_else(PoisonError::into_inner).take() {
             // The others may be waiting for a message, and finalising would wait for them.
             Some(handles) if may_call && thread::panicking() => handles.communicator.abort(101),
-            Some(handles) if may_call => drop(handles),
+            Some(handles) if may_call && self.maker == thread::current().id() => drop(handles),
+            // Only the thread that started MPI may finalise it.
+            Some(Handles { universe, .. }) if may_call => std::mem::forget(universe),
             handles => std::mem::forget(handles),
         }
     }

@@ -90,6 +90,10 @@ pub const STUB: Signature = Signature {
     uses_piece: false,
 };
 
+mod sealed {
+    pub struct Seal;
+}
+
 // Each trait from here to `Outcome` is one rule about a parameter's type. Generated code asks for
 // it in one place, so that a breach is one error, on the user's type.
 
@@ -99,11 +103,16 @@ pub const STUB: Signature = Signature {
     note = "keep what changes in an `InOut<..>` field or in `Scratch`; give a type parameter the bounds `Send + Sync`"
 )]
 pub trait Shared {
+    /// No other crate can name this type, and so none can implement the trait for what is not `Sync`.
+    const SEAL: sealed::Seal;
+
     fn into_argument(self) -> Result<Argument>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: Send + Sync + 'static> Shared for T {
+    const SEAL: sealed::Seal = sealed::Seal;
+
     fn into_argument(self) -> Result<Argument> {
         Argument::state(self)
     }

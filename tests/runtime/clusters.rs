@@ -259,3 +259,21 @@ fn ranks_that_part_ways_get_an_error() -> Result<()> {
     });
     Ok(())
 }
+
+#[vertex]
+fn compile_inside(options: State<Options>, x: Output<u32>) -> Result<()> {
+    *x = 0;
+    Engine::compile_with(&host(), &Program::default(), options.clone()).map(drop)
+}
+
+#[test]
+fn two_engines_cannot_use_a_cluster_at_once() {
+    on_ranks(2, |_, options| {
+        let mut graph = host();
+        let x = graph.variable("x", [])?;
+        let program = alone(&mut graph, CompileInside { options: options.clone(), x });
+        let error = Engine::compile_with(&graph, &program, options)?.run().unwrap_err();
+        assert_mentions(error, &["another engine is using the cluster"]);
+        Ok(())
+    });
+}

@@ -70,7 +70,7 @@ pub fn assert_mentions(text: impl ToString, words: &[&str]) {
 }
 
 #[vertex(split(out), halo(x))]
-fn smooth(x: Input<Rows<u32>>, out: Output<Rows<u32>>) {
+pub fn smooth(x: Input<Rows<u32>>, out: Output<Rows<u32>>) {
     for (y, out) in out.iter_mut().enumerate() {
         (0..out.len()).for_each(|at| out[at] = x[y][at] ^ x[y + 2][at].wrapping_add(x[y + 1][at]));
     }

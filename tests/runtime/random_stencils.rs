@@ -15,6 +15,7 @@ fn wavefronts_give_the_bits_of_the_plain_run() {
         "shrunk to a window",
         "the seams",
         "scalar steps ahead",
+        "the totals of",
     ];
     let (mut seen, mut failures) = (features.map(|_| 0), 0);
     for_seeds(120, |dice| {

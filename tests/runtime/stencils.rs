@@ -270,3 +270,46 @@ fn explain_says_what_was_blocked_or_why_not() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn a_total_in_every_turn_waits_for_the_wavefront() -> Result<()> {
+    for (width, by_rows) in [(256, false), (256, true), (251, true)] {
+        let (mut graph, mut step) = (host(), Program::default());
+        let [now, next] = [(); 2].map(|()| graph.variable::<u32>("grid", [1021, width]).unwrap());
+        let (x, all) = (now.pad(0, 1, 1, Border::Clamp)?.rows(), graph.variable("all", [])?);
+        step.push(spread(&mut graph, Smooth { x, out: next.rows() }));
+        let x = if by_rows { ops::sum(&mut graph, &mut step, &next, 1)? } else { next.flatten() };
+        let total = ops::sum(&mut graph, &mut step, &x, 0)?;
+        ops::add_in_place(&mut graph, &mut step, &all, &total)?;
+        step.push(Program::swap(&now, &next)?);
+        let run = |options: Options| {
+            let mut engine =
+                Engine::compile_with(&graph, &Program::repeat(9, step.clone()), options)?;
+            engine.write(&now, &counting(now.len()))?;
+            engine.run().and_then(|()| Ok((engine.read(&all)?, engine.explain())))
+        };
+        let (all, plan) = run(Options::default().threads(2).cache_bytes(4096))?;
+        assert_mentions(plan, &["blocked in time over", "the totals of that wavefront's turns"]);
+        assert_eq!(all, run(Options::default().optimize(false))?.0);
+    }
+    Ok(())
+}
+
+#[test]
+fn temporaries_shrink_in_a_loop_with_a_swap_however_it_ends() -> Result<()> {
+    let mut graph = host();
+    let (a, b) = (graph.variable::<u32>("a", [1 << 20])?, graph.variable("b", [1 << 20])?);
+    let (t, go) = (graph.temporary("t", [1 << 20])?, graph.variable::<u32>("go", [])?);
+    let body = Program::sequence([
+        spread(&mut graph, Times { factor: 3, x: a.clone(), out: t.clone() }),
+        spread(&mut graph, WindowSums { x: t.pad(0, 1, 1, Border::Clamp)?, out: b.clone() }),
+        Program::swap(&a, &b)?,
+    ]);
+    let until = Program::repeat_while(Program::default(), &go, body.clone())?;
+    for program in [Program::repeat(20, body.clone()), Program::repeat(21, body), until] {
+        let options = Options::default().threads(2).cache_bytes(32 << 10);
+        let plan = Engine::compile_with(&graph, &program, options)?.explain();
+        assert_eq!(plan.matches("Times").count(), plan.matches("window: `t`").count(), "{plan}");
+    }
+    Ok(())
+}

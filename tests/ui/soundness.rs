@@ -87,4 +87,13 @@ fn unsafe_in_a_type(x: Output<[[f32; dangerous()]]>) {} // mistake
 #[target_feature(enable = "aes")] // mistake
 fn needs_a_feature(x: Output<[f32]>) {}
 
+trait Local {}
+struct Smuggled(&'static dyn Local);
+
+impl tilewright::__private::Shared for Smuggled { // mistake
+    fn into_argument(self) -> Result<tilewright::__private::Argument> {
+        unreachable!()
+    }
+}
+
 fn main() {}

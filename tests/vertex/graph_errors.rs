@@ -71,7 +71,7 @@ fn an_unwritten_temporary() -> Result<()> {
     let expected = format!(
         "compute set `add`: elements 0..8 of `sums`, a temporary, may be read before they are written\n  \
          by field `x` of vertex `AddOne` on tile 3 (0..8), added at HERE:{line}\n\
-         help: write them first on every path (a `repeat_while` body may not run), or call \
+         help: write them first on every path (a `repeat_while` body may not run, and an `InOut` reads), or call \
          `graph.keep` on the tensor so that it starts as zeros and lasts between runs"
     );
     assert_says(compile(&graph, set), ErrorKind::Unwritten, &expected);
@@ -89,7 +89,7 @@ fn fields_of_the_wrong_size_and_a_tile_that_is_not_there() -> Result<()> {
         "compute set `step`: vertex `Times`: its split fields differ in length: `x` has 8 elements, `out` has 7 elements\n  \
          added at HERE:{line}\n\
          help: split fields are cut alike; `reshape` a longer one and pass its `rows()`, so that each \
-         row holds all that goes with one element or row of the others"
+         row holds all that goes with one element or row of the others. An input that is longer for its neighbours goes in `halo`"
     );
     assert_says(unequal, ErrorKind::Invalid, &expected);
     let error = graph.add_vertex(set, 0, Total { x: x.clone(), sum }).unwrap_err();

@@ -6,6 +6,7 @@
 mod by_name;
 mod checked_mode;
 #[path = "../runtime/fixtures.rs"]
+#[expect(dead_code, reason = "the runtime's tests use the rest")]
 mod fixtures;
 mod forms;
 mod graph_errors;

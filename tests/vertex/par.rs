@@ -135,3 +135,33 @@ fn a_small_call_is_shared_once_it_proves_slow() -> Result<()> {
         panic!("no worker ever helped")
     })?
 }
+
+#[derive(Clone, Copy, Element)]
+#[repr(C, align(256))]
+struct Wide([u8; 256]);
+
+fn earlier(earlier: Wide, _: Wide) -> Wide {
+    earlier
+}
+
+#[vertex(split(x), reduce(out = earlier), par)]
+fn first_widely(x: Input<[u8]>, out: Output<Wide>) {
+    *out = Wide([x[0]; 256]);
+}
+
+#[test]
+fn a_reduced_element_has_the_limits_of_a_tensors() {
+    let error = par_first_widely(&[1; 100_000], &mut Wide([0; 256])).unwrap_err();
+    assert_mentions(error, &["`Wide` cannot be an element", "alignment of at most 64"]);
+}
+
+#[vertex(split(none), halo(x), par)]
+fn splits_nothing(x: Input<[u32]>, none: [Output<[u32]>; 0]) {
+    assert!(x.len() > none.len());
+}
+
+#[test]
+fn a_halo_is_checked_even_beside_an_empty_array() {
+    assert_mentions(par_splits_nothing(&[], []).unwrap_err(), &["halo field is shorter"]);
+    par_splits_nothing(&[1], []).unwrap();
+}

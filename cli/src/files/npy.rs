@@ -1,7 +1,7 @@
 //! NumPy's format.
 
 use std::fs::File;
-use std::io::{ErrorKind, Read, Seek, SeekFrom, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -53,9 +53,12 @@ pub fn check_replaceable(path: &Path) -> Result<()> {
 
 /// Also returns the bytes of data that it claims.
 pub fn read_header(file: impl Read) -> Result<(Header, usize)> {
-    let mut counted = file.take(u64::MAX);
+    let mut counted = Limited { file, bytes: 0, brackets: 0 }.take(u64::MAX);
     let header = NpyHeader::from_reader(&mut counted).map_err(|error| match error.kind() {
         ErrorKind::UnexpectedEof => anyhow!("the file is truncated: it ends within its header"),
+        ErrorKind::FileTooLarge => anyhow!(
+            "unsupported dtype or damaged header: it is too intricate for an array of numbers"
+        ),
         _ => anyhow!("{error}\n{LIKELY_CAUSES}"),
     })?;
     let (dtype, big_endian) = element(&header.dtype()).with_context(|| {
@@ -75,6 +78,27 @@ pub fn read_header(file: impl Read) -> Result<(Header, usize)> {
     let (fortran_order, data_start) =
         (header.order() == Order::Fortran, u64::MAX - counted.limit());
     Ok((Header { dtype, shape, fortran_order, big_endian, data_start }, bytes))
+}
+
+/// Limits a header, which the library parses in a time that is exponential in its depth.
+struct Limited<R> {
+    file: R,
+    bytes: usize,
+    brackets: usize,
+}
+
+impl<R: Read> Read for Limited<R> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        /// NumPy's own limit.
+        const MOST_BYTES: usize = 10_000;
+        /// An array of numbers needs two.
+        const MOST_BRACKETS: usize = 8;
+        let len = self.file.read(bytes)?;
+        self.bytes += len;
+        self.brackets += bytes[..len].iter().filter(|byte| b"([{".contains(byte)).count();
+        let is_modest = self.bytes <= MOST_BYTES && self.brackets <= MOST_BRACKETS;
+        is_modest.then_some(len).ok_or(ErrorKind::FileTooLarge.into())
+    }
 }
 
 /// The type, and whether it is big-endian.

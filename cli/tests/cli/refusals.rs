@@ -14,7 +14,9 @@ fn bad_npy_files() {
     let folder = sample();
     let good = folder.read("data.npy");
     let header = |descr, shape| npy_bytes(descr, "False", shape, &[0; 16]);
-    let cases: [(Vec<u8>, &[&str]); 10] = [
+    let cases: [(Vec<u8>, &[&str]); 12] = [
+        (header(&"[".repeat(50), &[2]), &["too intricate"]),
+        (header("'<f4'", &[1; 9000]), &["too intricate"]),
         (Vec::new(), &["bad.npy", "NPY"]),
         (b"1,2,3\n4,5,6\n".into(), &["NPY"]),
         (good[..20].into(), &["truncated", "header"]),

@@ -113,7 +113,9 @@ impl Reducer<'_> {
         if x.rank() == 1 {
             // One vertex over all of it fuses with its producer at any length.
             let pieces = len.div_ceil(block);
-            fill(self.graph, self.program, &partials.slice(0, pieces..)?, reduction.start())?;
+            if pieces == blocks {
+                fill(self.graph, self.program, &partials.index(blocks)?, reduction.start())?;
+            }
             let vertex =
                 ReducePieces { x: x.clone(), out: partials.slice(0, ..pieces)?, reduction };
             spread_in_pieces(self.graph, self.program, self.op, block, vertex)?;

@@ -3,7 +3,9 @@
 use std::any::{TypeId, type_name};
 
 use super::element::{Element, from_bytes};
+use super::limits::{MAX_ALIGN, MAX_ELEMENT_BYTES};
 use super::text::without_paths;
+use super::{Result, ensure};
 
 /// An element type, erased.
 #[derive(Clone, Copy, Debug)]
@@ -36,4 +38,14 @@ impl std::fmt::Display for ElementType {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&without_paths((self.name)()))
     }
+}
+
+/// Refuses a type that the runtime's own memory cannot hold.
+pub(crate) fn check_element(size: usize, align: usize, name: impl Fn() -> String) -> Result<()> {
+    ensure!(
+        (1..=MAX_ELEMENT_BYTES).contains(&size) && align <= MAX_ALIGN,
+        "`{}` cannot be an element: it must have a size of 1 to {MAX_ELEMENT_BYTES} bytes, and an alignment of at most {MAX_ALIGN}",
+        name()
+    );
+    Ok(())
 }

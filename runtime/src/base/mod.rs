@@ -12,6 +12,7 @@ pub(crate) mod text;
 
 pub use element::{Element, Integer};
 pub(crate) use element_type::ElementType;
+pub(crate) use element_type::check_element;
 pub(crate) use error::ensure;
 pub use error::{Error, ErrorKind, Result};
 pub(crate) use ids::{GraphId, LabelId, PhaseId, Tile, VariableId};

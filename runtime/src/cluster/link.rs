@@ -5,7 +5,7 @@
 //! never sent.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::OnceLock;
+use std::sync::{Mutex, MutexGuard, OnceLock, TryLockError};
 
 use super::Transport;
 use crate::base::{Error, ErrorKind, Result};
@@ -20,6 +20,7 @@ pub(crate) struct Link {
     transport: Box<dyn Transport>,
     /// A rank that has left. Nothing can be agreed after that.
     left: OnceLock<i64>,
+    in_use: Mutex<()>,
 }
 
 /// It is equal on ranks that run the same build.
@@ -31,7 +32,7 @@ pub(crate) fn digest(value: impl Hash) -> u64 {
 
 impl Link {
     pub fn new(transport: Box<dyn Transport>) -> Self {
-        Self { transport, left: OnceLock::new() }
+        Self { transport, left: OnceLock::new(), in_use: Mutex::new(()) }
     }
 
     pub fn rank(&self) -> usize {
@@ -40,6 +41,18 @@ impl Link {
 
     pub fn ranks(&self) -> usize {
         self.transport.ranks()
+    }
+
+    /// Whoever speaks to the other ranks holds this meanwhile, or two conversations would be mixed up.
+    pub fn reserve(&self) -> Result<MutexGuard<'_, ()>> {
+        self.in_use.try_lock().or_else(|error| match error {
+            TryLockError::Poisoned(guard) => Ok(guard.into_inner()),
+            TryLockError::WouldBlock => Err(Error::new(
+                ErrorKind::Cluster,
+                "another engine is using the cluster\n\
+                 help: compile, run and read one at a time, or give each thread a cluster of its own",
+            )),
+        })
     }
 
     /// Each rank brings a digest of what it is about to do, or its error. All return the error of the lowest

@@ -244,6 +244,17 @@ impl Node {
         Self { origin, units: units.len(), first_unit: self.first_unit + units.start, ..part }
     }
 
+    /// The variables of its ports, with repeats.
+    pub fn used(&self) -> impl Iterator<Item = VariableId> {
+        self.ports().flat_map(|port| port.operand.layout.variables())
+    }
+
+    pub fn written(&self) -> impl Iterator<Item = VariableId> {
+        self.ports()
+            .filter(|port| port.field.direction.writes())
+            .flat_map(|port| port.operand.layout.variables())
+    }
+
     pub fn split_bytes(&self) -> usize {
         self.ports().filter(|port| port.split).map(Port::bytes).fold(0, usize::saturating_add)
     }

@@ -17,9 +17,10 @@ use crate::vertex::Direction;
 use crate::view::{Layout, Operand};
 
 pub(super) fn stage(Lowered { variables, labels, steps, .. }: &mut Lowered) -> Result<()> {
+    let mut field_labels = HashMap::new();
     steps.iter_mut().try_for_each(|step| {
         stage_copies(step, variables)?;
-        stage_fields(step, variables, labels)
+        stage_fields(step, variables, labels, &mut field_labels)
     })
 }
 
@@ -63,8 +64,8 @@ fn stage_fields(
     step: &mut LoweredStep,
     variables: &mut Variables,
     labels: &mut Labels,
+    field_labels: &mut HashMap<(LabelId, &'static str), Arc<Label>>,
 ) -> Result<()> {
-    let mut field_labels: HashMap<(LabelId, &str), Arc<Label>> = HashMap::new();
     let mut whole_inputs: HashMap<Operand, Operand> = HashMap::new();
     for Node { fields, origin, .. } in step.nodes.iter_mut().filter(|node| !node.is_copy()) {
         for field in fields {

@@ -60,12 +60,13 @@ fn stream_outputs(
 /// A transposition's blocks are too large for a buffer, so it streams each small tile itself.
 fn stream_transposition(group: &mut DraftGroup, machine: &Machine) {
     let has_streams = group.streams().next().is_some();
-    if let Some(last) = group.calls.last_mut()
+    if let Some((last, earlier)) = group.calls.split_last_mut()
         && !has_streams
         && group.strips.is_empty()
         && last.is_copy()
         && last.ports().any(Port::is_scattered)
         && machine.is_huge(last.split_bytes() / 2)
+        && !earlier.iter().any(|node| node.used().any(|used| last.written().any(|it| it == used)))
     {
         Arc::make_mut(last).streams = true;
     }

@@ -1,8 +1,10 @@
 //! Swaps: in a loop they become changes of name, and elsewhere three copies through a temporary.
 //!
 //! `repeat 5 [b = f(a); swap a b]` becomes `repeat 2 [b = f(a); a = f(b)]; b = f(a)` and one real
-//! exchange. A loop with a predicate is unrolled likewise, with a test before each turn.
+//! exchange. A loop with a predicate is unrolled likewise, with a test before each turn. Each copy of the
+//! body gets temporaries of its own, so that later passes can still shrink them.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::draft::{Lowered, StepId};
@@ -15,19 +17,28 @@ use crate::view::{Layout, Operand, Patch};
 
 type Flows = Vec<Flow<StepId>>;
 
+/// How often some flows mention each temporary.
+type Mentions = BTreeMap<VariableId, usize>;
+
 pub(super) fn resolve_swaps(lowered: &mut Lowered, optimise: bool) -> Result<()> {
     if lowered.steps.iter().any(|step| step.is_swap) {
         let programs = std::mem::take(&mut lowered.programs);
+        let all = &mentions(&programs.concat(), lowered);
         lowered.programs = programs
             .iter()
-            .map(|flows| resolve(flows, lowered, optimise))
+            .map(|flows| resolve(flows, lowered, all, optimise))
             .collect::<Result<_>>()?;
         lowered.steps.iter_mut().filter(|step| step.is_swap).for_each(|step| step.nodes.clear());
     }
     Ok(())
 }
 
-fn resolve(flows: &[Flow<StepId>], lowered: &mut Lowered, optimise: bool) -> Result<Flows> {
+fn resolve(
+    flows: &[Flow<StepId>],
+    lowered: &mut Lowered,
+    all: &Mentions,
+    optimise: bool,
+) -> Result<Flows> {
     let mut resolved = Vec::new();
     for flow in flows {
         let is_loop = optimise && matches!(flow, Flow::Repeat(..) | Flow::While { .. });
@@ -38,17 +49,37 @@ fn resolve(flows: &[Flow<StepId>], lowered: &mut Lowered, optimise: bool) -> Res
             }
             Flow::Step(_) => resolved.push(flow.clone()),
             _ if places.is_empty() => {
-                resolved.extend(flow.try_with_bodies(|body| resolve(body, lowered, optimise))?)
+                resolved.extend(flow.try_with_bodies(|body| resolve(body, lowered, all, optimise))?)
             }
             _ => {
                 let at_home: Vec<_> = (0..places.len()).collect();
-                let mut renamer = Renamer { lowered, places, holders: at_home.clone(), nodes: 0 };
+                let mut renamer = Renamer {
+                    lowered,
+                    places,
+                    holders: at_home.clone(),
+                    all,
+                    names: BTreeMap::new(),
+                    nodes: 0,
+                };
                 resolved.extend(renamer.flows(std::slice::from_ref(flow))?);
                 resolved.extend(renamer.restore(&at_home)?);
             }
         }
     }
     Ok(resolved)
+}
+
+fn mentions(flows: &[Flow<StepId>], lowered: &Lowered) -> Mentions {
+    let mut mentions = Mentions::new();
+    let _cannot_fail = Flow::walk(flows, &mut |flow| {
+        let nodes = if let Flow::Step(step) = flow { &lowered.steps[*step].nodes[..] } else { &[] };
+        let steering = flow.selector().into_iter().flat_map(|it| it.operand.layout.variables());
+        let used = nodes.iter().flat_map(Node::used).chain(steering);
+        used.filter(|&it| lowered.variables[it].is_temporary())
+            .for_each(|it| *mentions.entry(it).or_default() += 1);
+        Ok(())
+    });
+    mentions
 }
 
 fn sides(swap: &Node) -> [&Operand; 2] {
@@ -128,6 +159,9 @@ struct Renamer<'a> {
     places: Vec<Place>,
     /// For each place, the one that now holds its contents.
     holders: Vec<usize>,
+    all: &'a Mentions,
+    /// What stands for each temporary in this copy of a body.
+    names: BTreeMap<VariableId, VariableId>,
     /// Those made so far. Loops inside loops would multiply them without end.
     nodes: usize,
 }
@@ -140,7 +174,9 @@ impl Renamer<'_> {
             match flow {
                 Flow::Sync | Flow::Agree | Flow::Exchange(_) => renamed.push(flow.clone()),
                 Flow::Step(step) => renamed.extend(self.step(*step)?),
-                Flow::Repeat(times, body) => renamed.extend(self.repeat(*times, body)?),
+                Flow::Repeat(times, body) => {
+                    renamed.extend(self.repeat(*times, body, &self.private_to(flow))?)
+                }
                 Flow::While { condition, predicate, body } => {
                     let layout = self.lowered.variables.add(
                         "goes on",
@@ -152,8 +188,13 @@ impl Renamer<'_> {
                         operand: Operand { layout, ..predicate.operand.clone() },
                         ..predicate.clone()
                     };
-                    let condition =
-                        self.turns_while([condition, body], [predicate, &goes_on], &entry, 1)?;
+                    let condition = self.turns_while(
+                        [condition, body],
+                        [predicate, &goes_on],
+                        &self.private_to(flow),
+                        &entry,
+                        1,
+                    )?;
                     renamed.push(Flow::While { condition, predicate: goes_on, body: Vec::new() });
                 }
                 Flow::Switch { .. } => {
@@ -170,9 +211,25 @@ impl Renamer<'_> {
         Ok(renamed)
     }
 
+    /// The temporaries that nothing but a loop uses. Each turn must write them before it reads them.
+    fn private_to(&self, flow: &Flow<StepId>) -> Vec<VariableId> {
+        let mut own = mentions(std::slice::from_ref(flow), self.lowered);
+        own.retain(|variable, count| self.all[variable] == *count);
+        self.places.iter().for_each(|place| _ = own.remove(&place.variable));
+        own.into_keys().collect()
+    }
+
+    /// A copy of the flows with which a turn begins.
+    fn new_turn(&mut self, flows: &[Flow<StepId>], private: &[VariableId]) -> Result<Flows> {
+        for &variable in private {
+            self.names.insert(variable, self.lowered.variables.add_temporary_like(variable)?);
+        }
+        self.flows(flows)
+    }
+
     fn renamed(&self, layout: &Layout) -> Layout {
         layout.moved(|patch| match self.places.iter().position(|place| place.holds(patch)) {
-            None => (patch.variable, patch.offset),
+            None => (*self.names.get(&patch.variable).unwrap_or(&patch.variable), patch.offset),
             Some(at) => {
                 let holder = &self.places[self.holders[at]];
                 (
@@ -209,11 +266,16 @@ impl Renamer<'_> {
     }
 
     /// Unrolls a loop until every name is back where it was.
-    fn repeat(&mut self, times: usize, body: &[Flow<StepId>]) -> Result<Flows> {
+    fn repeat(
+        &mut self,
+        times: usize,
+        body: &[Flow<StepId>],
+        private: &[VariableId],
+    ) -> Result<Flows> {
         let (entry, mut turns) = (self.holders.clone(), 1);
-        let mut cycle = self.flows(body)?;
+        let mut cycle = self.new_turn(body, private)?;
         while turns < times && self.may_unroll(turns, &entry) {
-            cycle.extend(self.flows(body)?);
+            cycle.extend(self.new_turn(body, private)?);
             turns += 1;
         }
         if times / turns > 1 {
@@ -221,7 +283,7 @@ impl Renamer<'_> {
         }
         let mut flows = Flow::repeated(times / turns, cycle);
         for _ in 0..times % turns {
-            flows.extend(self.flows(body)?);
+            flows.extend(self.new_turn(body, private)?);
         }
         Ok(flows)
     }
@@ -231,10 +293,11 @@ impl Renamer<'_> {
         &mut self,
         parts @ [condition, body]: [&Flows; 2],
         selectors @ [predicate, goes_on]: [&Selector; 2],
+        private: &[VariableId],
         entry: &[usize],
         turn: usize,
     ) -> Result<Flows> {
-        let mut flows = self.flows(condition)?;
+        let mut flows = self.new_turn(condition, private)?;
         let value = Operand {
             layout: self.renamed(&predicate.operand.layout),
             ..predicate.operand.clone()
@@ -251,7 +314,7 @@ impl Renamer<'_> {
         self.holders = at_test;
         let mut stay = self.flows(body)?;
         stay.extend(match self.may_unroll(turn, entry) {
-            true => self.turns_while(parts, selectors, entry, turn + 1)?,
+            true => self.turns_while(parts, selectors, private, entry, turn + 1)?,
             false => self.restore(entry)?,
         });
         flows.push(Flow::Switch {

@@ -77,6 +77,7 @@ impl Engine {
     ) -> Result<Self> {
         let engine = Self::compile_alone(hardware, graph, programs, &options);
         if let Some(link) = options.link() {
+            let _reserved = link.reserve()?;
             let digest = engine
                 .as_ref()
                 .map(|engine| engine.host.member.as_ref().map_or(0, |member| member.digest));
@@ -131,7 +132,7 @@ impl Engine {
     /// Runs one of the programs given to [`Self::compile_many`], counting from zero.
     pub fn run_program(&mut self, program: usize) -> Result<()> {
         let exists = check_program(program, self.executor.plan().programs.len());
-        self.host.begin_together(exists, ("run", program))?;
+        let _reserved = self.host.begin_together(exists, ("run", program))?;
         if let Some(profiler) = &mut self.profiler {
             profiler.runs += 1;
         }

@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard};
 
 use super::{Engine, Host, room_for};
 use crate::base::element::{as_bytes, as_bytes_mut};
@@ -21,13 +21,19 @@ pub(super) struct Member {
 impl Host {
     /// Returns `outcome` or, on a cluster, any rank's error, and checks that all are about to do the same.
     #[inline]
-    pub(super) fn begin_together(&self, outcome: Result<()>, action: impl Hash) -> Result<()> {
-        let Some(member) = &self.member else { return outcome };
+    pub(super) fn begin_together(
+        &self,
+        outcome: Result<()>,
+        action: impl Hash,
+    ) -> Result<Option<MutexGuard<'_, ()>>> {
+        let Some(member) = &self.member else { return outcome.map(|()| None) };
+        let reserved = member.link.reserve()?;
         member.link.agree(
             outcome.map(|()| digest((member.digest, action))),
             "the ranks are not all doing the same thing\n\
              help: every rank must compile, run and read alike, and in the same order; only `read_owned` and the writes are its own affair",
-        )
+        )?;
+        Ok(Some(reserved))
     }
 
     /// A view's positions, as runs with their owners.
@@ -70,7 +76,8 @@ impl Engine {
         let (wanted, given) = (owned.iter().map(Range::len).sum::<usize>(), values.len());
         ensure!(
             given == wanted,
-            "this rank owns {wanted} elements of a view of shape {:?}, but was given {given}",
+            "this rank owns {wanted} elements of a view of shape {:?}, but was given {given}\n\
+             help: `owned` gives their ranges; `write` takes the whole view",
             view.shape()
         );
         for positions in owned {
@@ -115,7 +122,8 @@ impl Engine {
             Ok((lens.into_iter().enumerate().map(part).collect::<Result<Vec<_>>>()?, owners))
         });
         let action = ("read", size_of::<T>(), Vec::from_iter(view.layout.patches()));
-        self.host.begin_together(prepared.as_ref().map(drop).map_err(Clone::clone), action)?;
+        let _reserved =
+            self.host.begin_together(prepared.as_ref().map(drop).map_err(Clone::clone), action)?;
         let (mut parts, owners) = prepared?;
 
         let own = std::mem::take(&mut parts[ranks.own]);

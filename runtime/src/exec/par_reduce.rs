@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::call::guarded;
 use crate::base::limits::MAX_ALIGN;
-use crate::base::{Error, ErrorKind, Result};
+use crate::base::{Error, ErrorKind, Result, check_element};
 use crate::vertex::{
     Base, Cut, Direction, FieldKind, Lent, Reduction, Results, ScratchBuffer, Signature, Slot,
     piece_count, piece_units,
@@ -27,6 +27,11 @@ pub(super) unsafe fn with_results(
     units: usize,
     run: impl FnOnce(&[Lent<'_>], usize) -> Result<()>,
 ) -> Result<()> {
+    for slot in signature.slots().filter(|slot| slot.reduction.is_some()) {
+        if let FieldKind::Data(.., element) = slot.kind {
+            check_element(element.size, element.align, || element.to_string())?;
+        }
+    }
     let bytes = |slot: &Slot, lent: &Lent<'_>| match slot.kind {
         FieldKind::Data(.., element) => {
             // SAFETY: it is borrowed.

@@ -63,8 +63,7 @@ impl Context {
         let (mut streamed, scratch_before) = (false, workspace.scratch.len());
         let result = self.plan.phases[phase].parts(tasks).try_for_each(|(group, grains)| {
             let repeat = self.plan.phases[phase].repeat;
-            streamed |=
-                group.streams().next().is_some() || group.calls.iter().any(|call| call.streams);
+            streamed |= group.has_streaming_stores();
             if let Some(strips) = group.strips.get(grains.clone()) {
                 let mut turns = strips.iter().flat_map(|strip| std::iter::repeat_n(strip, repeat));
                 return turns
@@ -108,8 +107,8 @@ impl Context {
         for buffer in group.streams() {
             let (from, bytes) = (bases.address(Space::Local, buffer.local), buffer.bytes(grains));
             let to = bases.address(Space::Variable(buffer.variable), bytes.start);
-            // SAFETY: the verifier found both in bounds, and the destination this task's alone.
-            // `run` fences before the task ends.
+            // SAFETY: the verifier found both in bounds, and that nothing else in the phase touches the
+            // destination. `run` fences before the task ends.
             unsafe { simd::stream(from, to, bytes.len()) }
         }
         Ok(())

@@ -178,7 +178,7 @@ impl VertexRecord {
         self.check_concatenated(set)?;
         let lengths = self.operands().map(|(field, operand)| (field, operand.units()));
         common_length(lengths).map(drop).map_err(|(problem, help)| {
-            let usual = "split fields are cut alike; `reshape` a longer one and pass its `rows()`, so that each row holds all that goes with one element or row of the others";
+            let usual = "split fields are cut alike; `reshape` a longer one and pass its `rows()`, so that each row holds all that goes with one element or row of the others. An input that is longer for its neighbours goes in `halo`";
             self.error(set, &problem, help.unwrap_or(usual))
         })
     }

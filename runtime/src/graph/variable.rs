@@ -87,6 +87,15 @@ impl Variables {
         Ok(Layout::dense(self.0.push(variable), 0..len))
     }
 
+    /// Adds a temporary with the name, size and mapping of another variable.
+    pub fn add_temporary_like(&mut self, other: VariableId) -> Result<VariableId> {
+        let Variable { name, len, element_size, mapping, .. } = self[other].clone();
+        self.add(&name, len, element_size, Lifetime::Temporary)?;
+        let added = self.last_idx();
+        self.0[added].mapping = mapping;
+        Ok(added)
+    }
+
     /// Forgets all but the first `len`.
     pub fn truncate(&mut self, len: usize) {
         self.0.truncate(len);

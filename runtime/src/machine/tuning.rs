@@ -270,3 +270,8 @@ impl Machine {
         touched >= self.last_level / 4 * 5
     }
 }
+
+/// Whether a node is so light, beside the heaviest of its loop, that one thread may run it while the rest wait.
+pub(crate) fn can_run_alone(cost: usize, heaviest: usize) -> bool {
+    cost <= (heaviest / 256).max(64 * SCALAR_BYTES).min(heaviest / 8)
+}

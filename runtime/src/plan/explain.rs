@@ -194,6 +194,7 @@ impl Explainer<'_> {
                     &format!("phase {number}: {threads}, the seams between those strips"),
                 );
             }
+            Some(Blocking::Totals) => ", the totals of that wavefront's turns".into(),
             Some(Blocking::Scalars) => ", scalar steps ahead of their wavefront".into(),
             Some(Blocking::Wavefront { phases, turns: 1 }) => {
                 format!(", one wavefront in place of {phases} phases")
@@ -206,6 +207,9 @@ impl Explainer<'_> {
         match phase.is_interlude {
             true if phase.blocking == Some(Blocking::Scalars) => {
                 self.line(depth, "scalar steps ahead of their wavefront, at the barrier:")
+            }
+            true if phase.blocking == Some(Blocking::Totals) => {
+                self.line(depth, "the totals of that wavefront's turns, at the barrier:")
             }
             true => self.line(depth, &format!("scalar steps, at the barrier{repeat}:")),
             false => self.line(depth, &format!("phase {number}: {threads}{work}{repeat}")),

@@ -181,3 +181,9 @@ impl Buffer {
         at(grains.start)..at(grains.end)
     }
 }
+
+impl Group {
+    pub fn has_streaming_stores(&self) -> bool {
+        self.streams().next().is_some() || self.calls.iter().any(|call| call.streams)
+    }
+}

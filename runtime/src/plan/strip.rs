@@ -56,6 +56,8 @@ pub(crate) enum Blocking {
     Wavefront { phases: usize, turns: usize },
     /// It does what the strips of the phase before left between them.
     Seams,
+    /// It runs the small steps that each turn of the wavefront before it left for later.
+    Totals,
     /// It is not in a wavefront with the phase before.
     Apart(Refusal),
 }

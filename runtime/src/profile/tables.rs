@@ -1,6 +1,7 @@
 //! A profile's figures as tables of text, which are printed and also go into the page.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
@@ -165,11 +166,10 @@ pub(super) fn threads(profile: &Profile) -> Table {
 /// Only a rank that has exchanges has this table.
 pub(super) fn messages(profile: &Profile) -> Option<Table> {
     let row = |(number, message): (usize, &MessageProfile)| {
-        let purpose = [std::slice::from_ref(&message.purpose), &message.notes].concat().join("; ");
         let (ranks, runs) = (message.ranks.len().to_string(), message.runs.to_string());
         vec![
             number.to_string(),
-            purpose,
+            message.purpose.clone(),
             ranks,
             bytes(message.sent),
             bytes(message.received),
@@ -177,12 +177,15 @@ pub(super) fn messages(profile: &Profile) -> Option<Table> {
             time(message.time),
         ]
     };
+    let notes = profile.messages.iter().flat_map(|message| &message.notes);
+    let notes: String =
+        BTreeSet::from_iter(notes).into_iter().map(|note| format!("; {note}")).collect();
     (!profile.messages.is_empty()).then(|| Table {
         title: "Messages",
         note: note(
-            "this rank's bytes each time an exchange runs, and its time in all",
+            "this rank's bytes each time an exchange runs, and its time in all, which is beside that of the runs",
             profile.messages.len(),
-        ),
+        ) + &notes,
         headings: &["exchange", "of", "ranks", "sent", "received", "runs", "time"],
         names: 2,
         rows: largest(&profile.messages, |message| message.time).into_iter().map(row).collect(),

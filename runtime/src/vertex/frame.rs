@@ -33,7 +33,7 @@ pub unsafe trait Vertex: Sized + 'static {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be spread, because it has no `split(..)`",
     label = "not a split vertex",
-    note = "list the fields that may be cut, as in `#[vertex(split(x, y))]`, or place it on one tile with `add_vertex`"
+    note = "list the fields that may be cut, as in `#[vertex(split(x, y))]`, or place it on one tile with `add_vertex` or `ops::single`"
 )]
 pub trait SplitVertex: Vertex {}
 

@@ -144,7 +144,8 @@ pub(crate) fn common_length(
     lengths: impl Iterator<Item = (Slot, usize)> + Clone,
 ) -> Result<usize, (String, Option<&'static str>)> {
     let split = lengths.clone().filter(|(slot, _)| slot.split);
-    let Some(first @ (_, units)) = split.clone().next() else { return Ok(1) };
+    let first = split.clone().next();
+    let units = first.map_or(1, |(_, units)| units);
     let length = |(slot, len): (Slot, usize)| {
         let unit =
             if matches!(slot.kind, FieldKind::Data(_, Form::Rows, _)) { "row" } else { "element" };
@@ -160,7 +161,7 @@ pub(crate) fn common_length(
     let problem = format!(
         "a halo field is shorter than the split fields: {}, {}",
         length(short),
-        length(first)
+        first.map_or("and a call has one unit".into(), length)
     );
     Err((
         problem,

@@ -6,8 +6,8 @@ use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 
 use super::{Axis, Layout, Operand, Patch, RowList, RowShape};
-use crate::base::limits::{MAX_ALIGN, MAX_ELEMENT_BYTES, MAX_RANK};
-use crate::base::{Element, ElementType, Error, GraphId, Result, ensure};
+use crate::base::limits::MAX_RANK;
+use crate::base::{Element, ElementType, Error, GraphId, Result, check_element, ensure};
 
 /// A view of elements of a [`Graph`](crate::Graph)'s variables. It holds no data.
 ///
@@ -31,11 +31,7 @@ pub struct Tensor<T> {
 /// The number of elements in a shape, if a tensor of `T` can have that shape.
 pub(crate) fn element_count<T>(shape: &[usize]) -> Result<usize> {
     ensure!(shape.len() <= MAX_RANK, "a tensor's rank is at most {MAX_RANK}, not {}", shape.len());
-    ensure!(
-        (1..=MAX_ELEMENT_BYTES).contains(&size_of::<T>()) && align_of::<T>() <= MAX_ALIGN,
-        "`{}` cannot be an element: it must have a size of 1 to {MAX_ELEMENT_BYTES} bytes, and an alignment of at most {MAX_ALIGN}",
-        ElementType::short_name::<T>()
-    );
+    check_element(size_of::<T>(), align_of::<T>(), ElementType::short_name::<T>)?;
     // Zero dimensions are left out so that every product of some of the dimensions fits too.
     let bytes = shape.iter().try_fold(size_of::<T>(), |bytes, &dim| bytes.checked_mul(dim.max(1)));
     ensure!(

@@ -59,12 +59,18 @@ fn seldom_fail(x: Input<[u32]>) -> Result<(), &'static str> {
     if x.iter().any(|x| x % 4001 == 7) { Err("unlucky") } else { Ok(()) }
 }
 
+#[vertex(split(x), reduce(total = mix))]
+fn digest_rows(x: Input<Rows<u32>>, total: Output<u32>) {
+    *total = x.iter().flatten().fold(0, |all, x| mix(all, *x));
+}
+
 struct Generator<'a> {
     dice: &'a mut Dice,
     graph: Graph,
     shape: [usize; 2],
     grids: Vec<Tensor<u32>>,
     time: Tensor<u32>,
+    history: Tensor<u32>,
 }
 
 impl Generator<'_> {
@@ -157,7 +163,32 @@ impl Generator<'_> {
             )?,
             _ => Program::default(),
         });
+        if self.dice.one_in(3) {
+            self.total(&mut program, &grids[1])?;
+        }
         Ok(program)
+    }
+
+    /// Mixes a total of `x` into the history, and now and then back into what the stencils read.
+    fn total(&mut self, program: &mut Program, x: &Tensor<u32>) -> Result<()> {
+        let graph = &mut self.graph;
+        let total = match self.dice.below(4) {
+            0 => ops::sum(graph, program, x, 1)
+                .and_then(|rows| ops::sum(graph, program, &rows, 0))?,
+            1 => ops::sum(graph, program, &x.flatten(), 0)?,
+            _ => {
+                let total = graph.temporary("total", [])?;
+                program.push(spread(graph, DigestRows { x: x.rows(), total: total.clone() }));
+                total
+            }
+        };
+        for time in [total, self.time.clone()] {
+            program.push(alone(graph, Source { time, point: self.history.clone() }));
+        }
+        if self.dice.one_in(6) {
+            program.push(Program::copy(&self.history, &x.flatten().index(0)?)?);
+        }
+        Ok(())
     }
 
     fn program(&mut self) -> Result<Program> {
@@ -176,13 +207,20 @@ impl Generator<'_> {
     }
 }
 
-/// Its variables are three grids and the time.
+/// Its variables are three grids, the time and a history of totals.
 pub fn generate(dice: &mut Dice, mut graph: Graph) -> Case {
     let shape = [dice.pick(&[61, 128, 199]), dice.pick(&[3, 5, 16])];
     let grids: Vec<_> = (0..3).map(|_| graph.variable::<u32>("grid", shape).unwrap()).collect();
-    let time = graph.variable("time", []).unwrap();
-    let values = (0..3 * grids[0].len()).map(|_| dice.bits() as u32).chain([0]).collect();
-    let mut generator = Generator { dice, graph, shape, grids: grids.clone(), time: time.clone() };
+    let [time, history] = ["time", "history"].map(|name| graph.variable(name, []).unwrap());
+    let values = (0..3 * grids[0].len()).map(|_| dice.bits() as u32).chain([0, 0]).collect();
+    let mut generator = Generator {
+        dice,
+        graph,
+        shape,
+        grids: grids.clone(),
+        time: time.clone(),
+        history: history.clone(),
+    };
     let program = generator.program().unwrap();
-    Case::new(generator.graph, program, [grids, vec![time]].concat(), values)
+    Case::new(generator.graph, program, [grids, vec![time, history]].concat(), values)
 }

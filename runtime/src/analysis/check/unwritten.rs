@@ -221,7 +221,7 @@ fn refusal(
     let variables = &graph.variables;
     let help = match forgotten_writer(graph, present, gap) {
         Some(set) => format!("compute set `{set}` writes them, but is not in this program"),
-        None => "write them first on every path (a `repeat_while` body may not run), or call \
+        None => "write them first on every path (a `repeat_while` body may not run, and an `InOut` reads), or call \
                      `graph.keep` on the tensor so that it starts as zeros and lasts between runs"
             .into(),
     };

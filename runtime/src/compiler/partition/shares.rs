@@ -11,6 +11,7 @@ use index_vec::IndexVec;
 use super::super::draft::{Lowered, LoweredStep, StepId};
 use super::super::node::{Node, Port};
 use super::parts::{Found, Parts};
+use crate::base::arithmetic::share;
 use crate::base::{Tile, VariableId};
 use crate::cluster::Ranks;
 use crate::graph::{Flow, Graph, TileRun, Variables};
@@ -148,7 +149,7 @@ fn is_scalar(node: &Node) -> bool {
         && (!is_vertex || (node.units <= 1 && bytes(Direction::reads) <= SCALAR_BYTES))
 }
 
-/// A copy goes where its destination is or, if the compiler made that, its source.
+/// A copy goes where its destination is or, if the compiler made that, its source; or else evenly.
 fn on_tiles(
     node: &Node,
     graph: &Graph,
@@ -161,7 +162,12 @@ fn on_tiles(
             };
             match node.ports().filter(is_mapped).last() {
                 Some(side) => graph.follow(Some(&side.operand), &(0..ranks.tiles)),
-                None => vec![TileRun { end: node.units, tile: Tile::default() }],
+                None => (0..ranks.tiles)
+                    .map(|tile| TileRun {
+                        end: share(node.units, tile + 1, ranks.tiles),
+                        tile: Tile::new(tile),
+                    })
+                    .collect(),
             }
         }
         runs => runs.to_vec(),

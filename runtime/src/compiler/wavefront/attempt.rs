@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::super::draft::{DraftGroup, DraftPhase, Labels};
 use super::super::node::{Node, Port};
 use super::bands::Bands;
-use super::chain::{Chain, Wishes, can_slide, written};
+use super::chain::{Chain, Wishes, can_slide};
 use super::links::Links;
+use super::sidelines::timings;
 use super::strips::{Cutter, Share};
 use super::timing::Timer;
 use crate::base::VariableId;
@@ -29,8 +30,8 @@ pub(super) struct Request<'a> {
 }
 
 pub(super) struct Wavefront {
-    /// The scalar steps, the strips and the seams, each if there are any.
-    pub groups: [Option<DraftGroup>; 3],
+    /// The scalar steps, the strips, the seams and the totals, each if there are any.
+    pub groups: [Option<DraftGroup>; 4],
     /// The bytes between its first call and its last: those that each turn adds, and the rest.
     turn_bytes: usize,
     other_bytes: usize,
@@ -133,9 +134,10 @@ impl Request<'_> {
         fixed
             .flat_map(|port| port.operand.layout.variables())
             .for_each(|variable| _ = wishes.shrunk.remove(&variable));
+        let whens = timings(&body, self.turns, |it| self.confined.contains_key(&it), variables);
         let marks = (variables.len(), labels.0.len());
         loop {
-            let chain = Chain::of(&body, self.turns, &wishes, variables, labels)
+            let chain = Chain::of((&body, &whens), self.turns, &wishes, variables, labels)
                 .map_err(|_overflow| Refusal::Deep)?;
             match self.plan(&chain, variables) {
                 Ok(wavefront) => return Ok(wavefront),
@@ -303,13 +305,17 @@ impl Request<'_> {
                 .then(|| Group::new(calls.clone(), strips.len(), sum(costs)))?;
             Some(Group { strips, ..group })
         };
-        let scalars: Vec<_> = chain.scalars.iter().cloned().map(Arc::new).collect();
-        let scalar_cost = scalars.iter().map(|node| node.cost()).fold(0, usize::saturating_add);
+        let in_one_task = |nodes: &[Node]| {
+            let cost = nodes.iter().map(Node::cost).fold(0, usize::saturating_add);
+            (!nodes.is_empty())
+                .then(|| Group::new(nodes.iter().cloned().map(Arc::new).collect(), 1, cost))
+        };
         let [strips, seams] = strips;
         let groups = [
-            (!scalars.is_empty()).then(|| Group::new(scalars, 1, scalar_cost)),
+            in_one_task(&chain.scalars),
             group(strips, &costs[0]),
             group(seams, &costs[1]),
+            in_one_task(&chain.totals),
         ];
         Ok(Wavefront { groups, turn_bytes, other_bytes })
     }
@@ -334,7 +340,7 @@ fn not_recomputable(chain: &Chain, links: &Links, private: &[bool]) -> Vec<Varia
             .from(node)
             .any(|link| !is_windowed(&link.variable) && link.later <= last_uses[node]);
         if !private[node] || is_overtaken {
-            whole.extend(written(&chain.nodes[node]).filter(is_windowed));
+            whole.extend(chain.nodes[node].written().filter(is_windowed));
         }
     }
     whole

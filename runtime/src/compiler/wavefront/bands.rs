@@ -8,7 +8,6 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::ops::Range;
 
 use super::super::node::{Node, Port};
-use super::chain::written;
 use crate::base::VariableId;
 use crate::base::arithmetic::{gcd, lcm};
 use crate::machine::tuning::FEW_PARTS;
@@ -117,7 +116,7 @@ fn sizes(nodes: &[Node]) -> (Vec<usize>, BTreeMap<VariableId, usize>) {
     const FEW_BANDS: usize = 4;
     /// Nor may an unrelated node leave another with fewer than this.
     const ENOUGH_BANDS: usize = 256;
-    let written: BTreeSet<_> = nodes.iter().flat_map(written).collect();
+    let written: BTreeSet<_> = nodes.iter().flat_map(Node::written).collect();
     let slopes = |node: &Node| {
         node.ports().filter_map(slope).filter(|slope| written.contains(&slope.variable)).collect()
     };

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::super::draft::Labels;
 use super::super::node::{Geometry, Node, Port};
+use super::sidelines::{When, those};
 use crate::base::{Result, VariableId};
 use crate::graph::{Lifetime, Variables};
-use crate::machine::tuning::SCALAR_BYTES;
 use crate::vertex::Direction;
 use crate::view::{Layout, Operand};
 
@@ -16,6 +16,8 @@ pub(super) struct Chain {
     /// Steps on scalars that need nothing of the others, each followed by a copy of what it wrote.
     pub scalars: Vec<Node>,
     pub nodes: Vec<Node>,
+    /// Small steps whose results the others do not need.
+    pub totals: Vec<Node>,
     /// The nodes of one turn.
     pub period: usize,
     /// The new temporaries that are to live in windows, with the variables that they stand for.
@@ -27,36 +29,6 @@ pub(super) struct Chain {
 pub(super) struct Wishes {
     pub shrunk: BTreeSet<VariableId>,
     pub streamed: BTreeSet<VariableId>,
-}
-
-pub(super) fn written(node: &Node) -> impl Iterator<Item = VariableId> {
-    node.ports()
-        .filter(|port| port.field.direction.writes())
-        .flat_map(|port| port.operand.layout.variables())
-}
-
-fn used(node: &Node) -> impl Iterator<Item = VariableId> {
-    node.ports().flat_map(|port| port.operand.layout.variables())
-}
-
-/// Which nodes write only scalars, and use nothing that the other nodes write.
-fn scalar_nodes(body: &[&Node], variables: &Variables) -> Vec<bool> {
-    let is_small = |variable: VariableId| variables[variable].bytes() <= SCALAR_BYTES;
-    let mut are_scalar: Vec<_> = body
-        .iter()
-        .map(|node| node.split_bytes() <= SCALAR_BYTES && written(node).all(is_small))
-        .collect();
-    loop {
-        let others = body.iter().zip(&are_scalar).filter(|(_, is_scalar)| !**is_scalar);
-        let theirs: BTreeSet<_> = others.flat_map(|(node, _)| written(node)).collect();
-        let stays = |(node, is_scalar): (&&Node, &bool)| {
-            *is_scalar && !used(node).any(|variable| theirs.contains(&variable))
-        };
-        let next: Vec<_> = body.iter().zip(&are_scalar).map(stays).collect();
-        if next == std::mem::replace(&mut are_scalar, next.clone()) {
-            return are_scalar;
-        }
-    }
 }
 
 /// Whether a port's rows can be found without a table, which could not follow a window.
@@ -78,25 +50,24 @@ struct Builder<'a> {
 
 impl Chain {
     pub fn of(
-        body: &[&Node],
+        (body, whens): (&[&Node], &[When]),
         turns: usize,
         wishes: &Wishes,
         variables: &mut Variables,
         labels: &mut Labels,
     ) -> Result<Self> {
-        let are_scalar = scalar_nodes(body, variables);
-        let of_kind = |scalar: bool| {
-            body.iter()
-                .zip(&are_scalar)
-                .filter(move |(_, is_scalar)| **is_scalar == scalar)
-                .map(|(node, _)| *node)
-        };
-        let scalars: BTreeSet<_> = of_kind(true).flat_map(written).collect();
+        let during = || those(body, whens, |when| when == When::During);
+        let scalars: BTreeSet<_> =
+            those(body, whens, |when| when == When::Before).flat_map(Node::written).collect();
+        // What the totals read of the wavefront's results takes a new name after each such read.
+        let late: BTreeSet<_> =
+            those(body, whens, |when| when == When::After).flat_map(Node::used).collect();
+        let kept: BTreeSet<_> =
+            during().flat_map(Node::written).filter(|it| late.contains(it)).collect();
+        let mut spent = BTreeSet::new();
         // A temporary that is always written through the same view starts a new life each time.
         let mut views = BTreeMap::<VariableId, Option<&Layout>>::new();
-        for port in
-            of_kind(false).flat_map(Node::ports).filter(|port| port.field.direction.writes())
-        {
+        for port in during().flat_map(Node::ports).filter(|port| port.field.direction.writes()) {
             for variable in port.operand.layout.variables() {
                 views
                     .entry(variable)
@@ -108,9 +79,9 @@ impl Chain {
         let keeping = labels.add(&"keeping scalars for a wavefront".into(), "copy", None);
         for _ in 0..turns {
             builder.names.retain(|variable, _| scalars.contains(variable));
-            for (&node, &is_scalar) in body.iter().zip(&are_scalar) {
-                if is_scalar {
-                    written(node).for_each(|variable| _ = builder.names.remove(&variable));
+            for (&node, &when) in body.iter().zip(whens) {
+                if when == When::Before {
+                    node.written().for_each(|variable| _ = builder.names.remove(&variable));
                     builder.chain.scalars.push(node.clone());
                     continue;
                 }
@@ -118,8 +89,8 @@ impl Chain {
                 let origin = Arc::clone(&node.origin);
                 for port in node.ports() {
                     for variable in port.operand.layout.variables().collect::<BTreeSet<_>>() {
-                        let is_reborn =
-                            port.field.direction == Direction::Output && views[&variable].is_some();
+                        let is_reborn = port.field.direction == Direction::Output
+                            && views.get(&variable).is_some_and(Option::is_some);
                         let is_new = !builder.names.contains_key(&variable);
                         if scalars.contains(&variable) && is_new {
                             let whole =
@@ -132,6 +103,12 @@ impl Chain {
                                 &keeping,
                                 origin.location,
                             ));
+                        } else if when == When::After {
+                            spent.insert(variable);
+                        } else if kept.contains(&variable) {
+                            if spent.remove(&variable) || is_new {
+                                builder.rename(variable)?;
+                            }
                         } else if wishes.shrunk.contains(&variable)
                             && !scalars.contains(&variable)
                             && (is_new || is_reborn)
@@ -152,7 +129,10 @@ impl Chain {
                         });
                     }
                 }
-                builder.push(node, &wishes.streamed, labels)?;
+                match when {
+                    When::After => builder.chain.totals.push(node),
+                    _ => builder.push(node, &wishes.streamed, labels)?,
+                }
             }
         }
         Ok(Self { period: builder.chain.nodes.len() / turns, ..builder.chain })
@@ -160,7 +140,7 @@ impl Chain {
 
     /// Whether a node writes only to windows, so that any strip may run it again for itself.
     pub fn is_private(&self, node: usize) -> bool {
-        let mut written = written(&self.nodes[node]).peekable();
+        let mut written = self.nodes[node].written().peekable();
         written.peek().is_some() && written.all(|variable| self.windowed.contains_key(&variable))
     }
 }
@@ -173,7 +153,7 @@ impl Builder<'_> {
     }
 
     fn rename(&mut self, variable: VariableId) -> Result<VariableId> {
-        let renamed = self.temporary_for(variable, self.variables[variable].len)?;
+        let renamed = self.variables.add_temporary_like(variable)?;
         self.names.insert(variable, renamed);
         Ok(renamed)
     }

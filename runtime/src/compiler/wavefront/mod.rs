@@ -10,6 +10,7 @@
 //! | file | decides |
 //! | --- | --- |
 //! | this one | which phases go together, and for how many turns |
+//! | `sidelines` | which small nodes run before or after it instead |
 //! | `chain` | the nodes in a row, with loops unrolled and temporaries renamed |
 //! | `bands` | how far each node moves when the front does, and what it touches then |
 //! | `links` | which bands depend on which |
@@ -21,6 +22,7 @@ mod attempt;
 mod bands;
 mod chain;
 mod links;
+mod sidelines;
 mod strips;
 mod timing;
 
@@ -237,8 +239,12 @@ impl Former<'_> {
 
     fn add(&mut self, wavefront: Wavefront, run: &[PhaseId], turns: usize) -> Vec<Flow<PhaseId>> {
         let mut barrier = self.old[run[0]].barrier.clone();
-        let blockings =
-            [Blocking::Scalars, Blocking::Wavefront { phases: run.len(), turns }, Blocking::Seams];
+        let blockings = [
+            Blocking::Scalars,
+            Blocking::Wavefront { phases: run.len(), turns },
+            Blocking::Seams,
+            Blocking::Totals,
+        ];
         let phase = |(group, blocking): (Option<_>, _)| {
             let phase =
                 DraftPhase::new(vec![group?], std::mem::replace(&mut barrier, Barrier::Control));

@@ -105,6 +105,10 @@ impl Job<'_> {
     /// Works until the job is over or, unless this is the leader, until waiting would be a waste.
     /// The leader's `recruit` fills the seats that a round has use for, and says if it has company.
     pub fn work(&self, seat: usize, mut recruit: impl FnMut(&Round) -> bool) {
+        // The seat of a thread that failed may be filled again, and its share must not begin anew.
+        if seat > 0 && self.progress.done.0.load(Acquire) >= STOPPED {
+            return;
+        }
         let abort_on_unwind = AbortOnDrop;
         let mut at = Cursor { index: 0, first: self.numbers.start };
         while at.first < self.numbers.end {

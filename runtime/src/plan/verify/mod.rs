@@ -54,6 +54,7 @@ pub(crate) fn verify(plan: Plan) -> Result<VerifiedPlan> {
             strips::verify_strips(&plan, id, group)?;
         }
         tasks::verify_tasks(&plan, id)?;
+        tasks::verify_streams(&plan, id)?;
     }
     Ok(VerifiedPlan { demands: Demands::of(&plan)?, plan })
 }

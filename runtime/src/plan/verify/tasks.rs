@@ -53,6 +53,24 @@ pub(super) fn verify_tasks(plan: &Plan, id: PhaseId) -> Result<()> {
     })
 }
 
+/// Streaming stores are fenced only when their task ends, so not even that task may touch their bytes.
+pub(super) fn verify_streams(plan: &Plan, id: PhaseId) -> Result<()> {
+    let (groups, mut touched) = (&plan.phases[id].groups, Vec::new());
+    if !groups.iter().any(Group::has_streaming_stores) {
+        return Ok(());
+    }
+    for group in groups {
+        touches(plan, group, &(0..group.grains), |_, _| true, &mut |set, writes, site| {
+            let is_streamed = writes && !matches!(site, Site::Field(call, _) if !call.streams);
+            touched.push((set, is_streamed, site))
+        });
+    }
+    let accesses = touched.iter().map(|(set, writes, tag)| Access { set, writes: *writes, tag });
+    conflicts(accesses, |stream, other, _| {
+        require_in(id, false, stream, format_args!("overlaps {other}"))
+    })
+}
+
 /// A view that copies in one group go through, with its element's size. Each grain has its own positions.
 type Scattered<'a> = (*const Group, &'a Layout, usize);
 

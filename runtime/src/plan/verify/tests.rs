@@ -204,6 +204,13 @@ fn broken_plans_are_refused() {
         (|plan| first(plan).ends.push(4), "misdealt"),
         (|plan| span(plan, ROWS).split = false, RACE),
         (|plan| stream(plan, 0, 0), "through the stream to `x`, writes what task"),
+        (
+            |plan| {
+                span(plan, SCALAR).space = Space::Variable(Z);
+                stream(plan, 0, 0)
+            },
+            "the stream to `x` overlaps field `from`",
+        ),
         (|plan| plan.homes[Z].memory = Memory::Arena(256), "in phase 1, field `to` of `copy`"),
         (|plan| span(plan, SCALAR).space = Space::Variable(Y), ALIAS),
         (|plan| span(plan, ROWS).stride = 0, ALIAS),
@@ -301,7 +308,10 @@ fn a_loan_must_suit_every_use_of_its_variable() {
 
     // A wrong compiler has the plan write `x`, which the program only reads.
     let mistakes: [fn(&mut Plan); 3] = [
-        |plan| stream(plan, 0, 0),
+        |plan| {
+            first(plan).groups[0].calls.remove(0);
+            stream(plan, 0, 0)
+        },
         |plan| table(plan, X, 4, 1),
         |plan| first(plan).groups[0].calls[0].bindings.reverse(),
     ];
