@@ -122,7 +122,7 @@ fn fill(rows: usize) -> Case {
     let ours = move || {
         Runner::ours(|Setup { graph, program, .. }| {
             let x = graph.variable("x", [rows, WIDTH])?;
-            ops::fill(graph, program, &x, 1.5).map(|()| x)
+            ops::fill(graph, program, &x, 1.5_f32).map(|()| x)
         })
     };
     let rayon = move || {
