@@ -29,9 +29,15 @@ fn sums_and_maxima_run_along_every_dimension() {
 #[test]
 fn the_order_of_a_float_sum_depends_on_the_shape_alone() -> Result<()> {
     let mut random = Random(10);
-    for (shape, dim) in
-        [([3, 333], 1), ([333, 3], 0), ([1, 9001], 1), ([2, 8300], 1), ([1100, 9], 0), ([40, 5], 1)]
-    {
+    for (shape, dim) in [
+        ([3, 333], 1),
+        ([333, 3], 0),
+        ([1, 9001], 1),
+        ([2, 8300], 1),
+        ([1100, 9], 0),
+        ([301, 37], 0),
+        ([40, 5], 1),
+    ] {
         let x = array(&shape, |_| random.float());
         let sum = |view: View| {
             Sweep::default().run(|graph, program| {

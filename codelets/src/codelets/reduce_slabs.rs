@@ -1,6 +1,7 @@
 //! Sums and maxima in index order where rows of results are too short for a vector.
 
 use tilewright_macros::vertex;
+use tilewright_runtime::simd::{Simd, SimdBase};
 use tilewright_runtime::{Input, Output, Rows};
 
 use super::reduce::Reduction;
@@ -81,6 +82,37 @@ fn side_by_side<W: ComputeType, const WIDTH: usize, const RUN: usize>(
         for (at, (mut results, slab)) in (first..count).zip(results.into_iter().zip(slabs)) {
             slab[len / RUN * RUN..].iter().for_each(|row| reduction.fold(&mut results, row));
             out[at].copy_from_slice(&results);
+        }
+    }
+}
+
+/// Sums each row in index order. A vector holds the sums of several rows, whose tiles are transposed in registers.
+#[vertex(split(x, out))]
+pub(crate) fn sum_in_order<S: Simd>(simd: S, x: Input<Rows<f32>>, out: Output<[f32]>) {
+    const MOST_LANES: usize = 16;
+    let (lanes, start) = (S::f32s::LEN, Reduction::Sum.start());
+    for (first, out) in (0..).step_by(lanes).zip(out.chunks_mut(lanes)) {
+        let (len, mut rows) = (x[first].len(), [&[][..]; MOST_LANES]);
+        for (lane, row) in rows[..lanes].iter_mut().enumerate() {
+            *row = &x[first + lane.min(out.len() - 1)][..len];
+        }
+        let mut sums = S::f32s::splat(simd, start);
+        for at in (0..len / lanes).map(|tile| tile * lanes) {
+            let mut tile = [sums; MOST_LANES];
+            for lane in 0..lanes {
+                tile[lane] = S::f32s::from_slice(simd, &rows[lane][at..at + lanes]);
+            }
+            for _ in 0..lanes.ilog2() {
+                let old = tile;
+                for pair in 0..lanes / 2 {
+                    (tile[2 * pair], tile[2 * pair + 1]) =
+                        old[pair].interleave(old[pair + lanes / 2]);
+                }
+            }
+            tile[..lanes].iter().for_each(|&column| sums += column);
+        }
+        for ((out, &sum), row) in out.iter_mut().zip(sums.as_slice()).zip(rows) {
+            *out = row[len / lanes * lanes..].iter().fold(sum, |sum, value| sum + value);
         }
     }
 }

@@ -1,3 +1,5 @@
+use std::any::TypeId;
+
 use tilewright_runtime::{Graph, Program, Result, Tensor};
 
 use super::place::{inverse, memory_order, regular};
@@ -5,7 +7,7 @@ use super::spread::spread_in_pieces;
 use super::{fill, spread};
 use crate::codelets::cast::Cast;
 use crate::codelets::reduce::{LANES, ReduceColumns, ReducePieces, ReduceRows, Reduction};
-use crate::codelets::reduce_slabs::ReduceSlabs;
+use crate::codelets::reduce_slabs::{ReduceSlabs, SumInOrder};
 use crate::ensure;
 use crate::number::Number;
 use crate::tuning::{COLUMN_BLOCK, FEW_BLOCKS, MANY_RESULTS, MANY_ROWS, NARROW_COLUMNS, ROW_BLOCK};
@@ -161,6 +163,12 @@ impl Reducer<'_> {
                 wide.reshape([out.len() / width, len * width])?,
                 out.reshape([out.len() / width, width])?,
             );
+            let sums_floats =
+                reduction == Reduction::Sum && TypeId::of::<T::Wide>() == TypeId::of::<f32>();
+            if sums_floats && width == 1 && len >= LANES {
+                let vertex = SumInOrder { x: x.reinterpret()?.rows(), out: out.reinterpret()? };
+                return spread(graph, program, op, vertex);
+            }
             spread(graph, program, op, ReduceSlabs { x: x.rows(), out: out.rows(), reduction })
         } else {
             spread(

@@ -145,12 +145,11 @@ unsafe fn copy_plane<const SIZE: usize>(
     at: (*mut u8, *mut u8),
     stream: bool,
 ) {
-    let size = if SIZE == 0 { size } else { SIZE };
     let copy = |rows: Range<usize>, columns: Range<usize>| {
         for row in rows {
             // SAFETY: the row and the columns are within the two loops.
             unsafe {
-                copy_line(
+                copy_line::<SIZE>(
                     inner,
                     columns.len(),
                     size,
@@ -166,7 +165,7 @@ unsafe fn copy_plane<const SIZE: usize>(
             for column in 0..inner.len {
                 // SAFETY: the rows and the column are within the two loops.
                 unsafe {
-                    copy_line(
+                    copy_line::<SIZE>(
                         outer,
                         rows.len(),
                         size,
@@ -236,19 +235,25 @@ unsafe fn copy_runs(
 ///
 /// As for [`copy_nest`].
 #[inline(always)]
-unsafe fn copy_line(along: CopyLoop, len: usize, size: usize, at: (*mut u8, *mut u8)) {
+unsafe fn copy_line<const SIZE: usize>(
+    along: CopyLoop,
+    len: usize,
+    size: usize,
+    at: (*mut u8, *mut u8),
+) {
     let each = |along: CopyLoop| {
         for index in 0..len {
             let (from, to) = along.advance(index, at);
-            // SAFETY: one element of the line.
-            unsafe { copy_element(from, to, size) }
+            // SAFETY: one element of the line. A captured size would not be constant here.
+            unsafe { copy_element(from, to, if SIZE == 0 { size } else { SIZE }) }
         }
     };
     // With constant strides, a broadcast, a reversal and every other element vectorise.
-    let unit = size as isize;
+    let unit = SIZE as isize;
     match (along.from, along.to) {
         (0, to) if to == unit => each(CopyLoop { len, from: 0, to: unit }),
         (from, to) if (from, to) == (-unit, unit) => each(CopyLoop { len, from: -unit, to: unit }),
+        (from, to) if (from, to) == (unit, -unit) => each(CopyLoop { len, from: unit, to: -unit }),
         (from, to) if (from, to) == (2 * unit, unit) => {
             each(CopyLoop { len, from: 2 * unit, to: unit })
         }
