@@ -44,7 +44,7 @@ impl Mpi {
         Self {
             handles: Mutex::new(Some(handles)),
             maker: thread::current().id(),
- allows_any_thread: threading_support() == Threading::Multiple,
+            allows_any_thread: threading_support() == Threading::Multiple,
             rank: communicator.rank() as usize,
             ranks: communicator.size() as usize,
         }
