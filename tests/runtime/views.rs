@@ -240,3 +240,18 @@ fn reinterpreting_keeps_the_bits() {
     assert_eq!(engine.read(&x.reinterpret::<u32>().unwrap()).unwrap(), [0x3f80_0000, 0xc000_0000]);
     assert_mentions(x.reinterpret::<f16>().unwrap_err(), &["`f32` (4 bytes)", "`f16` (2 bytes)"]);
 }
+
+#[test]
+fn rows_that_overlap_evenly_can_be_read() -> Result<()> {
+    for starts in [&[3, 0][..], &[0, 3], &[0, 1, 2, 3]] {
+        let mut graph = host();
+        let (x, out) =
+            (graph.constant("x", [9], &counting(9))?, graph.variable("out", [starts.len()])?);
+        let rows = Vec::from_iter(starts.iter().map(|&at| x.slice(0, at..at + 6).unwrap()));
+        let x = Tensor::concat(&rows, 0)?.reshape([starts.len(), 6])?.rows();
+        let program = spread(&mut graph, RowTotals { x, out: out.clone() });
+        let expected = Vec::from_iter(starts.iter().map(|&at| 6 * at as u32 + 15));
+        assert_eq!(ran(&graph, &program).read(&out)?, expected);
+    }
+    Ok(())
+}

@@ -9,7 +9,7 @@ use crate::base::{ElementType, VariableId};
 use crate::graph::TileRun;
 use crate::machine::tuning::{CALL_COST, FEW_PARTS, MOST_LISTED_ROWS};
 use crate::plan::{Kernel, Label, Origin, TensorField};
-use crate::region::Loop;
+use crate::region::{Loop, StridedSet};
 use crate::vertex::{Row, SharedState};
 use crate::view::{Axis, Layout, Operand, Patch, RowShape};
 
@@ -142,7 +142,17 @@ impl Port {
             width == 1 || along_rows.eq([&Axis::dense(width)])
         };
         let patches = layout.aligned_within([width], FEW_PARTS)?;
-        patches.iter().all(has_whole_rows).then(|| layout.select(width, 0..1, count).ok())?
+        let starts = patches
+            .iter()
+            .all(has_whole_rows)
+            .then(|| layout.select(width, 0..1, count).ok())??;
+        // Parts may line up as one loop whose rows overlap, which the verifier cannot follow.
+        let is_nested = |patch: &Patch| {
+            let loops = patch.axes.iter().map(|axis| Loop { count: axis.len, stride: axis.stride });
+            StridedSet::new(patch.offset, width, loops).is_nested()
+        };
+        let are_nested = starts.patches().all(is_nested);
+        are_nested.then_some(starts)
     }
 
     /// Given that the first row is contiguous.
