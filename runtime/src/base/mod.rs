@@ -5,9 +5,11 @@ pub(crate) mod arithmetic;
 pub(crate) mod element;
 mod element_type;
 mod error;
+mod id_map;
 mod ids;
 pub mod limits;
 pub(crate) mod pages;
+mod sort;
 pub(crate) mod text;
 
 pub use element::{Element, Integer};
@@ -15,4 +17,6 @@ pub(crate) use element_type::ElementType;
 pub(crate) use element_type::check_element;
 pub(crate) use error::ensure;
 pub use error::{Error, ErrorKind, Result};
+pub(crate) use id_map::IdMap;
 pub(crate) use ids::{GraphId, LabelId, PhaseId, Tile, VariableId};
+pub(crate) use sort::sort_by_key;

@@ -91,6 +91,21 @@ impl<S> Flow<S> {
         }
     }
 
+    /// Each of `flows` and every flow inside them, in program order.
+    pub fn all(flows: &[Self]) -> impl Iterator<Item = &Self> {
+        fn gather<'a, S>(flows: &'a [Flow<S>], all: &mut Vec<&'a Flow<S>>) {
+            for flow in flows {
+                all.push(flow);
+                for body in flow.bodies() {
+                    gather(body, all);
+                }
+            }
+        }
+        let mut all = Vec::new();
+        gather(flows, &mut all);
+        all.into_iter()
+    }
+
     /// Calls `visit` on each of `flows` and on every flow inside them, in program order.
     pub fn walk<'a>(
         flows: &'a [Self],

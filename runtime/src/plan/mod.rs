@@ -13,7 +13,6 @@ mod phase;
 mod strip;
 mod verify;
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -25,7 +24,7 @@ pub(crate) use phase::{Barrier, Buffer, Group, Phase, Task};
 pub(crate) use strip::{Blocking, Leg, Prefetch, Refusal, Strip};
 pub(crate) use verify::{Loan, VerifiedPlan, verify};
 
-use crate::base::{LabelId, PhaseId, VariableId};
+use crate::base::{LabelId, PhaseId, VariableId, sort_by_key};
 use crate::cluster::Ranks;
 use crate::graph::{Constant, Exchange, Flow};
 
@@ -59,16 +58,17 @@ impl Plan {
 
     /// Each exchange once, in order of number.
     pub fn exchanges(&self) -> impl Iterator<Item = &Exchange> {
-        let mut exchanges = BTreeMap::new();
+        let mut exchanges = Vec::new();
         for flows in &self.programs {
-            let _cannot_fail = Flow::walk(flows, &mut |flow| {
+            for flow in Flow::all(flows) {
                 if let Flow::Exchange(exchange) = flow {
-                    exchanges.insert(exchange.number, &**exchange);
+                    exchanges.push(&**exchange);
                 }
-                Ok(())
-            });
+            }
         }
-        exchanges.into_values()
+        sort_by_key(&mut exchanges, |exchange| exchange.number);
+        exchanges.dedup_by_key(|exchange| exchange.number);
+        exchanges.into_iter()
     }
 
     pub fn phase_count(&self) -> usize {
