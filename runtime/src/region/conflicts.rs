@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::StridedSet;
 use super::sample::{MOST_RUNS, sample_within};
 use super::simplify::{Transposed, clusters, without_common_loops};
-use crate::base::Result;
 use crate::base::arithmetic::intersection;
+use crate::base::{Result, sort_by_key};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Access<'a, T> {
@@ -15,10 +15,15 @@ pub(crate) struct Access<'a, T> {
     pub tag: T,
 }
 
+/// An access whose tag is its place in the caller's list. With these, the work is compiled only once.
+type Numbered<'a> = Access<'a, usize>;
+
+type Link<'a> = dyn FnMut(usize, usize, Range<usize>) -> Result<()> + 'a;
+
 /// Overlapping writes, and the one of them that reaches furthest.
-struct Written<T> {
+struct Written {
     range: Range<usize>,
-    tag: T,
+    tag: usize,
     /// All up to this index are already known to be linked to this one.
     linked_through: usize,
 }
@@ -42,48 +47,69 @@ pub(crate) fn conflicts_within<'a, T: Copy>(
     accesses: impl IntoIterator<Item = Access<'a, T>>,
     mut link: impl FnMut(T, T, Range<usize>) -> Result<()>,
 ) -> Result<()> {
-    let mut all: Vec<_> = accesses.into_iter().collect();
-    if all.iter().all(|access| access.set.loops.is_empty()) {
-        return sweep(budget, all, link);
+    let mut numbered = Vec::new();
+    let mut tags = Vec::new();
+    for Access { set, writes, tag } in accesses {
+        numbered.push(Access { set, writes, tag: tags.len() });
+        tags.push(tag);
     }
-    all.sort_by_key(|access| access.set.start);
-    for cluster in clusters(&all, |access| access.set.bounds())
-        .filter(|cluster| cluster.iter().any(|access| access.writes))
-    {
-        let sets = cluster.iter().map(|access| access.set);
-        if let Some(inner) = without_common_loops(sets.clone()) {
-            sweep(
-                budget,
-                cluster.iter().zip(&inner).map(|(access, set)| Access { set, ..*access }),
-                &mut link,
-            )?;
-        } else if let Some(transposed) = Transposed::of(sets) {
-            let parts = transposed.parts.iter().map(|(at, set)| Access { set, ..cluster[*at] });
-            sweep(budget, parts, |a, b, addresses| {
-                link(a, b, transposed.original(addresses.start))
-            })?;
-        } else {
-            sweep(budget, cluster.iter().copied(), &mut link)?;
+    link_all(budget, numbered, &mut |writer, other, addresses| {
+        link(tags[writer], tags[other], addresses)
+    })
+}
+
+fn link_all(budget: usize, mut all: Vec<Numbered<'_>>, link: &mut Link<'_>) -> Result<()> {
+    if all.iter().all(|access| access.set.loops.is_empty()) {
+        return sweep(budget, &all, link);
+    }
+    sort_by_key(&mut all, |access| access.set.start);
+    for cluster in clusters(&all, |access| access.set.bounds()) {
+        if cluster.iter().any(|access| access.writes) {
+            link_cluster(budget, cluster, link)?;
         }
     }
     Ok(())
 }
 
-fn sweep<'a, T: Copy>(
-    budget: usize,
-    accesses: impl IntoIterator<Item = Access<'a, T>>,
-    mut link: impl FnMut(T, T, Range<usize>) -> Result<()>,
-) -> Result<()> {
-    let copies = |Access { set, writes, tag }: Access<'a, T>| {
-        std::iter::repeat_n((set, (writes, tag)), 1 + usize::from(writes && set.repeats))
-    };
-    let runs = sample_within(budget, accesses.into_iter().flat_map(copies))?.runs;
-    let (mut writes, reads): (Vec<_>, Vec<_>) =
-        runs.into_iter().partition(|(_, (writes, _))| *writes);
-    writes.sort_by_key(|(range, _)| range.start);
+fn link_cluster(budget: usize, cluster: &[Numbered<'_>], link: &mut Link<'_>) -> Result<()> {
+    let sets: Vec<_> = cluster.iter().map(|access| access.set).collect();
+    if let Some(inner) = without_common_loops(&sets) {
+        let mut simpler = cluster.to_vec();
+        for (access, set) in simpler.iter_mut().zip(&inner) {
+            access.set = set;
+        }
+        return sweep(budget, &simpler, link);
+    }
+    if let Some(transposed) = Transposed::of(&sets) {
+        let mut parts = Vec::new();
+        for (at, set) in &transposed.parts {
+            parts.push(Access { set, ..cluster[*at] });
+        }
+        return sweep(budget, &parts, &mut |writer, other, addresses| {
+            link(writer, other, transposed.original(addresses.start))
+        });
+    }
+    sweep(budget, cluster, link)
+}
 
-    let mut written: Vec<Written<T>> = Vec::new();
-    for (range, (_, tag)) in writes {
+fn sweep(budget: usize, accesses: &[Numbered<'_>], link: &mut Link<'_>) -> Result<()> {
+    let mut sets = Vec::with_capacity(accesses.len());
+    for (at, access) in accesses.iter().enumerate() {
+        sets.push((access.set, at));
+        if access.writes && access.set.repeats {
+            sets.push((access.set, at));
+        }
+    }
+    let mut writes = Vec::new();
+    let mut reads = Vec::new();
+    for (range, at) in sample_within(budget, &sets)?.runs {
+        let side = if accesses[at].writes { &mut writes } else { &mut reads };
+        side.push((range, accesses[at].tag));
+    }
+    sort_by_key(&mut writes, |(range, _)| range.start);
+
+    let mut written: Vec<Written> = Vec::new();
+    for (range, tag) in writes {
         match written.last_mut() {
             Some(last) if range.start < last.range.end => {
                 link(last.tag, tag, range.start..range.end.min(last.range.end))?;
@@ -95,7 +121,7 @@ fn sweep<'a, T: Copy>(
         }
     }
 
-    for (range, (_, tag)) in reads {
+    for (range, tag) in reads {
         let first = written.partition_point(|write| write.range.end <= range.start);
         let mut at = first;
         while let Some(write) = written.get(at).filter(|write| write.range.start < range.end) {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{StridedSet, sample};
-use crate::base::Result;
+use crate::base::{Result, sort_by_key};
 
 /// Addresses that are all covered or, if there is a `period`, that repeat those before them.
 struct Stretch {
@@ -14,12 +14,21 @@ struct Stretch {
 
 /// The number of addresses that lie in at least one of `sets`, each of which must be nested.
 pub(crate) fn covered<'a>(sets: impl IntoIterator<Item = &'a StridedSet>) -> Result<usize> {
-    let sample = sample(sets.into_iter().map(|set| (set, ())))?;
+    let mut tagged = Vec::new();
+    for set in sets {
+        tagged.push((set, 0));
+    }
+    let sample = sample(&tagged)?;
     // A run holds all of a skipped stretch or none of it, and in the first case it counts for both.
-    let runs = sample.runs.into_iter().map(|(addresses, ())| (addresses, None));
-    let skipped = sample.skipped.into_iter().map(|gap| (gap.addresses, Some(gap.period)));
-    let mut parts: Vec<_> = runs.chain(skipped).collect();
-    parts.sort_unstable_by_key(|(addresses, period)| (addresses.start, period.is_some()));
+    // So of two that start together, the run comes first.
+    let mut parts = Vec::with_capacity(sample.runs.len() + sample.skipped.len());
+    for (addresses, _) in sample.runs {
+        parts.push((addresses, None));
+    }
+    for gap in sample.skipped {
+        parts.push((gap.addresses, Some(gap.period)));
+    }
+    sort_by_key(&mut parts, |(addresses, _)| addresses.start);
 
     let mut stretches: Vec<Stretch> = Vec::new();
     for (addresses, period) in parts {

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::StridedSet;
-use crate::base::Result;
 use crate::base::arithmetic::intersection;
 use crate::base::limits::check_growth;
+use crate::base::{Result, sort_by_key};
 
 /// Runs in order, none of them empty and no two touching. So equal sets have equal runs.
 #[derive(Clone, Debug, Default, PartialEq, Hash)]
@@ -13,8 +13,20 @@ pub(crate) struct RangeSet(Vec<Range<usize>>);
 
 impl FromIterator<Range<usize>> for RangeSet {
     fn from_iter<I: IntoIterator<Item = Range<usize>>>(runs: I) -> Self {
-        let mut runs: Vec<_> = runs.into_iter().filter(|run| !run.is_empty()).collect();
-        runs.sort_by_key(|run| run.start);
+        let mut all = Vec::new();
+        for run in runs {
+            all.push(run);
+        }
+        Self::from_runs(all)
+    }
+}
+
+impl RangeSet {
+    pub const EMPTY: &Self = &Self(Vec::new());
+
+    fn from_runs(mut runs: Vec<Range<usize>>) -> Self {
+        runs.retain(|run| !run.is_empty());
+        sort_by_key(&mut runs, |run| run.start);
         runs.dedup_by(|next, run| {
             let touches = next.start <= run.end;
             if touches {
@@ -24,10 +36,6 @@ impl FromIterator<Range<usize>> for RangeSet {
         });
         Self(runs)
     }
-}
-
-impl RangeSet {
-    pub const EMPTY: &Self = &Self(Vec::new());
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
@@ -55,15 +63,29 @@ impl RangeSet {
     }
 
     pub fn union(&self, other: &Self) -> Self {
-        self.runs().chain(other.runs()).collect()
+        let mut runs = self.0.clone();
+        runs.extend_from_slice(&other.0);
+        Self::from_runs(runs)
     }
 
     pub fn intersection(&self, other: &Self) -> Self {
-        Self(self.runs().flat_map(|run| other.within(run)).collect())
+        let mut parts = Vec::new();
+        for run in self.runs() {
+            for part in other.within(run) {
+                parts.push(part);
+            }
+        }
+        Self(parts)
     }
 
     pub fn difference(&self, other: &Self) -> Self {
-        Self(self.runs().flat_map(|run| other.gaps(run)).collect())
+        let mut parts = Vec::new();
+        for run in self.runs() {
+            for part in other.gaps(run) {
+                parts.push(part);
+            }
+        }
+        Self(parts)
     }
 
     /// Appends what it shares with a nested set. That costs by the runs found, not by the size of either.

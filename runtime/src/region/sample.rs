@@ -14,12 +14,13 @@ use super::simplify::clusters;
 use super::strided_set::{Loop, StridedSet, extent};
 use crate::base::arithmetic::{gcd, intersection};
 use crate::base::limits::{MAX_PIECES, check_room};
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, sort_by_key};
 
 /// Outside `skipped`, `runs` holds each set exactly. Every skipped address lies in just the same
 /// sets as some address that was not skipped. Runs may also cover skipped addresses of their set.
-pub(crate) struct Sample<T> {
-    pub runs: Vec<(Range<usize>, T)>,
+pub(crate) struct Sample {
+    /// Each with its set's tag.
+    pub runs: Vec<(Range<usize>, usize)>,
     pub skipped: Vec<Skipped>,
 }
 
@@ -30,35 +31,31 @@ pub(crate) struct Skipped {
 }
 
 /// The part of a set within `clip`, which its bounds contain.
-struct Strided<'a, T> {
+struct Strided<'a> {
     start: usize,
     run: usize,
     loops: &'a [Loop<usize>],
     clip: Range<usize>,
-    tag: T,
+    tag: usize,
 }
 
-struct Sampler<'a, T> {
-    sample: Sample<T>,
-    strided: Vec<Strided<'a, T>>,
+struct Sampler<'a> {
+    sample: Sample,
+    strided: Vec<Strided<'a>>,
     budget: usize,
 }
 
 pub(super) const MOST_RUNS: usize = 4 * MAX_PIECES;
 
-pub(crate) fn sample<'a, T: Copy>(
-    sets: impl IntoIterator<Item = (&'a StridedSet, T)>,
-) -> Result<Sample<T>> {
+/// Each set comes with a tag.
+pub(crate) fn sample(sets: &[(&StridedSet, usize)]) -> Result<Sample> {
     sample_within(MOST_RUNS, sets)
 }
 
-pub(super) fn sample_within<'a, T: Copy>(
-    budget: usize,
-    sets: impl IntoIterator<Item = (&'a StridedSet, T)>,
-) -> Result<Sample<T>> {
+pub(super) fn sample_within(budget: usize, sets: &[(&StridedSet, usize)]) -> Result<Sample> {
     let sample = Sample { runs: Vec::new(), skipped: Vec::new() };
     let mut sampler = Sampler { sample, strided: Vec::new(), budget };
-    for (&StridedSet { start, run, ref loops, .. }, tag) in sets {
+    for &(&StridedSet { start, run, ref loops, .. }, tag) in sets {
         sampler.add(Strided { start, run, loops, clip: 0..usize::MAX, tag });
     }
     while !sampler.strided.is_empty() {
@@ -67,8 +64,8 @@ pub(super) fn sample_within<'a, T: Copy>(
     Ok(sampler.sample)
 }
 
-impl<'a, T: Copy> Sampler<'a, T> {
-    fn add(&mut self, set: Strided<'a, T>) {
+impl<'a> Sampler<'a> {
+    fn add(&mut self, set: Strided<'a>) {
         let clip = intersection(&set.clip, &(set.start..set.start + extent(set.run, set.loops)));
         match set.loops {
             _ if clip.is_empty() || set.run == 0 => {}
@@ -79,22 +76,29 @@ impl<'a, T: Copy> Sampler<'a, T> {
 
     fn unroll_largest_strides(&mut self) -> Result<()> {
         let mut sets = std::mem::take(&mut self.strided);
-        sets.sort_unstable_by_key(|set| set.clip.start);
-        let ranges =
-            self.sample.runs.iter().map(|run| &run.0).chain(sets.iter().map(|set| &set.clip));
-        let mut edges: Vec<usize> = ranges.flat_map(|range| [range.start, range.end]).collect();
-        edges.sort_unstable();
+        sort_by_key(&mut sets, |set| set.clip.start);
+        let mut edges = Vec::with_capacity(2 * (self.sample.runs.len() + sets.len()));
+        for (run, _) in &self.sample.runs {
+            edges.push(run.start);
+            edges.push(run.end);
+        }
+        for set in &sets {
+            edges.push(set.clip.start);
+            edges.push(set.clip.end);
+        }
+        sort_by_key(&mut edges, |&edge| edge);
         edges.dedup();
 
-        clusters(&sets, |set| set.clip.clone()).try_for_each(|cluster| {
+        for cluster in clusters(&sets, |set| set.clip.clone()) {
             let end = cluster.iter().map(|set| set.clip.end).max().unwrap_or(0);
-            self.unroll_cluster(cluster, cluster[0].clip.start..end, &edges)
-        })
+            self.unroll_cluster(cluster, cluster[0].clip.start..end, &edges)?;
+        }
+        Ok(())
     }
 
     fn unroll_cluster(
         &mut self,
-        sets: &[Strided<'a, T>],
+        sets: &[Strided<'a>],
         bounds: Range<usize>,
         edges: &[usize],
     ) -> Result<()> {
@@ -132,7 +136,7 @@ impl<'a, T: Copy> Sampler<'a, T> {
          help: copy some of them into tensors of their own",
             ));
         };
-        check_room(count, 3 * size_of::<Strided<'_, T>>(), "checking how some views overlap")?;
+        check_room(count, 3 * size_of::<Strided<'_>>(), "checking how some views overlap")?;
         for (set, clip, indices) in parts() {
             let Some(indices) = indices else {
                 self.add(Strided { clip, ..*set });

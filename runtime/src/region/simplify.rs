@@ -25,20 +25,28 @@ pub(super) fn clusters<T>(
 }
 
 /// The first turn of the outer loops that all the sets share, if each turn keeps clear of the next.
-pub(super) fn without_common_loops<'a>(
-    sets: impl Iterator<Item = &'a StridedSet> + Clone,
-) -> Option<Vec<StridedSet>> {
-    let (first, start) = (sets.clone().next()?, sets.clone().map(|set| set.start).min()?);
-    let is_common = |&(at, outer): &(usize, &Loop<usize>)| {
-        sets.clone().all(|set| {
-            set.loops.get(at) == Some(outer)
-                && extent(set.run, &set.loops[at + 1..]).saturating_add(set.start - start)
+pub(super) fn without_common_loops(sets: &[&StridedSet]) -> Option<Vec<StridedSet>> {
+    let start = sets.iter().map(|set| set.start).min()?;
+    let mut common = 0;
+    for outer in &sets[0].loops {
+        let is_common = sets.iter().all(|set| {
+            set.loops.get(common) == Some(outer)
+                && extent(set.run, &set.loops[common + 1..]).saturating_add(set.start - start)
                     <= outer.stride
-        })
-    };
-    let common = first.loops.iter().enumerate().take_while(is_common).count();
-    (common > 0)
-        .then(|| sets.map(|set| StridedSet { loops: set.loops[common..].into(), ..*set }).collect())
+        });
+        if !is_common {
+            break;
+        }
+        common += 1;
+    }
+    if common == 0 {
+        return None;
+    }
+    let mut inner = Vec::with_capacity(sets.len());
+    for &set in sets {
+        inner.push(StridedSet { loops: set.loops[common..].into(), ..*set });
+    }
+    Some(inner)
 }
 
 /// The addresses as a matrix that is numbered by columns. A column of any length is then one run.
@@ -52,26 +60,37 @@ pub(super) struct Transposed {
 
 impl Transposed {
     /// If there are many sets, all are rectangles of one matrix, and they are taller than they are wide.
-    pub fn of<'a>(sets: impl ExactSizeIterator<Item = &'a StridedSet> + Clone) -> Option<Self> {
+    pub fn of(sets: &[&StridedSet]) -> Option<Self> {
         const MANY: usize = 16;
-        let width = sets.clone().filter_map(|set| Some(set.loops.first()?.stride)).min()?;
-        let is_rectangle = |set: &StridedSet| match set.loops[..] {
-            [] => true,
-            [only] => only.stride.is_multiple_of(width) && set.run <= width,
-            _ => false,
-        };
-        let total = |measure: &dyn Fn(&StridedSet) -> usize| {
-            sets.clone().map(measure).fold(0, usize::saturating_add)
-        };
-        let pays = sets.len() >= MANY
-            && sets.clone().all(is_rectangle)
-            && total(&|set| set.run.min(width)) < total(&StridedSet::run_count);
-        let origin = sets.clone().map(|set| set.start).min().filter(|_| pays)?;
-        let rows = (sets.clone().map(|set| set.bounds().end).max()? - origin).div_ceil(width);
+        if sets.len() < MANY {
+            return None;
+        }
+        let width = sets.iter().filter_map(|set| Some(set.loops.first()?.stride)).min()?;
+        let mut bounds = sets[0].bounds();
+        let mut runs_by_row: usize = 0;
+        let mut runs_by_column: usize = 0;
+        for set in sets {
+            let is_rectangle = match set.loops[..] {
+                [] => true,
+                [only] => only.stride.is_multiple_of(width) && set.run <= width,
+                _ => false,
+            };
+            if !is_rectangle {
+                return None;
+            }
+            bounds = bounds.start.min(set.start)..bounds.end.max(set.bounds().end);
+            runs_by_row = runs_by_row.saturating_add(set.run_count());
+            runs_by_column = runs_by_column.saturating_add(set.run.min(width));
+        }
+        if runs_by_column >= runs_by_row {
+            return None;
+        }
+        let origin = bounds.start;
+        let rows = bounds.len().div_ceil(width);
         isize::try_from(rows.checked_mul(width)?).ok()?;
 
         let mut parts = Vec::new();
-        for (number, set) in sets.enumerate() {
+        for (number, set) in sets.iter().enumerate() {
             let Loop { count, stride } =
                 set.loops.first().copied().unwrap_or(Loop { count: 1, stride: width });
             let mut rest = set.start - origin..set.start - origin + set.run;

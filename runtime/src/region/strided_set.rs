@@ -1,10 +1,9 @@
 //! One regular set of addresses.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
-use crate::base::Result;
 use crate::base::arithmetic::intersection;
+use crate::base::{Result, sort_by_key};
 
 /// One loop of a nest: `count` turns, each `stride` addresses after the last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,20 +41,32 @@ impl StridedSet {
     /// The addresses of a loop nest that takes `run` at a time from `origin`.
     pub fn new(origin: usize, run: usize, nest: impl IntoIterator<Item = Loop>) -> Self {
         let mut set = Self { start: origin, run, loops: Vec::new(), repeats: false };
-        for Loop { count, stride } in nest.into_iter().filter(|next| next.count > 1) {
-            let backwards = stride.min(0).wrapping_mul(count as isize - 1);
-            set.start = set.start.wrapping_add_signed(backwards);
-            match stride.unsigned_abs() {
-                0 => set.repeats = true,
-                stride if stride == set.run => set.run = stride.saturating_mul(count),
-                stride => set.loops.push(Loop { count, stride }),
-            }
+        for next in nest {
+            set.add_loop(next);
         }
-        set.loops.sort_unstable_by_key(|next| Reverse(next.stride));
-        while let Some(Loop { count, .. }) = set.loops.pop_if(|inner| inner.stride == set.run) {
-            set.run = set.run.saturating_mul(count);
-        }
+        set.order_loops();
         set
+    }
+
+    fn add_loop(&mut self, Loop { count, stride }: Loop) {
+        if count <= 1 {
+            return;
+        }
+        let backwards = stride.min(0).wrapping_mul(count as isize - 1);
+        self.start = self.start.wrapping_add_signed(backwards);
+        match stride.unsigned_abs() {
+            0 => self.repeats = true,
+            stride if stride == self.run => self.run = stride.saturating_mul(count),
+            stride => self.loops.push(Loop { count, stride }),
+        }
+    }
+
+    /// Puts the largest stride first, and takes the loops that only continue the run into it.
+    fn order_loops(&mut self) {
+        sort_by_key(&mut self.loops, |next| !next.stride);
+        while let Some(Loop { count, .. }) = self.loops.pop_if(|inner| inner.stride == self.run) {
+            self.run = self.run.saturating_mul(count);
+        }
     }
 
     /// From the first address to just past the last.

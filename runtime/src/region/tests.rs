@@ -39,7 +39,7 @@ fn a_set_is_put_in_order_and_its_runs_are_merged() {
 #[test]
 fn a_sample_skips_the_rows_that_repeat() {
     let (evens, thirds) = (set(0, 1, &[(300, 2)]), set(0, 1, &[(200, 3)]));
-    let sample = sample([(&evens, 2), (&thirds, 3)]).unwrap();
+    let sample = sample(&[(&evens, 2), (&thirds, 3)]).unwrap();
     let skipped: Vec<_> =
         sample.skipped.iter().map(|gap| (gap.addresses.clone(), gap.period)).collect();
     assert_eq!((skipped, sample.runs.len()), (vec![(12..594, 6)], 15));
