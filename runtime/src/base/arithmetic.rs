@@ -25,6 +25,7 @@ pub(crate) fn intersection(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
 }
 
 /// `range` in consecutive parts of `size`; the last may be shorter.
+#[inline]
 pub(crate) fn chunks(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
     let mut rest = range;
     std::iter::from_fn(move || {

@@ -9,12 +9,13 @@ mod matrix;
 use std::cell::Cell;
 use std::ops::{Add, Mul};
 
-use fearless_simd::{Level, Simd, SimdFloat, SimdFloatElement, dispatch};
+use fearless_simd::{Level, Simd, SimdFloat, SimdFloatElement};
 pub use matrix::Matrix;
 
 use crate::base::Element;
 use crate::base::arithmetic::chunks;
 use crate::base::element::as_elements_mut;
+use crate::simd::level::baseline;
 
 /// Up to so many rows, columns that are contiguous are taken as dot products.
 const DOT_ROWS: usize = 4;
@@ -28,8 +29,8 @@ pub trait Gemm: Element + sealed::Sealed {}
 
 mod sealed {
     pub trait Sealed: Sized {
-        /// It is not generic, so that the kernels are compiled once, in this crate.
-        const KERNEL: fn(super::Matrix<'_, Self>, super::Matrix<'_, Self>, &mut [Self]);
+        /// It is `#[inline]`, so that the kernels are compiled only in a crate that multiplies.
+        fn product(a: super::Matrix<'_, Self>, b: super::Matrix<'_, Self>, out: &mut [Self]);
     }
 }
 
@@ -42,13 +43,10 @@ macro_rules! elements {
         impl Gemm for $float {}
 
         impl sealed::Sealed for $float {
-            const KERNEL: fn(Matrix<'_, Self>, Matrix<'_, Self>, &mut [Self]) = {
-                #[inline(never)]
-                fn kernel(a: Matrix<'_, $float>, b: Matrix<'_, $float>, out: &mut [$float]) {
-                    product(a, b, out);
-                }
-                kernel
-            };
+            #[inline]
+            fn product(a: Matrix<'_, Self>, b: Matrix<'_, Self>, out: &mut [Self]) {
+                product(a, b, out);
+            }
         }
 
         impl Lane for $float {
@@ -58,6 +56,31 @@ macro_rules! elements {
 }
 
 elements!(f32: f32s, f64: f64s);
+
+/// As `fearless_simd::dispatch!`, but with no copy for a level that is not a [`SimdLevel`](super::level::SimdLevel).
+macro_rules! dispatch {
+    ($level:expr, $simd:ident => $kernel:expr) => {
+        match $level {
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            Level::Avx512($simd) => $simd.vectorize(
+                #[inline(always)]
+                || $kernel,
+            ),
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            Level::Avx2($simd) => $simd.vectorize(
+                #[inline(always)]
+                || $kernel,
+            ),
+            _ => {
+                let $simd = baseline();
+                $simd.vectorize(
+                    #[inline(always)]
+                    || $kernel,
+                )
+            }
+        }
+    };
+}
 
 /// `out = a b`, with `out` in row-major order.
 ///
@@ -85,9 +108,11 @@ pub fn gemm<T: Gemm>(a: Matrix<'_, T>, b: Matrix<'_, T>, out: &mut [T]) {
         "cannot multiply {m} x {k} by {inner} x {n} into {} elements",
         out.len()
     );
-    if k == 0 || out.is_empty() { out.fill(T::zeroed()) } else { T::KERNEL(a, b, out) }
+    if k == 0 || out.is_empty() { out.fill(T::zeroed()) } else { T::product(a, b, out) }
 }
 
+/// Out of line, so that a vertex's copies for each level share it.
+#[inline(never)]
 fn product<T: Lane>(a: Matrix<'_, T>, b: Matrix<'_, T>, out: &mut [T]) {
     thread_local!(static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
     let ([m, k], n, level) = (a.shape, b.shape[1], Level::new());
