@@ -1,40 +1,103 @@
 //! A cluster whose ranks are threads, for tests. They share nothing but their messages.
 
-use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Mutex, PoisonError};
+use std::collections::VecDeque;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::{Link, Transport};
 use crate::base::element::{as_bytes, as_bytes_mut};
 use crate::base::{Error, ErrorKind, Result};
 
+/// The messages from one rank to another. `mpsc` would add half a second to every clean build.
+#[derive(Debug, Default)]
+struct Channel {
+    queue: Mutex<Queue>,
+    changed: Condvar,
+}
+
+#[derive(Debug, Default)]
+struct Queue {
+    messages: VecDeque<Vec<u8>>,
+    /// Whether the rank at either end has gone.
+    is_closed: bool,
+}
+
+impl Channel {
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn send(&self, message: Vec<u8>) -> Option<()> {
+        let mut queue = self.queue();
+        if queue.is_closed {
+            return None;
+        }
+        queue.messages.push_back(message);
+        self.changed.notify_one();
+        Some(())
+    }
+
+    /// What was sent before the channel closed still arrives.
+    fn receive(&self) -> Option<Vec<u8>> {
+        let mut queue = self.queue();
+        while queue.messages.is_empty() && !queue.is_closed {
+            queue = self.changed.wait(queue).unwrap_or_else(PoisonError::into_inner);
+        }
+        queue.messages.pop_front()
+    }
+
+    fn close(&self) {
+        self.queue().is_closed = true;
+        self.changed.notify_all();
+    }
+}
+
 #[derive(Debug)]
 struct Channels {
     rank: usize,
-    to: Vec<Sender<Vec<u8>>>,
-    from: Mutex<Vec<Receiver<Vec<u8>>>>,
+    ranks: usize,
+    /// One for each pair of ranks, by sender and then by receiver.
+    all: Arc<Vec<Channel>>,
+}
+
+impl Channels {
+    fn between(&self, from: usize, to: usize) -> &Channel {
+        &self.all[from * self.ranks..][..self.ranks][to]
+    }
+}
+
+impl Drop for Channels {
+    fn drop(&mut self) {
+        for other in 0..self.ranks {
+            self.between(self.rank, other).close();
+            self.between(other, self.rank).close();
+        }
+    }
+}
+
+fn links(ranks: usize) -> Vec<Link> {
+    let mut all = Vec::new();
+    all.resize_with(ranks * ranks, Channel::default);
+    let all = Arc::new(all);
+    let mut links = Vec::new();
+    for rank in 0..ranks {
+        links.push(Link::new(Box::new(Channels { rank, ranks, all: all.clone() })));
+    }
+    links
 }
 
 /// Calls `run` on a thread for each rank, and returns what each gave. A panic is passed on.
 pub(crate) fn on_threads<R: Send>(ranks: usize, run: impl Fn(Link) -> R + Sync) -> Vec<R> {
-    let mut senders = vec![Vec::new(); ranks];
-    let mut receiver = |from: usize| {
-        let (sender, receiver) = channel();
-        senders[from].push(sender);
-        receiver
-    };
-    let receivers: Vec<Vec<_>> =
-        (0..ranks).map(|_| (0..ranks).map(&mut receiver).collect()).collect();
+    let run = &run;
     std::thread::scope(|scope| {
-        let start = |(rank, (to, from))| {
-            let (link, run) =
-                (Link::new(Box::new(Channels { rank, to, from: Mutex::new(from) })), &run);
-            scope.spawn(move || run(link))
-        };
-        let threads: Vec<_> = senders.into_iter().zip(receivers).enumerate().map(start).collect();
-        threads
-            .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
+        let mut threads = Vec::new();
+        for link in links(ranks) {
+            threads.push(scope.spawn(move || run(link)));
+        }
+        let mut results = Vec::new();
+        for thread in threads {
+            results.push(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
     })
 }
 
@@ -44,7 +107,7 @@ impl Transport for Channels {
     }
 
     fn ranks(&self) -> usize {
-        self.to.len()
+        self.ranks
     }
 
     fn exchange(
@@ -53,15 +116,16 @@ impl Transport for Channels {
         receives: &mut [(usize, &mut [u8])],
     ) -> Result<bool> {
         let died = |rank: usize| Error::new(ErrorKind::Cluster, format!("rank {rank} has died"));
-        sends.iter().try_for_each(|&(rank, bytes)| {
-            self.to[rank].send(bytes.to_vec()).map_err(|_| died(rank))
-        })?;
-        let from = self.from.lock().unwrap_or_else(PoisonError::into_inner);
-        receives.iter_mut().try_fold(true, |are_full, (rank, room)| {
-            let bytes = from[*rank].recv().map_err(|_| died(*rank))?;
+        for &(rank, bytes) in sends {
+            self.between(self.rank, rank).send(bytes.to_vec()).ok_or_else(|| died(rank))?;
+        }
+        let mut are_full = true;
+        for (rank, room) in receives {
+            let bytes = self.between(*rank, self.rank).receive().ok_or_else(|| died(*rank))?;
             room[..bytes.len()].copy_from_slice(&bytes);
-            Ok(are_full && bytes.len() == room.len())
-        })
+            are_full &= bytes.len() == room.len();
+        }
+        Ok(are_full)
     }
 
     fn minimum(&self, words: &mut [i64]) -> Result<()> {

@@ -3,7 +3,6 @@
 //! A rank that fails runs no more phases, but walks on through its exchanges and sends empty messages. Those
 //! stop their receivers in the same way. At the next agreement every rank learns the error.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
@@ -18,7 +17,7 @@ use crate::plan::Plan;
 pub(crate) struct Courier {
     link: Arc<Link>,
     /// For each exchange, by its number.
-    pub totals: BTreeMap<usize, Total>,
+    pub totals: Vec<Total>,
     /// Room for the messages of any one exchange that are not one run of memory.
     packed: Vec<u8>,
     is_sound: bool,
@@ -46,7 +45,9 @@ impl Courier {
             Error::resource(format!("cannot get {bytes} bytes of memory for messages"))
         })?;
         packed.resize(bytes, 0);
-        Ok(Self { link, totals: BTreeMap::new(), packed, is_sound: true, own_error: None })
+        let last = plan.exchanges().map(|exchange| exchange.number).max();
+        let totals = vec![Total::default(); last.map_or(0, |last| last + 1)];
+        Ok(Self { link, totals, packed, is_sound: true, own_error: None })
     }
 
     /// Whether no failure is known of.
@@ -118,7 +119,7 @@ impl Courier {
                 at += bytes.len();
             }
         }
-        self.totals.entry(exchange.number).or_default().add(started.elapsed());
+        self.totals[exchange.number].add(started.elapsed());
         Ok(())
     }
 }

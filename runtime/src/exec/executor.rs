@@ -77,7 +77,9 @@ impl Executor {
     }
 
     pub fn forget_exchanges(&mut self) {
-        self.leader.courier.iter_mut().for_each(|courier| courier.totals.clear());
+        if let Some(courier) = &mut self.leader.courier {
+            courier.totals.fill(Default::default());
+        }
     }
 
     pub fn cancel_handle(&self) -> CancelHandle {

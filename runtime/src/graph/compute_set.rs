@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Graph;
 use crate::base::arithmetic::chunks;
-use crate::base::{Error, GraphId, Result, Tile, ensure};
+use crate::base::{Error, GraphId, Result, Tile, ensure, sort_by_key};
 use crate::vertex::{
     Argument, Field, FieldKind, Form, Reduction, Signature, Slot, SplitVertex, Vertex,
     common_length, piece_count, piece_units,
@@ -243,7 +243,7 @@ impl Graph {
         for vertex in &self.set(set)?.vertices {
             let mut tiles: Vec<usize> =
                 self.unit_tiles(vertex).iter().map(|run| run.tile.index()).collect();
-            tiles.sort_unstable();
+            sort_by_key(&mut tiles, |&tile| tile);
             tiles.dedup();
             let name = vertex.signature.display_name();
             listing.extend(tiles.into_iter().map(|tile| VertexInfo { name, tile }));

@@ -30,6 +30,8 @@ pub(crate) enum Flow<S> {
     },
 }
 
+type MapBody<'a, S, T> = dyn FnMut(&[Flow<S>]) -> Result<Vec<Flow<T>>> + 'a;
+
 impl<S> Flow<S> {
     pub fn selector(&self) -> Option<&Selector> {
         match self {
@@ -42,24 +44,33 @@ impl<S> Flow<S> {
 
     /// The sequences directly inside it, in program order.
     pub fn bodies(&self) -> impl Iterator<Item = &[Self]> {
-        let (first, cases, last) = match self {
-            Self::Step(_) | Self::Sync | Self::Agree | Self::Exchange(_) => (None, &[][..], None),
-            Self::Repeat(_, body) => (None, &[][..], Some(body)),
-            Self::While { condition, body, .. } => (Some(condition), &[][..], Some(body)),
-            Self::Switch { cases, default, .. } => (None, &cases[..], default.as_ref()),
-        };
-        first.into_iter().chain(cases.iter().map(|case| &case.1)).chain(last).map(Vec::as_slice)
+        (0..).map_while(|number| self.body(number))
+    }
+
+    fn body(&self, number: usize) -> Option<&[Self]> {
+        match (self, number) {
+            (Self::Repeat(_, body), 0) | (Self::While { body, .. }, 1) => Some(body),
+            (Self::While { condition, .. }, 0) => Some(condition),
+            (Self::Switch { cases, .. }, _) if number < cases.len() => Some(&cases[number].1),
+            (Self::Switch { cases, default, .. }, _) if number == cases.len() => default.as_deref(),
+            _ => None,
+        }
     }
 
     /// The same flow around what `map` makes of each of its bodies. A step gives nothing.
     pub fn with_bodies<T>(&self, mut map: impl FnMut(&[Self]) -> Vec<Flow<T>>) -> Option<Flow<T>> {
-        self.try_with_bodies(|body| Ok(map(body))).ok().flatten()
+        self.rebuilt(&mut |body| Ok(map(body))).ok().flatten()
     }
 
     pub fn try_with_bodies<T>(
         &self,
         mut map: impl FnMut(&[Self]) -> Result<Vec<Flow<T>>>,
     ) -> Result<Option<Flow<T>>> {
+        self.rebuilt(&mut map)
+    }
+
+    /// Compiled once for each pair of step types, rather than for each caller.
+    fn rebuilt<T>(&self, map: &mut MapBody<'_, S, T>) -> Result<Option<Flow<T>>> {
         Ok(Some(match self {
             Self::Step(_) => return Ok(None),
             Self::Sync => Flow::Sync,
@@ -71,14 +82,14 @@ impl<S> Flow<S> {
                 predicate: predicate.clone(),
                 body: map(body)?,
             },
-            Self::Switch { selector, cases, default } => Flow::Switch {
-                selector: selector.clone(),
-                cases: cases
-                    .iter()
-                    .map(|(value, arm)| Ok((*value, map(arm)?)))
-                    .collect::<Result<_>>()?,
-                default: default.as_deref().map(map).transpose()?,
-            },
+            Self::Switch { selector, cases, default } => {
+                let mut mapped = Vec::new();
+                for (value, arm) in cases {
+                    mapped.push((*value, map(arm)?));
+                }
+                let default = default.as_deref().map(map).transpose()?;
+                Flow::Switch { selector: selector.clone(), cases: mapped, default }
+            }
         }))
     }
 

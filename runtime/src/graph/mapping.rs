@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Graph, Variable, Variables};
 use crate::base::arithmetic::intersection;
 use crate::base::limits::{check_growth, check_pieces};
-use crate::base::{Element, Result, Tile};
+use crate::base::{Element, Result, Tile, sort_by_key};
 use crate::region::{RangeMap, StridedSet};
 use crate::view::{Axis, Layout, Slab, Tensor};
 
@@ -121,7 +121,7 @@ impl Variables {
             Ok(())
         };
         layout.patches().try_for_each(|patch| patch.slab().lines(&mut add_line))?;
-        runs.sort_by_key(|run| run.0.start);
+        sort_by_key(&mut runs, |run| run.0.start);
         runs.dedup_by(|next, run| {
             let same_tile = next.1 == run.1;
             if same_tile {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Graph;
 use crate::base::arithmetic::share;
 use crate::base::limits::{MAX_PIECES, check_growth};
-use crate::base::{Element, Result};
+use crate::base::{Element, Result, sort_by_key};
 use crate::view::{Layout, Slab, Tensor};
 
 /// A view as strides over plain memory, so that a vertex can index it where it lies.
@@ -66,7 +66,7 @@ fn dense_runs(layout: &Layout, region: &Range<usize>) -> Result<Vec<Range<usize>
         Ok(())
     };
     slabs.into_iter().try_for_each(|slab| slab.lines(&mut add_line))?;
-    runs.sort_by_key(|run| run.0.start);
+    sort_by_key(&mut runs, |run| run.0.start);
     runs.dedup_by(|next, run| {
         let continues = (next.1, next.2) == (run.1, run.2 + run.0.len());
         if continues {

@@ -1,6 +1,5 @@
 //! Which CPUs share a core or a cache, where the system publishes that as Linux does.
 
-use std::collections::BTreeSet;
 use std::num::NonZero;
 
 use super::Hardware;
@@ -64,18 +63,25 @@ impl Topology {
             let mut leaders = vec![None; last + 1];
             for &cpu in allowed {
                 if leaders[cpu].is_none() {
-                    let members = cpu_list(&list(cpu)?)?.into_iter().chain([cpu]);
-                    members
-                        .filter(|&member| member <= last)
-                        .for_each(|member| leaders[member] = Some(cpu as u32));
+                    leaders[cpu] = Some(cpu as u32);
+                    for member in cpu_list(&list(cpu)?)? {
+                        if member <= last {
+                            leaders[member] = Some(cpu as u32);
+                        }
+                    }
                 }
             }
             Some(leaders)
         };
         let cores = groups(&|cpu| file(&format!("cpu{cpu}/topology/thread_siblings_list")))?;
         let caches = groups(&|cpu| cache(cpu, last_level.0, "shared_cpu_list"))?;
-        let distinct =
-            |leaders: &[Option<u32>]| leaders.iter().flatten().collect::<BTreeSet<_>>().len();
+        let distinct = |leaders: &[Option<u32>]| {
+            let mut leads = vec![false; last + 1];
+            for &leader in leaders.iter().flatten() {
+                leads[leader as usize] = true;
+            }
+            leads.iter().filter(|&&leads| leads).count()
+        };
         let hardware = Hardware {
             cpus: allowed.len(),
             cpus_per_core: allowed.len() / distinct(&cores),
@@ -104,19 +110,14 @@ impl Topology {
 
 /// "0-2,8" as 0, 1, 2 and 8.
 fn cpu_list(text: &str) -> Option<Vec<usize>> {
-    let range = |part: &str| {
+    let mut cpus = Vec::new();
+    for part in text.trim().split(',') {
         let (first, last) = part.split_once('-').unwrap_or((part, part));
-        Some(first.parse().ok()?..=last.parse().ok()?)
-    };
-    Some(
-        text.trim()
-            .split(',')
-            .map(range)
-            .collect::<Option<Vec<_>>>()?
-            .into_iter()
-            .flatten()
-            .collect(),
-    )
+        for cpu in first.parse().ok()?..=last.parse().ok()? {
+            cpus.push(cpu);
+        }
+    }
+    Some(cpus)
 }
 
 #[cfg(test)]

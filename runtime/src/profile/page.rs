@@ -45,8 +45,12 @@ fn section(table: &Table) -> String {
     )
 }
 
-fn array<T>(items: impl IntoIterator<Item = T>, json: impl FnMut(T) -> String) -> String {
-    format!("[{}]", items.into_iter().map(json).collect::<Vec<_>>().join(","))
+fn array<T>(items: impl IntoIterator<Item = T>, mut json: impl FnMut(T) -> String) -> String {
+    let mut parts = Vec::new();
+    for item in items {
+        parts.push(json(item));
+    }
+    format!("[{}]", parts.join(","))
 }
 
 /// What the script draws, as JSON.

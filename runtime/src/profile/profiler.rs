@@ -1,13 +1,13 @@
 //! Gives each thread a recorder, and gathers what they hold into a [`Profile`].
 
-use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::tables::nanoseconds;
 use super::{MessageProfile, PhaseProfile, Profile, Span, ThreadProfile, Timeline, VertexProfile};
 use crate::analysis::accounting::Accounts;
-use crate::base::PhaseId;
+use crate::base::{PhaseId, sort_by_key};
 use crate::exec::{Executor, Lane, Recorder};
 use crate::graph::{Exchange, Message};
 use crate::plan::{Label, Phase};
@@ -70,36 +70,50 @@ fn vertices(
     members: &[Vec<&Label>],
     recorders: &[&Recorder],
 ) -> Vec<VertexProfile> {
-    let mut phases = vec![BTreeSet::new(); labels.len()];
+    // A phase has each of its labels once, so these are in order and distinct.
+    let mut phases = vec![Vec::new(); labels.len()];
     for (phase, labels) in members.iter().enumerate() {
-        labels.iter().for_each(|label| _ = phases[label.id.index()].insert(phase));
+        for label in labels {
+            phases[label.id.index()].push(phase);
+        }
     }
-    let vertex = |(label, phases): (&Arc<Label>, BTreeSet<usize>)| {
-        let calls = || recorders.iter().map(|recorder| recorder.calls[label.id]);
-        VertexProfile {
+    let mut vertices = Vec::new();
+    for (label, phases) in labels.iter().zip(phases) {
+        let mut vertex = VertexProfile {
             step: label.step.clone(),
             vertex: label.stages.map_or(label.kernel, |(_, vertex)| vertex),
             staged_field: label.stages.map(|(field, _)| field),
-            phases: phases.into_iter().collect(),
-            calls: calls().map(|(total, _)| total.count).sum(),
-            time: calls().map(|(total, _)| total.time).sum(),
-            bytes: calls().map(|(_, bytes)| bytes).fold(0, u64::saturating_add),
+            phases,
+            calls: 0,
+            time: Duration::ZERO,
+            bytes: 0,
+        };
+        for recorder in recorders {
+            let (total, bytes) = recorder.calls[label.id];
+            vertex.calls += total.count;
+            vertex.time += total.time;
+            vertex.bytes = vertex.bytes.saturating_add(bytes);
         }
-    };
-    let vertices = labels.iter().zip(phases).map(vertex);
-    let mut vertices: Vec<_> = vertices.filter(|vertex| vertex.calls > 0).collect();
-    vertices.sort_by_key(|vertex| Reverse(vertex.time));
+        if vertex.calls > 0 {
+            vertices.push(vertex);
+        }
+    }
+    sort_by_key(&mut vertices, |vertex| !nanoseconds(vertex.time));
     vertices
 }
 
 /// Each label of a phase, once.
 fn labels_in<'a>(parts: impl Iterator<Item = &'a Phase>) -> Vec<&'a Label> {
     let mut seen = HashSet::new();
-    parts
-        .flat_map(Phase::calls)
-        .map(|call| &*call.origin.label)
-        .filter(|label| seen.insert(label.id))
-        .collect()
+    let mut labels = Vec::new();
+    for part in parts {
+        for call in part.calls() {
+            if seen.insert(call.origin.label.id.index()) {
+                labels.push(&*call.origin.label);
+            }
+        }
+    }
+    labels
 }
 
 /// `ids` are a phase and its interludes.
@@ -126,16 +140,21 @@ fn message(exchange: &Exchange, executor: &Executor) -> MessageProfile {
     let Exchange { number, purpose, notes, sends, receives } = exchange;
     let total = executor
         .courier()
-        .and_then(|courier| courier.totals.get(number))
+        .and_then(|courier| courier.totals.get(*number))
         .copied()
         .unwrap_or_default();
-    let ranks: BTreeSet<_> = sends.iter().chain(receives).map(|message| message.rank).collect();
+    let mut ranks = Vec::new();
+    for message in sends.iter().chain(receives) {
+        ranks.push(message.rank);
+    }
+    sort_by_key(&mut ranks, |&rank| rank);
+    ranks.dedup();
     let [sent, received] =
         [sends, receives].map(|messages| messages.iter().map(Message::bytes).sum::<usize>() as u64);
     MessageProfile {
         purpose: purpose.clone(),
         notes: notes.clone(),
-        ranks: ranks.into_iter().collect(),
+        ranks,
         sent,
         received,
         runs: total.count,

@@ -1,11 +1,10 @@
 //! A profile's figures as tables of text, which are printed and also go into the page.
 
-use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
 use super::{Exchange, MessageProfile, PhaseProfile, Profile, ThreadProfile, VertexProfile};
+use crate::base::sort_by_key;
 use crate::base::text::{count, size};
 
 const MOST_ROWS: usize = 200;
@@ -41,12 +40,26 @@ impl fmt::Display for Table {
 }
 
 /// The items that get a row, in their own order and with their positions.
-pub(super) fn largest<T, K: Ord>(items: &[T], size: impl Fn(&T) -> K) -> Vec<(usize, &T)> {
-    let mut kept: Vec<_> = items.iter().enumerate().collect();
-    kept.sort_by_cached_key(|(_, item)| Reverse(size(item)));
-    kept.truncate(MOST_ROWS);
-    kept.sort_by_key(|(position, _)| *position);
+pub(super) fn largest<T>(items: &[T], size: fn(&T) -> usize) -> Vec<(usize, &T)> {
+    let sizes: Vec<usize> = items.iter().map(size).collect();
+    let mut kept = Vec::new();
+    for position in positions_of_largest(&sizes) {
+        kept.push((position, &items[position]));
+    }
     kept
+}
+
+fn positions_of_largest(sizes: &[usize]) -> Vec<usize> {
+    let mut positions: Vec<usize> = (0..sizes.len()).collect();
+    sort_by_key(&mut positions, |&position| !sizes[position]);
+    positions.truncate(MOST_ROWS);
+    sort_by_key(&mut positions, |&position| position);
+    positions
+}
+
+/// A time as a key to sort by.
+pub(super) fn nanoseconds(time: Duration) -> usize {
+    time.as_nanos().try_into().unwrap_or(usize::MAX)
 }
 
 fn note(text: &str, items: usize) -> String {
@@ -133,7 +146,7 @@ pub(super) fn phases(profile: &Profile) -> Table {
             percent(phase.balance),
         ]
     };
-    let phases = largest(&profile.phases, |phase| phase.time).into_iter();
+    let phases = largest(&profile.phases, |phase| nanoseconds(phase.time)).into_iter();
     let ran = profile.phases.iter().filter(|phase| phase.runs > 0).count();
     Table {
         title: "Phases",
@@ -177,18 +190,24 @@ pub(super) fn messages(profile: &Profile) -> Option<Table> {
             time(message.time),
         ]
     };
-    let notes = profile.messages.iter().flat_map(|message| &message.notes);
-    let notes: String =
-        BTreeSet::from_iter(notes).into_iter().map(|note| format!("; {note}")).collect();
+    let mut notes = Vec::new();
+    for message in &profile.messages {
+        for note in &message.notes {
+            let note = format!("; {note}");
+            if let Err(place) = notes.binary_search(&note) {
+                notes.insert(place, note);
+            }
+        }
+    }
     (!profile.messages.is_empty()).then(|| Table {
         title: "Messages",
         note: note(
             "this rank's bytes each time an exchange runs, and its time in all, which is beside that of the runs",
             profile.messages.len(),
-        ) + &notes,
+        ) + &notes.concat(),
         headings: &["exchange", "of", "ranks", "sent", "received", "runs", "time"],
         names: 2,
-        rows: largest(&profile.messages, |message| message.time).into_iter().map(row).collect(),
+        rows: largest(&profile.messages, |message| nanoseconds(message.time)).into_iter().map(row).collect(),
     })
 }
 

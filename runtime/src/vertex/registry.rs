@@ -26,8 +26,13 @@ pub struct Codelet(&'static Instance);
 impl Codelet {
     /// Every vertex type registered in this program, the library's and yours, sorted by name.
     pub fn all() -> Vec<Self> {
-        let mut all: Vec<_> = inventory::iter::<Instance>().map(Self).collect();
-        all.sort_by_key(|codelet| (codelet.name(), codelet.module()));
+        let key = |codelet: &Self| (codelet.name(), codelet.module());
+        let mut all = Vec::new();
+        // They are few, so inserting each in its place spares every build a sort.
+        for instance in inventory::iter::<Instance>() {
+            let codelet = Self(instance);
+            all.insert(all.partition_point(|other| key(other) <= key(&codelet)), codelet);
+        }
         all
     }
 
@@ -96,9 +101,11 @@ pub(crate) fn find_codelet(name: &str) -> Result<&'static Signature> {
             )))
         }
         _ => {
-            let mut places: Vec<_> =
-                found.iter().map(|one| format!("\n  in `{}`", one.module)).collect();
-            places.sort();
+            let mut places = Vec::new();
+            for one in &found {
+                let place = format!("\n  in `{}`", one.module);
+                places.insert(places.partition_point(|other| *other <= place), place);
+            }
             Err(Error::invalid(format!(
                 "{} vertices are named `{name}`{}\n  asked for at {location}\n\
                  help: rename one with `#[vertex(name = \"..\")]`, or add it as a struct",

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Axis, Patch, Slab};
 use crate::base::limits::{MAX_PIECES, check_growth, too_many_pieces};
-use crate::base::{Result, VariableId};
+use crate::base::{Result, VariableId, sort_by_key};
 
 /// Patches that together hold each position below `len` once.
 #[derive(Clone, Debug, Default)]
@@ -35,7 +35,7 @@ impl Hash for Layout {
 impl Layout {
     pub fn new(len: usize, mut patches: Vec<Patch>) -> Self {
         patches.iter_mut().for_each(Patch::simplify);
-        patches.sort_by_key(|patch| patch.position);
+        sort_by_key(&mut patches, |patch| patch.position);
         patches.dedup_by(|next, patch| patch.merged(next).map(|both| *patch = both).is_some());
         let mut last = 0;
         let with_last = |patch: Patch| {

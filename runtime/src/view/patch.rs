@@ -5,12 +5,11 @@
 //! by step, or by the size of their stride, each one jumps past all that the smaller ones reach.
 //! Only a stride of zero repeats an element.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use crate::base::arithmetic::{gcd, intersection};
 use crate::base::limits::check_growth;
-use crate::base::{Result, VariableId};
+use crate::base::{Result, VariableId, sort_by_key};
 use crate::region::{Loop, StridedSet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -165,7 +164,7 @@ impl Patch {
     /// Restores the order of the axes, and merges those that continue one another.
     pub fn simplify(&mut self) {
         self.axes.retain(|axis| axis.len > 1);
-        self.axes.sort_unstable_by_key(|axis| Reverse(axis.step));
+        sort_by_key(&mut self.axes, |axis| !axis.step);
         self.axes.dedup_by(|inner, outer| {
             let continues = inner.len.checked_mul(inner.step) == Some(outer.step)
                 && inner.stride.checked_mul(inner.len as isize) == Some(outer.stride);

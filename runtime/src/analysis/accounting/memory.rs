@@ -1,13 +1,11 @@
 //! The point at which each tile holds the most, and what it holds then.
 
-use std::cmp::Reverse;
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::points::Points;
 use super::traffic::Meter;
 use super::{Tenant, TileExchange, TileMemory};
-use crate::base::{Result, Tile, VariableId};
+use crate::base::{Result, Tile, sort_by_key};
 use crate::graph::{Graph, Lifetime, Variable};
 
 /// Bytes, in a type that no sum of tensors overflows.
@@ -46,7 +44,11 @@ fn shares(variable: &Variable) -> impl Iterator<Item = (usize, usize)> {
 pub(super) fn peaks(graph: &Graph, points: &Points, traffic: &[Vec<TileExchange>]) -> Vec<Peak> {
     let mut peaks = vec![Peak::default(); graph.whole_target.tiles()];
     let lasting = graph.variables.iter().filter(|variable| !variable.is_temporary());
-    lasting.flat_map(shares).for_each(|(tile, bytes)| peaks[tile].variables += bytes as u128);
+    for variable in lasting {
+        for (tile, bytes) in shares(variable) {
+            peaks[tile].variables += bytes as u128;
+        }
+    }
 
     let mut changes = vec![(Vec::new(), Vec::new()); points.order.len()];
     for (variable, live_range) in &points.live_ranges {
@@ -68,7 +70,9 @@ pub(super) fn peaks(graph: &Graph, points: &Points, traffic: &[Vec<TileExchange>
                 peaks[tile].raise(point, live[tile], fetched as u128);
             }
         }
-        dying.into_iter().flat_map(shares).for_each(|(tile, bytes)| live[tile] -= bytes as u128);
+        for (tile, bytes) in dying.into_iter().flat_map(shares) {
+            live[tile] -= bytes as u128;
+        }
     }
     peaks
 }
@@ -81,16 +85,16 @@ pub(super) fn tenants<'a>(
     tile: usize,
     peak: &Peak,
 ) -> Result<Vec<Tenant>> {
-    let lives = points.live_ranges.iter();
-    let lives =
-        lives.filter(|(_, live_range)| peak.point.is_some_and(|point| live_range.contains(&point)));
-    let live: HashSet<VariableId> = lives.map(|live_range| live_range.0).collect();
+    let mut is_live = vec![false; graph.variables.len()];
+    for (variable, live_range) in &points.live_ranges {
+        is_live[variable.index()] |= peak.point.is_some_and(|point| live_range.contains(&point));
+    }
     let mut tenants = Vec::new();
     for (number, variable) in graph.variables.iter_enumerated() {
         let kind = match variable.lifetime {
             Lifetime::Persistent => "variable",
             Lifetime::Constant(_) | Lifetime::Formula(_) => "constant",
-            Lifetime::Temporary if live.contains(&number) => "temporary",
+            Lifetime::Temporary if is_live[number.index()] => "temporary",
             Lifetime::Temporary => continue,
         };
         let bytes = shares(variable).filter(|share| share.0 == tile).map(|share| share.1).sum();
@@ -105,6 +109,6 @@ pub(super) fn tenants<'a>(
         }
     }
     tenants.retain(|tenant| tenant.bytes > 0);
-    tenants.sort_by_key(|tenant| Reverse(tenant.bytes));
+    sort_by_key(&mut tenants, |tenant| !tenant.bytes);
     Ok(tenants)
 }

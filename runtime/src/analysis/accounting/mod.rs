@@ -105,11 +105,11 @@ pub(crate) fn check(graph: &Graph, programs: &[Program], wanted: bool) -> Result
     }
     let (points, mut meter) = (Points::of(graph, programs), Meter::new(graph));
     // Only what compute sets fetch takes memory.
-    let traffic = points.works.iter().map(|work| match wanted || work.is_compute_set() {
-        true => meter.traffic(work),
-        false => Ok(Vec::new()),
-    });
-    let traffic = traffic.collect::<Result<Vec<_>>>()?;
+    let mut traffic = Vec::new();
+    for work in &points.works {
+        let is_needed = wanted || work.is_compute_set();
+        traffic.push(if is_needed { meter.traffic(work)? } else { Vec::new() });
+    }
     let peaks = memory::peaks(graph, &points, &traffic);
     let fullest = (0..peaks.len()).rev().max_by_key(|&tile| peaks[tile].total()).unwrap_or(0);
     let mut tenants = memory::tenants(graph, &points, &mut meter, fullest, &peaks[fullest])?;
@@ -119,8 +119,12 @@ pub(crate) fn check(graph: &Graph, programs: &[Program], wanted: bool) -> Result
     let work_at = |peak: &Peak| peak.point.map(|point| points.order[point]);
     let tiles = peaks.iter().map(|peak| peak.named(work_at(peak).map(|work| names[work].clone())));
     let tiles = tiles.collect();
-    let exchanges = names.into_iter().zip(traffic).filter(|(_, tiles)| !tiles.is_empty());
-    let exchanges = exchanges.map(|(step, tiles)| Exchange { step, tiles }).collect();
+    let mut exchanges = Vec::new();
+    for (step, tiles) in names.into_iter().zip(traffic) {
+        if !tiles.is_empty() {
+            exchanges.push(Exchange { step, tiles });
+        }
+    }
     let accounts = Accounts { limit, tiles, exchanges, fullest, tenants, other_tenants };
 
     if let Some(limit) = limit.filter(|&limit| accounts.tiles[fullest].total() > limit) {

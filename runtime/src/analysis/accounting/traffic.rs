@@ -1,11 +1,11 @@
 //! The elements that a tile's work touches on other tiles.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::TileExchange;
 use super::points::Work;
-use crate::base::{Result, Tile, VariableId};
+use crate::base::{IdMap, Result, Tile, VariableId, sort_by_key};
 use crate::graph::{Graph, TileRun, Transfer};
 use crate::region::{StridedSet, covered};
 use crate::vertex::{Direction, FieldKind};
@@ -22,17 +22,17 @@ struct Touch<'a> {
 pub(super) struct Meter<'a> {
     graph: &'a Graph,
     /// The runs of the variables seen so far, sorted by tile.
-    tile_runs: HashMap<VariableId, Vec<(Range<usize>, Tile)>>,
+    tile_runs: IdMap<VariableId, Vec<(Range<usize>, Tile)>>,
 }
 
 impl<'a> Meter<'a> {
     pub fn new(graph: &'a Graph) -> Self {
-        Self { graph, tile_runs: HashMap::new() }
+        Self { graph, tile_runs: IdMap::default() }
     }
 
     pub fn traffic(&mut self, work: &Work<'a>) -> Result<Vec<TileExchange>> {
         let mut touches = self.touches(work);
-        touches.sort_by_key(|touch| touch.tile);
+        sort_by_key(&mut touches, |touch| touch.tile.index());
         let mut traffic = Vec::new();
         for touches in touches.chunk_by(|a, b| a.tile == b.tile) {
             let tile = touches[0].tile;
@@ -60,7 +60,9 @@ impl<'a> Meter<'a> {
             Work::Set(set) => set,
             Work::Copy(copy) => return self.copy_touches(copy),
             Work::Swap(both) => {
-                return both.iter().flat_map(|copy| self.copy_touches(copy)).collect();
+                let mut touches = self.copy_touches(&both[0]);
+                touches.append(&mut self.copy_touches(&both[1]));
+                return touches;
             }
             Work::Read(_) => return Vec::new(),
         };
@@ -115,23 +117,24 @@ impl<'a> Meter<'a> {
         moves: fn(Direction) -> bool,
     ) -> Result<Vec<(VariableId, usize)>> {
         let mut seen = HashSet::new();
-        let mut variables: BTreeMap<VariableId, Vec<StridedSet>> = BTreeMap::new();
+        let mut variables: IdMap<VariableId, Vec<StridedSet>> = IdMap::default();
         for Touch { direction, layout, positions, .. } in touches {
             // Workers often share an input, and an irregular one is costly to take apart again.
             let is_irregular = layout.single().is_none();
             if moves(*direction) && (!is_irregular || seen.insert((layout, positions))) {
                 layout.clip(positions, &mut |slab| {
-                    variables.entry(slab.variable).or_default().push(slab.addresses(0, 1));
+                    variables.get_or_default(slab.variable).push(slab.addresses(0, 1));
                 });
             }
         }
-        let remote = |(variable, sets): (VariableId, Vec<StridedSet>)| {
-            let own = self.own_runs(variable, tile, &sets);
+        let mut remote = Vec::new();
+        for (variable, sets) in variables.iter() {
+            let own = self.own_runs(variable, tile, sets);
             let own_len: usize = own.iter().map(|run| run.run).sum();
             let elements = covered(sets.iter().chain(&own))? - own_len;
-            Ok((variable, elements * self.graph.variables[variable].element_size))
-        };
-        variables.into_iter().map(remote).collect()
+            remote.push((variable, elements * self.graph.variables[variable].element_size));
+        }
+        Ok(remote)
     }
 
     /// The runs of a variable that are on `tile` and may meet `sets`.
@@ -141,9 +144,9 @@ impl<'a> Meter<'a> {
         tile: Tile,
         sets: &[StridedSet],
     ) -> Vec<StridedSet> {
-        let runs = self.tile_runs.entry(variable).or_insert_with(|| {
+        let runs = self.tile_runs.get_or_insert_with(variable, || {
             let mut runs: Vec<_> = self.graph.variables[variable].tile_runs().collect();
-            runs.sort_by_key(|run| run.1);
+            sort_by_key(&mut runs, |run| run.1.index());
             runs
         });
         let start = sets.iter().map(|set| set.start).min().unwrap_or(0);

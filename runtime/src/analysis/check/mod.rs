@@ -13,7 +13,7 @@ pub(crate) use races::check_destination;
 use crate::base::limits::MAX_NESTING;
 use crate::base::{Error, Result};
 use crate::graph::{
-    Flow, Graph, Placement, Program, Selector, Step, Variable, Variables, VertexRecord,
+    Flow, Graph, Placement, Program, Selector, SetRecord, Step, Variable, Variables, VertexRecord,
 };
 use crate::region::{Access, StridedSet, conflicts};
 use crate::vertex::{Direction, FieldKind, Slot};
@@ -28,39 +28,55 @@ pub(crate) fn check(graph: &Graph, programs: &[Program]) -> Result<()> {
                 "a program nests {nesting} loops and branches; the limit is {MAX_NESTING}"
             )));
         }
-        Flow::walk(&program.flows, &mut |flow| match flow {
-            Flow::Step(Step::Execute(set)) if checked.insert(*set) => {
-                let set = graph.set(*set)?;
-                set.vertices.iter().try_for_each(|vertex| vertex.check_complete(&set.name))?;
-                races::check_set(&graph.variables, set)
+        for flow in Flow::all(&program.flows) {
+            if let Flow::Step(Step::Execute(set)) = flow
+                && !checked.insert(*set)
+            {
+                continue;
             }
-            Flow::Step(Step::Copy(copy)) => {
-                graph.id.owns(copy.to.graph, &format!("the copy added at {}", copy.location))?;
-                races::check_copy(&graph.variables, copy)
-            }
-            Flow::Step(Step::Swap(both)) => {
-                graph
-                    .id
-                    .owns(both[0].to.graph, &format!("the swap added at {}", both[0].location))?;
-                races::check_swap(&graph.variables, &both[0])
-            }
-            Flow::Step(Step::Count(Selector { operand, location, .. })) => {
-                graph.id.owns(operand.graph, "a loop's counter")?;
-                check_destination(&graph.variables, &operand.layout, "a loop's counter", location)
-            }
-            _ => flow.selector().map_or(Ok(()), |selector| {
-                graph.id.owns(selector.operand.graph, "a predicate or selector")
-            }),
-        })?;
+            check_flow(graph, flow)?;
+        }
         unwritten::check(graph, &program.flows)?;
     }
     Ok(())
 }
 
+/// Checks the flow itself, and not those inside it.
+fn check_flow(graph: &Graph, flow: &Flow<Step>) -> Result<()> {
+    match flow {
+        Flow::Step(Step::Execute(set)) => {
+            let set = graph.set(*set)?;
+            for vertex in &set.vertices {
+                vertex.check_complete(&set.name)?;
+            }
+            races::check_set(&graph.variables, set)
+        }
+        Flow::Step(Step::Copy(copy)) => {
+            graph.id.owns(copy.to.graph, &format!("the copy added at {}", copy.location))?;
+            races::check_copy(&graph.variables, copy)
+        }
+        Flow::Step(Step::Swap(both)) => {
+            graph.id.owns(both[0].to.graph, &format!("the swap added at {}", both[0].location))?;
+            races::check_swap(&graph.variables, &both[0])
+        }
+        Flow::Step(Step::Count(Selector { operand, location, .. })) => {
+            graph.id.owns(operand.graph, "a loop's counter")?;
+            check_destination(&graph.variables, &operand.layout, "a loop's counter", location)
+        }
+        _ => flow.selector().map_or(Ok(()), |selector| {
+            graph.id.owns(selector.operand.graph, "a predicate or selector")
+        }),
+    }
+}
+
 /// Whether two layouts may share an element. The second must repeat none.
 pub(crate) fn overlap(variables: &Variables, read: &Layout, written: &Layout) -> bool {
-    let side = |layout, writes| variables.elements(layout).map(move |set| (set, writes));
-    let touched: Vec<_> = side(read, false).chain(side(written, true)).collect();
+    let mut touched = Vec::new();
+    for (layout, writes) in [(read, false), (written, true)] {
+        for set in variables.elements(layout) {
+            touched.push((set, writes));
+        }
+    }
     let accesses = touched.iter().map(|(set, writes)| Access { set, writes: *writes, tag: () });
     conflicts(accesses, |(), (), _| Err(Error::invalid(""))).is_err()
 }
@@ -84,26 +100,31 @@ enum Toucher<'a> {
     Step(&'static str, &'static Location<'static>),
 }
 
-impl Touch<'_> {
-    fn all<'a>(
+impl<'a> Touch<'a> {
+    fn add_layout(
+        touches: &mut Vec<Self>,
         variables: &Variables,
         layout: &Layout,
         direction: Direction,
         by: Toucher<'a>,
-    ) -> impl Iterator<Item = Touch<'a>> {
-        variables.elements(layout).map(move |set| Touch { set, direction, by })
+    ) {
+        for set in variables.elements(layout) {
+            touches.push(Touch { set, direction, by });
+        }
     }
 
-    fn of_vertex<'a>(
-        variables: &Variables,
-        vertex: &'a VertexRecord,
-    ) -> impl Iterator<Item = Touch<'a>> {
-        vertex.operands().flat_map(move |(field, operand)| {
-            let FieldKind::Data(direction, ..) = field.kind else {
-                unreachable!("state has no operand")
-            };
-            Touch::all(variables, &operand.layout, direction, Toucher::Field(vertex, field))
-        })
+    fn of_set(variables: &Variables, set: &'a SetRecord) -> Vec<Self> {
+        let mut touches = Vec::new();
+        for vertex in &set.vertices {
+            for (field, operand) in vertex.operands() {
+                let FieldKind::Data(direction, ..) = field.kind else {
+                    unreachable!("state has no operand")
+                };
+                let by = Toucher::Field(vertex, field);
+                Self::add_layout(&mut touches, variables, &operand.layout, direction, by);
+            }
+        }
+        touches
     }
 
     /// "by field `out` of vertex `Blur` on tile 0 (0..4), added at src/main.rs:7:11".

@@ -11,9 +11,8 @@ use crate::vertex::Direction;
 use crate::view::Layout;
 
 pub(super) fn check_set(variables: &Variables, set: &SetRecord) -> Result<()> {
-    let touches: Vec<_> =
-        set.vertices.iter().flat_map(|vertex| Touch::of_vertex(variables, vertex)).collect();
-    check(variables, &touches, || format!("compute set `{}`", set.name))
+    let touches = Touch::of_set(variables, set);
+    check(variables, &touches, &|| format!("compute set `{}`", set.name))
 }
 
 pub(super) fn check_copy(variables: &Variables, copy: &Transfer) -> Result<()> {
@@ -22,9 +21,11 @@ pub(super) fn check_copy(variables: &Variables, copy: &Transfer) -> Result<()> {
 
 pub(super) fn check_swap(variables: &Variables, swap: &Transfer) -> Result<()> {
     let by = Toucher::Step("its two sides together", swap.location);
-    let side = |layout| Touch::all(variables, layout, Direction::InOut, by);
-    let sides = [&swap.from.layout, &swap.to.layout];
-    check(variables, &sides.into_iter().flat_map(side).collect::<Vec<_>>(), || "swap".into())
+    let mut touches = Vec::new();
+    for side in [&swap.from, &swap.to] {
+        Touch::add_layout(&mut touches, variables, &side.layout, Direction::InOut, by);
+    }
+    check(variables, &touches, &|| "swap".into())
 }
 
 /// The rule for a view that is written all at once, by a `step` that is no compute set.
@@ -35,11 +36,12 @@ pub(crate) fn check_destination(
     location: &'static Location<'static>,
 ) -> Result<()> {
     let by = Toucher::Step("its destination", location);
-    let touches: Vec<_> = Touch::all(variables, layout, Direction::Output, by).collect();
-    check(variables, &touches, || step.into())
+    let mut touches = Vec::new();
+    Touch::add_layout(&mut touches, variables, layout, Direction::Output, by);
+    check(variables, &touches, &|| step.into())
 }
 
-fn check(variables: &Variables, touches: &[Touch<'_>], step: impl Fn() -> String) -> Result<()> {
+fn check(variables: &Variables, touches: &[Touch<'_>], step: &dyn Fn() -> String) -> Result<()> {
     let refuse = |problem: String, lines: &[String], help: &str| {
         Err(Error::new(
             ErrorKind::Race,

@@ -31,36 +31,47 @@ pub(super) fn check(graph: &Graph, steps: &[Flow<Step>]) -> Result<()> {
     }
     let mut touches = Touches::new();
     let mut order = Vec::new();
-    Flow::walk(steps, &mut |step| {
+    for step in Flow::all(steps) {
         touches.entry(Key::of(step)).or_insert_with(|| {
             order.push(Key::of(step));
             temporaries_touched(graph, step)
         });
-        Ok(())
-    })?;
-    let all = order.iter().flat_map(|key| touches[key].iter().map(move |touch| (key, touch)));
-    let is_strided = all.clone().any(|(_, touch)| !touch.set.loops.is_empty());
-    let doubtful = is_strided.then(|| doubtful_reads(steps, all.clone())).transpose()?;
+    }
+    let mut all = Vec::new();
+    for key in order {
+        for touch in &touches[&key] {
+            all.push((key, touch));
+        }
+    }
+    let is_strided = all.iter().any(|(_, touch)| !touch.set.loops.is_empty());
+    let doubtful = is_strided.then(|| doubtful_reads(steps, &all)).transpose()?;
     let variable = |touch: &Touch<'_>| graph.variables.holding(touch.set.start).first_element;
     let is_doubtful = |touch| {
         doubtful.as_ref().is_none_or(|doubtful| doubtful.contains(&std::ptr::from_ref(touch)))
     };
-    let in_doubt: HashSet<_> = all
-        .clone()
-        .filter(|(_, touch)| is_doubtful(*touch))
-        .map(|(_, touch)| variable(touch))
-        .collect();
-    let needed = all.filter(|(_, touch)| {
-        is_doubtful(*touch) || (touch.direction.writes() && in_doubt.contains(&variable(touch)))
-    });
-    let sample = sample(needed.map(|(key, touch)| (&touch.set, (key, touch))))?;
+    let mut in_doubt = HashSet::new();
+    for &(_, touch) in &all {
+        if is_doubtful(touch) {
+            in_doubt.insert(variable(touch));
+        }
+    }
+    let mut needed = Vec::new();
+    for (at, &(_, touch)) in all.iter().enumerate() {
+        if is_doubtful(touch) || (touch.direction.writes() && in_doubt.contains(&variable(touch))) {
+            needed.push((&touch.set, at));
+        }
+    }
+    let sample = sample(&needed)?;
     let mut runs: HashMap<Key, Runs<'_>> = HashMap::new();
-    for (addresses, (key, touch)) in sample.runs {
-        runs.entry(*key).or_default().push((addresses, touch.direction, touch));
+    for (addresses, at) in sample.runs {
+        let (key, touch) = all[at];
+        runs.entry(key).or_default().push((addresses, touch.direction, touch));
     }
     // What the sample skips fares just as what it keeps, so it raises no alarm of its own.
     let mut written = RangeMap::default();
-    sample.skipped.into_iter().for_each(|gap| written.insert(gap.addresses, ()));
+    for gap in sample.skipped {
+        written.insert(gap.addresses, ());
+    }
     let on_gap = &mut |step: &Flow<Step>, touch: &Touch<'_>, gap| {
         Err(refusal(graph, &touches, step, touch, &gap))
     };
@@ -71,12 +82,12 @@ pub(super) fn check(graph: &Graph, steps: &[Flow<Step>]) -> Result<()> {
 /// the same set has. For that, each strided set also stands for one address of its own, past the real ones.
 fn doubtful_reads<'a>(
     steps: &[Flow<Step>],
-    touches: impl Iterator<Item = (&'a Key, &'a Touch<'a>)>,
+    touches: &[(Key, &'a Touch<'a>)],
 ) -> Result<HashSet<*const Touch<'a>>> {
     const REAL: usize = isize::MAX as usize;
     let (mut runs, mut stand_ins) = (HashMap::<Key, Runs<'_>>::new(), HashMap::new());
-    for (key, touch) in touches {
-        let (runs, next) = (runs.entry(*key).or_default(), REAL + stand_ins.len());
+    for &(key, touch) in touches {
+        let (runs, next) = (runs.entry(key).or_default(), REAL + stand_ins.len());
         if touch.set.loops.is_empty() {
             runs.push((touch.set.bounds(), touch.direction, touch));
             continue;
@@ -84,14 +95,17 @@ fn doubtful_reads<'a>(
         let stand_in =
             *stand_ins.entry((touch.set.start, touch.set.run, &touch.set.loops)).or_insert(next);
         runs.push((stand_in..stand_in + 1, touch.direction, touch));
-        runs.extend(touch.direction.reads().then(|| (touch.set.bounds(), Direction::Input, touch)));
+        if touch.direction.reads() {
+            runs.push((touch.set.bounds(), Direction::Input, touch));
+        }
     }
     let (mut gaps, mut doubtful) = (HashSet::new(), HashSet::new());
     let on_gap = &mut |_: &Flow<Step>, touch: &'a Touch<'a>, gap: Range<usize>| {
         let (id, is_real) = (std::ptr::from_ref(touch), gap.start < REAL);
         gaps.insert((id, is_real));
-        doubtful
-            .extend((touch.set.loops.is_empty() || gaps.contains(&(id, !is_real))).then_some(id));
+        if touch.set.loops.is_empty() || gaps.contains(&(id, !is_real)) {
+            doubtful.insert(id);
+        }
         Ok(())
     };
     Walker { runs: &runs, scopes: vec![RangeMap::default()], on_gap }.walk(steps)?;
@@ -100,52 +114,53 @@ fn doubtful_reads<'a>(
 
 fn temporaries_touched<'a>(graph: &'a Graph, step: &Flow<Step>) -> Vec<Touch<'a>> {
     let variables = &graph.variables;
-    let all = |layout, direction, what, location| {
-        Touch::all(variables, layout, direction, Toucher::Step(what, location))
+    let mut touches = Vec::new();
+    let mut add = |layout, direction, what, location| {
+        Touch::add_layout(
+            &mut touches,
+            variables,
+            layout,
+            direction,
+            Toucher::Step(what, location),
+        );
     };
-    let mut touches: Vec<_> = match step {
-        Flow::Step(Step::Execute(set)) => graph.sets[set.index]
-            .vertices
-            .iter()
-            .flat_map(|vertex| Touch::of_vertex(variables, vertex))
-            .collect(),
+    match step {
+        Flow::Step(Step::Execute(set)) => {
+            touches = Touch::of_set(variables, &graph.sets[set.index])
+        }
         Flow::Step(Step::Copy(copy)) => {
-            all(&copy.from.layout, Direction::Input, "its source", copy.location)
-                .chain(all(&copy.to.layout, Direction::Output, "its destination", copy.location))
-                .collect()
+            add(&copy.from.layout, Direction::Input, "its source", copy.location);
+            add(&copy.to.layout, Direction::Output, "its destination", copy.location);
         }
-        Flow::Step(Step::Swap(both)) => both
-            .iter()
-            .flat_map(|copy| {
-                all(&copy.to.layout, Direction::InOut, "one of its sides", copy.location)
-            })
-            .collect(),
+        Flow::Step(Step::Swap(both)) => {
+            for copy in both.iter() {
+                add(&copy.to.layout, Direction::InOut, "one of its sides", copy.location);
+            }
+        }
         Flow::Step(Step::Count(counter)) => {
-            all(&counter.operand.layout, Direction::Output, "its counter", counter.location)
-                .collect()
+            add(&counter.operand.layout, Direction::Output, "its counter", counter.location);
         }
-        Flow::While { predicate: selector, .. } | Flow::Switch { selector, .. } => all(
-            &selector.operand.layout,
-            Direction::Input,
-            "its predicate or selector",
-            selector.location,
-        )
-        .collect(),
-        Flow::Sync | Flow::Agree | Flow::Exchange(_) | Flow::Repeat(..) => Vec::new(),
-    };
+        Flow::While { predicate: selector, .. } | Flow::Switch { selector, .. } => {
+            let what = "its predicate or selector";
+            add(&selector.operand.layout, Direction::Input, what, selector.location);
+        }
+        Flow::Sync | Flow::Agree | Flow::Exchange(_) | Flow::Repeat(..) => {}
+    }
     touches.retain(|touch| variables.holding(touch.set.start).is_temporary());
     touches
 }
 
-struct Walker<'w, 'a, F> {
+type OnGap<'w, 'a> = dyn FnMut(&Flow<Step>, &'a Touch<'a>, Range<usize>) -> Result<()> + 'w;
+
+struct Walker<'w, 'a> {
     runs: &'w HashMap<Key, Runs<'a>>,
     /// It is told of each read of addresses that may not have been written.
-    on_gap: F,
+    on_gap: &'w mut OnGap<'w, 'a>,
     /// What is sure to be written: by the program, then by each arm or body that we are inside.
     scopes: Vec<RangeMap<()>>,
 }
 
-impl<'a, F: FnMut(&Flow<Step>, &'a Touch<'a>, Range<usize>) -> Result<()>> Walker<'_, 'a, F> {
+impl Walker<'_, '_> {
     fn walk(&mut self, steps: &[Flow<Step>]) -> Result<()> {
         steps.iter().try_for_each(|step| match step {
             Flow::Step(_) => self.touch(step),
@@ -158,19 +173,21 @@ impl<'a, F: FnMut(&Flow<Step>, &'a Touch<'a>, Range<usize>) -> Result<()>> Walke
             }
             Flow::Switch { .. } => {
                 self.touch(step)?;
-                let mut common: Option<Vec<Range<usize>>> = None;
+                let mut common = vec![0..usize::MAX; 1];
                 for arm in step.bodies() {
                     let arm = self.written_by(arm)?;
-                    let so_far = common.unwrap_or_else(|| vec![0..usize::MAX; 1]);
-                    common = Some(
-                        so_far
-                            .into_iter()
-                            .flat_map(|range| arm.within(range))
-                            .map(|run| run.0)
-                            .collect(),
-                    );
+                    for range in std::mem::take(&mut common) {
+                        for (run, ()) in arm.within(range) {
+                            common.push(run);
+                        }
+                    }
                 }
-                common.into_iter().flatten().for_each(|addresses| self.write(addresses));
+                // A switch with no arms writes nothing.
+                if step.bodies().next().is_some() {
+                    for addresses in common {
+                        self.write(addresses);
+                    }
+                }
                 Ok(())
             }
         })
@@ -195,7 +212,11 @@ impl<'a, F: FnMut(&Flow<Step>, &'a Touch<'a>, Range<usize>) -> Result<()>> Walke
                 (self.on_gap)(step, touch, gap)?;
             }
         }
-        runs.iter().filter(|run| run.1.writes()).for_each(|run| self.write(run.0.clone()));
+        for (addresses, direction, _) in runs {
+            if direction.writes() {
+                self.write(addresses.clone());
+            }
+        }
         Ok(())
     }
 }

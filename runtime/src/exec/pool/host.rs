@@ -1,7 +1,7 @@
 //! The one pool of the process, and what it must do to be a good guest there.
 
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::*};
-use std::sync::{Mutex, mpsc};
+use std::sync::{Condvar, Mutex};
 
 use super::gate::lock;
 use super::{Padded, Worker};
@@ -16,6 +16,9 @@ struct Pool {
     workers: Box<[Worker]>,
     /// The workers that have a thread.
     started: AtomicUsize,
+    /// Those whose thread has begun to run.
+    running: Mutex<usize>,
+    one_more_runs: Condvar,
     /// Held while starting threads. It is true once the system has refused one.
     is_refused: Mutex<bool>,
     /// The threads that are leading a job, and those of them that are rayon's and may have help.
@@ -44,6 +47,8 @@ impl Pool {
         let pool = Box::into_raw(Box::new(Self {
             workers: (1..MAX_THREADS).map(|_| Worker::default()).collect(),
             started: AtomicUsize::new(0),
+            running: Mutex::new(0),
+            one_more_runs: Condvar::new(),
             is_refused: Mutex::new(false),
             leaders: Padded::default(),
             cpus: system::hardware().cpus,
@@ -61,13 +66,12 @@ impl Pool {
         }
         let mut is_refused = lock(&self.is_refused);
         let asked = std::env::var("RUST_MIN_STACK").ok().and_then(|bytes| bytes.parse().ok());
-        let (began, all_began) = mpsc::channel::<()>();
         for number in self.started.load(Relaxed)..if *is_refused { 0 } else { count } {
-            let (builder, began) = (std::thread::Builder::new(), began.clone());
-            let builder = builder.name(format!("tilewright-{}", number + 1));
+            let builder = std::thread::Builder::new().name(format!("tilewright-{}", number + 1));
             let spawned =
                 builder.stack_size(STACK_BYTES.max(asked.unwrap_or(0))).spawn(move || {
-                    drop(began);
+                    *lock(&self.running) += 1;
+                    self.one_more_runs.notify_one();
                     self.workers[number].serve(&self.workers, || false);
                 });
             if spawned.is_err() {
@@ -77,8 +81,8 @@ impl Pool {
             self.started.store(number + 1, Relaxed);
         }
         // Starting a thread allocates, and that must not leak into a later run.
-        drop(began);
-        let _ = all_began.recv();
+        let started = self.started.load(Relaxed);
+        drop(self.one_more_runs.wait_while(lock(&self.running), |running| *running < started));
     }
 }
 

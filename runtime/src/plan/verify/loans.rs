@@ -9,8 +9,8 @@ use index_vec::{IndexVec, index_vec};
 use super::{Plan, VerifiedPlan, require};
 use crate::base::{Error, PhaseId, Result, VariableId, ensure};
 use crate::graph::Flow;
-use crate::plan::{Kernel, Phase};
-use crate::vertex::{Base, Binding};
+use crate::plan::Kernel;
+use crate::vertex::Base;
 
 /// A slice that stands in for a variable.
 #[derive(Debug)]
@@ -43,30 +43,46 @@ impl Demands {
                 });
             }
         }
-        let written = |flows: &Vec<Flow<PhaseId>>| {
-            let mut written = Vec::new();
-            Flow::walk(flows, &mut |flow| {
-                let &Flow::Step(id) = flow else { return Ok(()) };
-                require(id < plan.phases.len(), format_args!("phase {id}"), "does not exist")?;
-                written.extend(written_by(&plan.phases[id]).map(|variable| (variable, id)));
-                written.dedup_by_key(|entry| entry.0);
-                Ok(())
-            })?;
-            written.sort_unstable();
-            written.dedup_by_key(|entry| entry.0);
-            Ok(written)
-        };
-        Ok(Self { alignments, written: plan.programs.iter().map(written).collect::<Result<_>>()? })
+        let mut written = Vec::new();
+        for flows in &plan.programs {
+            written.push(written_by(plan, flows)?);
+        }
+        Ok(Self { alignments, written })
     }
 }
 
-fn written_by(phase: &Phase) -> impl Iterator<Item = VariableId> {
-    phase.groups.iter().flat_map(|group| {
-        let fields = group.calls.iter().flat_map(|call| call.tensors());
-        let bindings =
-            fields.filter(|(field, _)| field.direction.writes()).map(|(_, binding)| binding);
-        bindings.flat_map(Binding::variables).chain(group.streams().map(|buffer| buffer.variable))
-    })
+fn written_by(plan: &Plan, flows: &[Flow<PhaseId>]) -> Result<Vec<(VariableId, PhaseId)>> {
+    let mut first_writers: IndexVec<VariableId, Option<PhaseId>> =
+        index_vec![None; plan.homes.len()];
+    for flow in Flow::all(flows) {
+        let &Flow::Step(id) = flow else { continue };
+        require(id < plan.phases.len(), format_args!("phase {id}"), "does not exist")?;
+        let mut note = |variable: VariableId| {
+            let first = first_writers[variable].get_or_insert(id);
+            *first = id.min(*first);
+        };
+        for group in &plan.phases[id].groups {
+            for call in &group.calls {
+                for (field, binding) in call.tensors() {
+                    if field.direction.writes() {
+                        for variable in binding.variables() {
+                            note(variable);
+                        }
+                    }
+                }
+            }
+            for buffer in group.streams() {
+                note(buffer.variable);
+            }
+        }
+    }
+    let mut written = Vec::new();
+    for (variable, first) in first_writers.iter_enumerated() {
+        if let Some(first) = first {
+            written.push((variable, *first));
+        }
+    }
+    Ok(written)
 }
 
 impl VerifiedPlan {
@@ -76,6 +92,7 @@ impl VerifiedPlan {
             self.ranks.is_none(),
             "slices cannot be bound on a cluster, where a rank has only part of each variable\nhelp: use `write_owned` and `read_owned`, or `slice_mut` on a part that the rank owns"
         );
+        // `base::sort_by_key` would allocate.
         loans.sort_unstable_by_key(|loan| loan.variable);
         if let Some([twice, _]) = loans.array_windows().find(|[a, b]| a.variable == b.variable) {
             let help = "bind it once; `output` serves for a variable that is both read and written";

@@ -41,12 +41,14 @@ impl Deref for VerifiedPlan {
 pub(crate) fn verify(plan: Plan) -> Result<VerifiedPlan> {
     verify_storage(&plan)?;
     for flows in &plan.programs {
-        Flow::walk(flows, &mut |flow| {
+        for flow in Flow::all(flows) {
             if let Flow::Exchange(exchange) = flow {
                 exchanges::verify_exchange(&plan, exchange)?;
             }
-            flow.selector().map_or(Ok(()), |selector| verify_selector(&plan, selector))
-        })?;
+            if let Some(selector) = flow.selector() {
+                verify_selector(&plan, selector)?;
+            }
+        }
     }
     for (id, phase) in plan.phases.iter_enumerated() {
         for group in &phase.groups {
