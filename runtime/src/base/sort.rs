@@ -16,27 +16,27 @@ pub(crate) fn sort_by_key<T>(items: &mut [T], key: impl Fn(&T) -> usize) {
         return;
     }
     let partners = partners(items.len(), &|at| key(&items[at]));
-    for (at, &partner) in partners.iter().enumerate() {
+    for (at, &(_, partner)) in partners.iter().enumerate() {
         items.swap(at, partner);
     }
 }
 
-/// For each place in turn, the one to swap it with.
-fn partners(len: usize, key: &dyn Fn(usize) -> usize) -> Vec<usize> {
+/// For each place in turn, its key and the place to swap it with.
+fn partners(len: usize, key: &dyn Fn(usize) -> usize) -> Vec<(usize, usize)> {
     if (1..len).all(|at| key(at - 1) <= key(at)) {
         return Vec::new();
     }
     let mut keyed: Vec<(usize, usize)> = (0..len).map(|at| (key(at), at)).collect();
     keyed.sort_by_key(|&(key, _)| key);
-    let mut partners: Vec<usize> = Vec::with_capacity(len);
-    for (at, &(_, mut source)) in keyed.iter().enumerate() {
+    for at in 0..len {
         // What stood at an earlier place has been swapped away from there.
+        let mut source = keyed[at].1;
         while source < at {
-            source = partners[source];
+            source = keyed[source].1;
         }
-        partners.push(source);
+        keyed[at].1 = source;
     }
-    partners
+    keyed
 }
 
 #[cfg(test)]

@@ -47,8 +47,9 @@ pub(crate) fn conflicts_within<'a, T: Copy>(
     accesses: impl IntoIterator<Item = Access<'a, T>>,
     mut link: impl FnMut(T, T, Range<usize>) -> Result<()>,
 ) -> Result<()> {
-    let mut numbered = Vec::new();
-    let mut tags = Vec::new();
+    let accesses = accesses.into_iter();
+    let mut numbered = Vec::with_capacity(accesses.size_hint().0);
+    let mut tags = Vec::with_capacity(numbered.capacity());
     for Access { set, writes, tag } in accesses {
         numbered.push(Access { set, writes, tag: tags.len() });
         tags.push(tag);

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::sample::Sample;
 use super::{StridedSet, sample};
 use crate::base::{Result, sort_by_key};
 
@@ -14,31 +15,34 @@ struct Stretch {
 
 /// The number of addresses that lie in at least one of `sets`, each of which must be nested.
 pub(crate) fn covered<'a>(sets: impl IntoIterator<Item = &'a StridedSet>) -> Result<usize> {
-    let mut tagged = Vec::new();
-    for set in sets {
-        tagged.push((set, 0));
-    }
-    let sample = sample(&tagged)?;
+    let tagged: Vec<_> = sets.into_iter().map(|set| (set, 0)).collect();
+    let Sample { mut runs, mut skipped } = sample(&tagged)?;
+    sort_by_key(&mut runs, |(addresses, _)| addresses.start);
+    sort_by_key(&mut skipped, |gap| gap.addresses.start);
+
     // A run holds all of a skipped stretch or none of it, and in the first case it counts for both.
     // So of two that start together, the run comes first.
-    let mut parts = Vec::with_capacity(sample.runs.len() + sample.skipped.len());
-    for (addresses, _) in sample.runs {
-        parts.push((addresses, None));
-    }
-    for gap in sample.skipped {
-        parts.push((gap.addresses, Some(gap.period)));
-    }
-    sort_by_key(&mut parts, |(addresses, _)| addresses.start);
-
-    let mut stretches: Vec<Stretch> = Vec::new();
-    for (addresses, period) in parts {
-        let start = stretches.last().map_or(0, |last| last.addresses.end).max(addresses.start);
-        if start < addresses.end {
-            let covered_before = covered_below(&stretches, start);
-            stretches.push(Stretch { addresses: start..addresses.end, period, covered_before });
+    let mut stretches = Vec::with_capacity(runs.len() + skipped.len());
+    let mut skipped = skipped.into_iter().peekable();
+    for (addresses, _) in runs {
+        while let Some(gap) = skipped.next_if(|gap| gap.addresses.start < addresses.start) {
+            append(&mut stretches, gap.addresses, Some(gap.period));
         }
+        append(&mut stretches, addresses, None);
+    }
+    for gap in skipped {
+        append(&mut stretches, gap.addresses, Some(gap.period));
     }
     Ok(covered_below(&stretches, usize::MAX))
+}
+
+/// Adds the part of `addresses` that lies past the last stretch.
+fn append(stretches: &mut Vec<Stretch>, addresses: Range<usize>, period: Option<usize>) {
+    let start = stretches.last().map_or(0, |last| last.addresses.end).max(addresses.start);
+    if start < addresses.end {
+        let covered_before = covered_below(stretches, start);
+        stretches.push(Stretch { addresses: start..addresses.end, period, covered_before });
+    }
 }
 
 fn covered_below(stretches: &[Stretch], end: usize) -> usize {

@@ -86,7 +86,8 @@ impl<'a> Sampler<'a> {
             edges.push(set.clip.start);
             edges.push(set.clip.end);
         }
-        sort_by_key(&mut edges, |&edge| edge);
+        // There may be millions, and `sort_by_key` would take four times their memory.
+        edges.sort_unstable();
         edges.dedup();
 
         for cluster in clusters(&sets, |set| set.clip.clone()) {
@@ -137,6 +138,9 @@ impl<'a> Sampler<'a> {
             ));
         };
         check_room(count, 3 * size_of::<Strided<'_>>(), "checking how some views overlap")?;
+        if sets.iter().all(|set| set.loops.len() == 1) {
+            self.sample.runs.reserve(count - self.sample.runs.len() - self.strided.len());
+        }
         for (set, clip, indices) in parts() {
             let Some(indices) = indices else {
                 self.add(Strided { clip, ..*set });
