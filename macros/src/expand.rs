@@ -83,13 +83,6 @@ fn name(vertex: &Vertex) -> String {
     vertex.name.as_ref().map_or_else(|| names::plain(&vertex.structure), syn::LitStr::value)
 }
 
-pub fn with_static_types(mut generics: Generics) -> Generics {
-    let types: Vec<Ident> = generics.type_params().map(|generic| generic.ident.clone()).collect();
-    let bounds = types.iter().map(|ty| -> syn::WherePredicate { parse_quote!(#ty: 'static) });
-    generics.make_where_clause().predicates.extend(bounds);
-    generics
-}
-
 fn impls(
     vertex: &Vertex,
     generics: Generics,
@@ -98,16 +91,18 @@ fn impls(
     is_split: bool,
 ) -> TokenStream {
     let Vertex { structure, runtime, .. } = vertex;
-    let generics = with_static_types(generics);
+    let generics = types::with_static_types(generics);
     let (declared, given, where_clause) = generics.split_for_impl();
     let split = is_split.then(|| quote!(#[automatically_derived] #[diagnostic::do_not_recommend] impl #declared #runtime::SplitVertex for #structure #given #where_clause {}));
     let label = names::plain(structure);
+    // The methods are `#[inline]` so that a vertex without generics compiles them only where they are used.
     quote! {
         #[automatically_derived]
         #[diagnostic::do_not_recommend]
         unsafe impl #declared #runtime::Vertex for #structure #given #where_clause {
             const SIGNATURE: &'static #runtime::__private::Signature = #signature;
 
+            #[inline]
             fn into_arguments(self) -> #runtime::Result<::std::vec::Vec<#runtime::__private::Argument>> {
                 #arguments
             }
@@ -115,6 +110,7 @@ fn impls(
         #split
         #[automatically_derived]
         impl #declared ::core::fmt::Debug for #structure #given #where_clause {
+            #[inline]
             fn fmt(&self, __formatter: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
                 __formatter.debug_struct(#label).finish_non_exhaustive()
             }

@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 
 use crate::model::{Direction, Form, Kind, Parameter, Vertex};
-use crate::names;
+use crate::{names, types};
 
 /// After a mistake it is a `stub`, which only keeps its callers from raising more errors.
 pub fn function(vertex: &Vertex, is_stub: bool) -> TokenStream {
@@ -18,7 +18,7 @@ pub fn function(vertex: &Vertex, is_stub: bool) -> TokenStream {
         "Runs [`{name}()`] on all cores, at the best SIMD level.\n\n# Errors\n\n\
          If the split parameters differ in length, or the vertex fails or panics."
     );
-    let generics = crate::expand::with_static_types(vertex.generics());
+    let generics = types::with_static_types(vertex.generics());
     let (declared, given, where_clause) = generics.split_for_impl();
     let parameters = vertex.fields().map(|(ident, Parameter { ty, cfgs, kind, .. })| match kind {
         Kind::Invalid => quote!(#(#cfgs)* #ident: impl ::core::marker::Sized),

@@ -128,3 +128,12 @@ pub fn excuse_hidden_lifetime(ty: &mut Type) {
         _ => {}
     }
 }
+
+/// A vertex is `'static`, so each of its type parameters must be.
+pub fn with_static_types(mut generics: syn::Generics) -> syn::Generics {
+    let types: Vec<syn::Ident> =
+        generics.type_params().map(|generic| generic.ident.clone()).collect();
+    let bounds = types.iter().map(|ty| -> syn::WherePredicate { syn::parse_quote!(#ty: 'static) });
+    generics.make_where_clause().predicates.extend(bounds);
+    generics
+}
