@@ -1,20 +1,15 @@
 //! Scalar arithmetic, alike for floats and integers.
 
-use tilewright_runtime::Element;
+use tilewright_runtime::math::__private::Arithmetic;
 
-/// A type that arithmetic is done in. Integers wrap, and give zero for a divisor of zero.
-pub trait ComputeType: Element + PartialEq {
-    const IS_INTEGER: bool;
-    /// What `max` starts from.
-    const LOWEST: Self;
+/// What ops need of a wide number, beyond what reductions do. Integers wrap, and give zero for a
+/// divisor of zero.
+pub trait ComputeType: Arithmetic + PartialEq {
+    const IS_F32: bool = !Self::IS_INTEGER && size_of::<Self>() == size_of::<f32>();
 
-    fn add(self, other: Self) -> Self;
     fn sub(self, other: Self) -> Self;
-    fn mul(self, other: Self) -> Self;
     fn div(self, other: Self) -> Self;
     fn rem(self, other: Self) -> Self;
-    /// The greater of the two, or a NaN if either is one.
-    fn max(self, other: Self) -> Self;
 
     fn to_exact(self) -> Exact;
     /// As Rust's `as`.
@@ -53,11 +48,8 @@ impl Exact {
 }
 
 macro_rules! wide {
-    ($number:ty, $exact:ident, $is_integer:literal, $lowest:expr, $($name:ident: $body:expr),*) => {
+    ($number:ty, $exact:ident, $($name:ident: $body:expr),*) => {
         impl ComputeType for $number {
-            const IS_INTEGER: bool = $is_integer;
-            const LOWEST: Self = $lowest;
-
             $(#[inline(always)]
             fn $name(self, other: Self) -> Self {
                 $body(self, other)
@@ -83,13 +75,10 @@ macro_rules! wide {
 
 macro_rules! floats {
     ($($float:ty: $exact:ident),*) => {$(
-        wide!($float, $exact, false, Self::NEG_INFINITY,
-            add: std::ops::Add::add,
+        wide!($float, $exact,
             sub: std::ops::Sub::sub,
-            mul: std::ops::Mul::mul,
             div: std::ops::Div::div,
-            rem: std::ops::Rem::rem,
-            max: |a: Self, b: Self| if b > a || b.is_nan() { b } else { a }
+            rem: std::ops::Rem::rem
         );
     )*};
 }
@@ -97,13 +86,10 @@ floats!(f32: Single, f64: Double);
 
 macro_rules! integers {
     ($exact:ident: $($integer:ty),*) => {$(
-        wide!($integer, $exact, true, Self::MIN,
-            add: Self::wrapping_add,
+        wide!($integer, $exact,
             sub: Self::wrapping_sub,
-            mul: Self::wrapping_mul,
             div: |a: Self, b| if b == 0 { 0 } else { a.wrapping_div(b) },
-            rem: |a: Self, b| a.checked_rem(b).unwrap_or(0),
-            max: Ord::max
+            rem: |a: Self, b| a.checked_rem(b).unwrap_or(0)
         );
     )*};
 }

@@ -4,6 +4,9 @@
 //! the `tilewright` crate, which re-exports it.
 #![forbid(unsafe_code)]
 
+// A function without generics is compiled here, in every user's clean build, unless it is `#[inline]`.
+// So the larger ones are, even where they only build graphs, and only those who call them pay.
+
 pub mod codelets;
 mod compute_type;
 mod loop_nest;

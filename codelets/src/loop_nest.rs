@@ -75,6 +75,7 @@ impl LoopNest {
         Self { outer, line, len }
     }
 
+    #[inline]
     pub fn strided(shape: &[usize], strides: &[isize]) -> Self {
         Self::new(shape.iter().zip(strides).map(|(&len, &stride)| Loop::new(len, stride)))
     }

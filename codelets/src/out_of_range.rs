@@ -114,6 +114,7 @@ impl FromStr for OutOfRange {
     type Err = Error;
 
     /// Reads the names that `Display` writes, such as `from-end`.
+    #[inline]
     fn from_str(name: &str) -> Result<Self, Error> {
         Self::NAMES.iter().find(|entry| entry.1 == name).map(|entry| entry.0).ok_or_else(|| {
             let names = Self::NAMES.map(|entry| entry.1).join(", ");

@@ -5,6 +5,7 @@
 
 /// How many hand-placed vertices share the writing of `bytes`. Each needs 32 KiB to be worth its
 /// call. Past 64 of them, their number and their size grow alike, so that few threads lose little.
+#[inline]
 pub(crate) fn parts_for(bytes: usize) -> usize {
     let smallest = bytes / (32 << 10);
     smallest.min(smallest.saturating_mul(64).isqrt()).max(1)

@@ -1,6 +1,7 @@
 //! The library's ops against naive references, over views, policies, SIMD levels and threads.
 
 mod arithmetic;
+mod bounds;
 mod dynamic;
 mod gather;
 mod gather_last_dim;

@@ -141,6 +141,7 @@ fn by_counting<'a>(
 }
 
 /// Writes the indices that have the places `own` among some pairs of a key and its index.
+#[inline]
 fn by_comparing(pairs: &mut [[u64; 2]], own: Range<usize>, out: &mut [u32]) {
     let key = |&[key, index]: &[u64; 2]| u128::from(key) << 64 | u128::from(index);
     if own.end < pairs.len() {

@@ -6,7 +6,7 @@ use tilewright_runtime::{Element, InOut, Input, Output, Piece, Scratch, State};
 
 use super::CHUNK;
 use crate::loop_nest::LoopNest;
-use crate::number::{ComputeType, Number};
+use crate::number::{Arithmetic as _, ComputeType, Number};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Operator {
@@ -141,21 +141,21 @@ fn apply<T: Number>(
     let a = match a {
         Some(a) => Some(T::widened(simd, a, wide_a)),
         None if T::IS_HALF => {
-            T::widen(simd, out, wide_out);
+            T::widen_slice(simd, out, wide_out);
             None
         }
         None => None,
     };
     let results = T::as_wide_mut(out).unwrap_or(wide_out);
     match operator {
-        Operator::Add => zip(a, b, results, ComputeType::add),
-        Operator::Sub => zip(a, b, results, ComputeType::sub),
-        Operator::Mul => zip(a, b, results, ComputeType::mul),
-        Operator::Div => zip(a, b, results, ComputeType::div),
-        Operator::Rem => zip(a, b, results, ComputeType::rem),
+        Operator::Add => zip(a, b, results, T::Wide::plus),
+        Operator::Sub => zip(a, b, results, T::Wide::sub),
+        Operator::Mul => zip(a, b, results, T::Wide::times),
+        Operator::Div => zip(a, b, results, T::Wide::div),
+        Operator::Rem => zip(a, b, results, T::Wide::rem),
     }
     if T::IS_HALF {
-        T::narrow(simd, wide_out, out);
+        T::narrow_slice(simd, wide_out, out);
     }
 }
 

@@ -22,7 +22,7 @@ pub(crate) fn cast<A: Number, B: Number>(
             *out = ComputeType::from_exact(if B::IS_HALF { exact.for_half() } else { exact });
         }
         if B::IS_HALF {
-            B::narrow(simd, wide_out, out);
+            B::narrow_slice(simd, wide_out, out);
         }
     }
 }

@@ -7,7 +7,7 @@ use tilewright_runtime::simd::{self, Simd};
 use tilewright_runtime::{Element, InOut, Input, Integer, Output, Rows, Scratch, State, f16};
 
 use crate::OutOfRange;
-use crate::number::{ComputeType, Number};
+use crate::number::{Arithmetic, Number};
 use crate::out_of_range::BadIndex;
 
 /// `result_[r][j] = data_[r][idx_[r][j]]`. The last entry of `dst_shape_` is the length of the
@@ -111,7 +111,7 @@ pub(crate) fn gather_rows_grad<T: Number, I: Integer>(
     )
 }
 
-#[inline(always)]
+#[inline]
 fn check_rows<T>(
     field: &str,
     rows: &Rows<T>,
@@ -153,31 +153,55 @@ fn by_batches<T, I>(
     mut run: impl FnMut(Batch<'_, T, I>) -> Result<(), BadIndex>,
 ) -> Result<(), BadIndex> {
     let count = index.len();
+    let are_flat = lie_end_to_end(input, index, output);
     let mut first = 0;
     while first < count {
-        let lens = [input[first].len(), index[first].len(), output[first].len()];
-        let batch = match (input.as_flat(), index.as_flat(), output.as_flat_mut()) {
-            (Some(input), Some(index), Some(output)) => {
-                let rows = (BATCH >> lens[0].max(lens[2]).max(1).ilog2()).clamp(1, count - first);
-                let part = |len: usize| first * len..(first + rows) * len;
-                Batch {
-                    rows,
-                    input: &input[part(lens[0])],
-                    index: &index[part(lens[1])],
-                    output: &mut output[part(lens[2])],
-                }
-            }
-            _ => Batch {
+        let batch = if are_flat {
+            flat_batch(first, input, index, output)
+        } else {
+            Batch {
                 rows: 1,
                 input: &input[first],
                 index: &index[first],
                 output: &mut output[first],
-            },
+            }
         };
         first += batch.rows;
         run(batch)?;
     }
     Ok(())
+}
+
+#[inline]
+fn lie_end_to_end<T, I>(input: &Rows<T>, index: &Rows<I>, output: &Rows<T>) -> bool {
+    input.as_flat().is_some() && index.as_flat().is_some() && output.as_flat().is_some()
+}
+
+/// The batch that starts at row `first`, of fields that [`lie_end_to_end`].
+#[inline]
+fn flat_batch<'a, T, I>(
+    first: usize,
+    input: &'a Rows<T>,
+    index: &'a Rows<I>,
+    output: &'a mut Rows<T>,
+) -> Batch<'a, T, I> {
+    let left = index.len() - first;
+    let input_len = input[first].len();
+    let picks = index[first].len();
+    let output_len = output[first].len();
+    let (Some(input), Some(index), Some(output)) =
+        (input.as_flat(), index.as_flat(), output.as_flat_mut())
+    else {
+        unreachable!("the rows lie end to end");
+    };
+    let rows = (BATCH >> input_len.max(output_len).max(1).ilog2()).clamp(1, left);
+    let part = |len: usize| first * len..(first + rows) * len;
+    Batch {
+        rows,
+        input: &input[part(input_len)],
+        index: &index[part(picks)],
+        output: &mut output[part(output_len)],
+    }
 }
 
 #[inline(always)]
@@ -187,11 +211,9 @@ fn gather<T: Element, I: Integer>(
     policy: OutOfRange,
 ) -> Result<(), BadIndex> {
     for part in parts(index.len(), 8 * BATCH) {
-        let (index, out) = (&index[part.clone()], &mut output[part]);
-        if !simd::gather(simd, rows, input, index, out) {
-            resolve(rows, input.len(), index, policy, &mut |pick, place| {
-                out[pick] = place.map_or(T::zeroed(), |place| input[place])
-            })?;
+        let (index, output) = (&index[part.clone()], &mut output[part]);
+        if !simd::gather(simd, rows, input, index, output) {
+            gather_slowly(rows, input, index, output, policy)?;
         }
     }
     Ok(())
@@ -205,20 +227,21 @@ fn scatter<T: Number, I: Integer>(
     from_zeros: bool,
     policy: OutOfRange,
 ) -> Result<(), BadIndex> {
-    if let Some(sums) = T::as_wide_mut(output) {
+    if T::IS_HALF {
+        let (sums, buffer) = scratch.pair(output.len(), input.len().min(2 * BATCH));
+        if from_zeros {
+            sums.fill(Element::zeroed());
+        } else {
+            T::widen_slice(simd, output, sums);
+        }
+        add_at::<T, I>(simd, rows, input, buffer, index, sums, policy)?;
+        T::narrow_slice(simd, sums, output);
+    } else if let Some(sums) = T::as_wide_mut(output) {
         if from_zeros {
             sums.fill(Element::zeroed());
         }
-        return add_at::<T, I>(simd, rows, input, &mut [], index, sums, policy);
+        add_at::<T, I>(simd, rows, input, &mut [], index, sums, policy)?;
     }
-    let (sums, buffer) = scratch.pair(output.len(), input.len().min(2 * BATCH));
-    if from_zeros {
-        sums.fill(Element::zeroed())
-    } else {
-        T::widen(simd, output, sums)
-    }
-    add_at::<T, I>(simd, rows, input, buffer, index, sums, policy)?;
-    T::narrow(simd, sums, output);
     Ok(())
 }
 
@@ -234,10 +257,8 @@ fn add_at<T: Number, I: Integer>(
 ) -> Result<(), BadIndex> {
     for part in parts(index.len(), 2 * BATCH) {
         let (index, grad) = (&index[part.clone()], T::widened(simd, &grad[part], buffer));
-        if !simd::scatter(simd, rows, sums, index, grad, ComputeType::add) {
-            resolve(rows, sums.len(), index, policy, &mut |pick, place| {
-                place.into_iter().for_each(|place| sums[place] = sums[place].add(grad[pick]));
-            })?;
+        if !simd::scatter(simd, rows, sums, index, grad, Arithmetic::plus) {
+            add_slowly(rows, grad, index, sums, policy)?;
         }
     }
     Ok(())
@@ -249,8 +270,35 @@ fn parts(picks: usize, most: usize) -> impl Iterator<Item = Range<usize>> {
     (0..picks.div_ceil(most)).map(move |part| part * most..picks.min((part + 1) * most))
 }
 
-/// The slow way, for when some index is out of range: visits each pick with its place in the
-/// table, if it has one.
+/// For when some index is out of range. It is scalar work, so all the levels share one copy.
+fn gather_slowly<T: Element, I: Integer>(
+    rows: usize,
+    input: &[T],
+    index: &[I],
+    output: &mut [T],
+    policy: OutOfRange,
+) -> Result<(), BadIndex> {
+    resolve(rows, input.len(), index, policy, &mut |pick, place| {
+        output[pick] = place.map_or(T::zeroed(), |place| input[place]);
+    })
+}
+
+/// As [`gather_slowly`].
+fn add_slowly<W: Arithmetic, I: Integer>(
+    rows: usize,
+    grad: &[W],
+    index: &[I],
+    sums: &mut [W],
+    policy: OutOfRange,
+) -> Result<(), BadIndex> {
+    resolve(rows, sums.len(), index, policy, &mut |pick, place| {
+        if let Some(place) = place {
+            sums[place] = sums[place].plus(grad[pick]);
+        }
+    })
+}
+
+/// Visits each pick with its place in the table, if it has one.
 #[inline]
 fn resolve<I: Integer>(
     rows: usize,

@@ -1,5 +1,8 @@
 //! The vertices that keep Poplar's names and fields. The [`ops`](crate::ops) place them for you.
 
+// A vertex without generics is compiled here at every SIMD level, used or not. So those that only
+// ops place are all generic, even where they have one instance.
+
 pub(crate) mod argsort;
 pub(crate) mod arithmetic;
 pub(crate) mod cast;

@@ -1,5 +1,7 @@
 //! The bookkeeping of a loop over batches of packed sequences.
 
+use std::ops::AddAssign;
+
 use tilewright_macros::vertex;
 use tilewright_runtime::{InOut, Input, Integer, Output};
 
@@ -7,14 +9,18 @@ use super::sequence_slice::{Run, first_row, plan};
 use crate::out_of_range::offset;
 
 #[vertex]
-pub(crate) fn first_batch(numbers: Output<[u64]>) {
-    (0..).zip(numbers).for_each(|(at, number)| *number = at);
+pub(crate) fn first_batch<N: Integer + From<u64>>(numbers: Output<[N]>) {
+    for (at, number) in (0..).zip(numbers) {
+        *number = N::from(at);
+    }
 }
 
 #[vertex]
-pub(crate) fn next_batch(numbers: InOut<[u64]>) {
-    let size = numbers.len() as u64;
-    numbers.iter_mut().for_each(|number| *number += size);
+pub(crate) fn next_batch<N: Integer + From<u64> + AddAssign>(numbers: InOut<[N]>) {
+    let size = N::from(numbers.len() as u64);
+    for number in numbers {
+        *number += size;
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

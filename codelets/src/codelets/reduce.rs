@@ -1,15 +1,13 @@
 //! Sums and maxima over one dimension. The reduction is state, so one instance serves both.
 
 use tilewright_macros::vertex;
+use tilewright_runtime::math::__private::{LANES, deal, halved};
 use tilewright_runtime::simd::Simd;
 use tilewright_runtime::{Input, Output, Piece, Rows, Scratch};
 
 use super::CHUNK;
-use crate::number::{ComputeType, Number};
+use crate::number::{Arithmetic, ComputeType, Number};
 use crate::tuning::{FEW_BLOCKS, ROW_BLOCK};
-
-/// Running results that a row is dealt to. Being fixed, they round alike at every SIMD level.
-pub(crate) const LANES: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Reduction {
@@ -20,7 +18,7 @@ pub(crate) enum Reduction {
 impl Reduction {
     #[inline(always)]
     pub fn start<W: ComputeType>(self) -> W {
-        if self == Self::Sum { W::zeroed() } else { W::LOWEST }
+        if self == Self::Sum { W::NOTHING } else { W::LOWEST }
     }
 
     /// Folds each value into the result at the same position.
@@ -28,14 +26,14 @@ impl Reduction {
     pub fn fold<W: ComputeType>(self, results: &mut [W], values: &[W]) {
         let pairs = results.iter_mut().zip(values);
         match self {
-            Self::Sum => pairs.for_each(|(result, &value)| *result = result.add(value)),
-            Self::Max => pairs.for_each(|(result, &value)| *result = result.max(value)),
+            Self::Sum => pairs.for_each(|(result, &value)| *result = result.plus(value)),
+            Self::Max => pairs.for_each(|(result, &value)| *result = result.greater(value)),
         }
     }
 
     #[inline(always)]
     pub fn of_two<W: ComputeType>(self, a: W, b: W) -> W {
-        if self == Self::Sum { a.add(b) } else { a.max(b) }
+        if self == Self::Sum { a.plus(b) } else { a.greater(b) }
     }
 }
 
@@ -123,6 +121,7 @@ fn in_order<T: Number>(
     result[0]
 }
 
+/// What is left over from the lanes is reduced apart and joins them last, unlike in `math::sum`.
 #[inline(always)]
 fn in_lanes<T: Number>(
     simd: impl Simd,
@@ -133,17 +132,12 @@ fn in_lanes<T: Number>(
     let (whole, tail) = row.split_at(row.len() / LANES * LANES);
     let mut lanes = [reduction.start(); LANES];
     for chunk in whole.chunks(CHUNK) {
-        for values in T::widened(simd, chunk, wide).as_chunks::<LANES>().0 {
-            reduction.fold(&mut lanes, values);
-        }
+        let values = T::widened(simd, chunk, wide);
+        deal(&mut lanes, (values, values), &|lane, value, _| reduction.of_two(lane, value));
     }
-    for half in [16, 8, 4, 2, 1] {
-        let (low, high) = lanes.split_at_mut(half);
-        reduction.fold(low, &high[..half]);
-    }
-    let mut result = [lanes[0]];
-    reduction.fold(&mut result, &[in_order(simd, reduction, tail, wide)]);
-    result[0]
+    // Seen through, the halving would decide how the loop above is vectorised, and badly.
+    let [result] = halved(std::hint::black_box(lanes), &|a, b| reduction.of_two(a, b));
+    reduction.of_two(result, in_order(simd, reduction, tail, wide))
 }
 
 /// `x` is `[outer, len, width]` and `out` is `[outer, width]`. The first `dealt` values of each result go

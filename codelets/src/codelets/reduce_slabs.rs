@@ -1,7 +1,7 @@
 //! Sums and maxima in index order where rows of results are too short for a vector.
 
 use tilewright_macros::vertex;
-use tilewright_runtime::simd::{Simd, SimdBase};
+use tilewright_runtime::simd::{Float, Simd, SimdBase};
 use tilewright_runtime::{Input, Output, Rows};
 
 use super::reduce::Reduction;
@@ -88,7 +88,7 @@ fn side_by_side<W: ComputeType, const WIDTH: usize, const RUN: usize>(
 
 /// Sums each row in index order. A vector holds the sums of several rows, whose tiles are transposed in registers.
 #[vertex(split(x, out))]
-pub(crate) fn sum_in_order<S: Simd>(simd: S, x: Input<Rows<f32>>, out: Output<[f32]>) {
+pub(crate) fn sum_in_order<S: Simd, T: Float>(simd: S, x: Input<Rows<T>>, out: Output<[f32]>) {
     const MOST_LANES: usize = 16;
     let (lanes, start) = (S::f32s::LEN, Reduction::Sum.start());
     for (first, out) in (0..).step_by(lanes).zip(out.chunks_mut(lanes)) {
@@ -100,7 +100,7 @@ pub(crate) fn sum_in_order<S: Simd>(simd: S, x: Input<Rows<f32>>, out: Output<[f
         for at in (0..len / lanes).map(|tile| tile * lanes) {
             let mut tile = [sums; MOST_LANES];
             for lane in 0..lanes {
-                tile[lane] = S::f32s::from_slice(simd, &rows[lane][at..at + lanes]);
+                tile[lane] = T::load(simd, &rows[lane][at..at + lanes]);
             }
             for _ in 0..lanes.ilog2() {
                 let old = tile;
@@ -112,7 +112,8 @@ pub(crate) fn sum_in_order<S: Simd>(simd: S, x: Input<Rows<f32>>, out: Output<[f
             tile[..lanes].iter().for_each(|&column| sums += column);
         }
         for ((out, &sum), row) in out.iter_mut().zip(sums.as_slice()).zip(rows) {
-            *out = row[len / lanes * lanes..].iter().fold(sum, |sum, value| sum + value);
+            *out =
+                row[len / lanes * lanes..].iter().fold(sum, |sum, value| sum + value.widen(simd));
         }
     }
 }

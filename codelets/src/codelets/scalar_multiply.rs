@@ -11,6 +11,27 @@ fn factor(simd: impl Simd, scale: f32, tolerance: f32) -> f32 {
     if scale.abs() * tolerance > (rounded - scale).abs() { rounded } else { scale }
 }
 
+#[inline(always)]
+fn multiply(simd: impl Simd, x: &[f16], out: &mut [f16], factor: f32) {
+    simd::map(
+        simd,
+        x,
+        out,
+        #[inline(always)]
+        |lanes| lanes * factor,
+    );
+}
+
+#[inline(always)]
+fn multiply_in_place(simd: impl Simd, x: &mut [f16], factor: f32) {
+    simd::map_in_place(
+        simd,
+        x,
+        #[inline(always)]
+        |lanes| lanes * factor,
+    );
+}
+
 /// `out = in1 * in2`, computed in `f32`. The scale is first rounded to a half if that changes it by
 /// less than `tolerance` times its size.
 #[vertex(split(in1, out), name = "popops::ScalarMultiply1D<half,float>")]
@@ -22,7 +43,7 @@ pub fn scalar_multiply_1d(
     tolerance: f32,
 ) {
     let factor = factor(simd, *in2, tolerance);
-    simd::map(simd, in1, out, |lanes| lanes * factor);
+    multiply(simd, in1, out, factor);
 }
 
 /// [`scalar_multiply_1d()`], in place.
@@ -34,7 +55,7 @@ pub fn scalar_multiply_1d_inplace(
     tolerance: f32,
 ) {
     let factor = factor(simd, *in2, tolerance);
-    simd::map_in_place(simd, in1_out, |lanes| lanes * factor);
+    multiply_in_place(simd, in1_out, factor);
 }
 
 /// [`scalar_multiply_1d()`] on ragged rows.
@@ -54,7 +75,7 @@ pub fn scalar_multiply_2d(
     if let (Some(in1), Some(out)) = (in1.as_flat(), out.as_flat_mut())
         && in1.len() == out.len()
     {
-        simd::map(simd, in1, out, |lanes| lanes * factor);
+        multiply(simd, in1, out, factor);
         return Ok(());
     }
     for (in1, out) in in1.iter().zip(out) {
@@ -65,7 +86,7 @@ pub fn scalar_multiply_2d(
                 out.len()
             ));
         }
-        simd::map(simd, in1, out, |lanes| lanes * factor);
+        multiply(simd, in1, out, factor);
     }
     Ok(())
 }
@@ -80,10 +101,10 @@ pub fn scalar_multiply_2d_inplace(
 ) {
     let factor = factor(simd, *in2, tolerance);
     match in1_out.as_flat_mut() {
-        Some(all) => simd::map_in_place(simd, all, |lanes| lanes * factor),
+        Some(all) => multiply_in_place(simd, all, factor),
         None => {
             for row in in1_out {
-                simd::map_in_place(simd, row, |lanes| lanes * factor);
+                multiply_in_place(simd, row, factor);
             }
         }
     }

@@ -5,7 +5,7 @@ use tilewright_runtime::simd::Simd;
 use tilewright_runtime::{Element, Input, Output, Piece, Rows, Scratch};
 
 use super::CHUNK;
-use crate::number::{ComputeType, Number};
+use crate::number::{Arithmetic, ComputeType, Number};
 use crate::tuning::SCAN_BLOCK;
 
 /// Writes one block, if there is an `out`, and returns its last sum.
@@ -22,18 +22,18 @@ fn block<T: Number>(
     for (first, x) in (0..).step_by(CHUNK).zip(x.chunks(CHUNK)) {
         let (x, sums) = (T::widened(simd, x, wide), &mut sums[..x.len()]);
         let Some(out) = out.as_deref_mut().map(|out| &mut out[first..][..x.len()]) else {
-            sum = x.iter().fold(sum, |sum, &x| sum.add(x));
+            sum = x.iter().fold(sum, |sum, &x| sum.plus(x));
             continue;
         };
         for (out, &x) in T::as_wide_mut(out).unwrap_or(sums).iter_mut().zip(x) {
-            sum = sum.add(x);
-            *out = before.add(sum);
+            sum = sum.plus(x);
+            *out = before.plus(sum);
         }
         if T::IS_HALF {
-            T::narrow(simd, sums, out);
+            T::narrow_slice(simd, sums, out);
         }
     }
-    before.add(sum)
+    before.plus(sum)
 }
 
 #[vertex(split(x, out))]
@@ -68,7 +68,7 @@ pub(crate) fn sum_befores<W: ComputeType>(sums: Input<Rows<W>>, befores: Output<
     for (sums, befores) in sums.iter().zip(befores) {
         sums.iter().zip(befores).fold(W::zeroed(), |total, (&sum, before)| {
             *before = total;
-            total.add(sum)
+            total.plus(sum)
         });
     }
 }

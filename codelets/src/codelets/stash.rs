@@ -1,10 +1,12 @@
 //! The counter of a ring.
 
+use std::ops::Add;
+
 use tilewright_macros::vertex;
-use tilewright_runtime::InOut;
+use tilewright_runtime::{InOut, Integer};
 
 /// The step that used `counter` has already checked that it is at most `last`.
 #[vertex]
-pub(crate) fn next_slot(counter: InOut<u32>, last: u32) {
-    *counter = if *counter < last { *counter + 1 } else { 0 };
+pub(crate) fn next_slot<N: Integer + From<u8> + Add<Output = N>>(counter: InOut<N>, last: N) {
+    *counter = if *counter < last { *counter + N::from(1) } else { N::from(0) };
 }

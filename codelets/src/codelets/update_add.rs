@@ -13,13 +13,13 @@ use crate::tuning::SORTED_CHUNK;
 /// A counting sort of each chunk of `rows` by class. A chunk's row of `sorted` holds where each
 /// class starts and where the last ends, and then the positions in the chunk.
 #[vertex(split(sorted))]
-pub(crate) fn sort_by_class(
+pub(crate) fn sort_by_class<I: Integer>(
     piece: Piece,
-    rows: Input<[u64]>,
+    rows: Input<[I]>,
     sorted: Output<Rows<u16>>,
     classes: usize,
 ) {
-    let class = |row: u64| row as usize & (classes - 1);
+    let class = |row: I| row.into() as usize & (classes - 1);
     for (rows, sorted) in rows.chunks(SORTED_CHUNK).skip(piece.start()).zip(sorted) {
         sorted.fill(0);
         let (edges, positions) = sorted.split_at_mut(classes + 1);
@@ -94,17 +94,17 @@ fn add<T: Number>(
         };
         let (update, coming) = (&updates[piece(update)], [coming, &updates[piece(coming_update)]]);
         if T::IS_HALF && (at == 0 || own[at - 1][0] != row) {
-            T::widen(simd, target, sums);
+            T::widen_slice(simd, target, sums);
         }
         let wide = T::as_wide_mut(target).unwrap_or(sums);
         while_fetching(
             width,
             coming,
             #[inline(always)]
-            |part| T::accumulate(simd, &update[part.clone()], &mut wide[part]),
+            |part| T::add_widened(simd, &update[part.clone()], &mut wide[part]),
         );
         if T::IS_HALF && own.get(at + 1).is_none_or(|next| next[0] != row) {
-            T::narrow(simd, sums, target);
+            T::narrow_slice(simd, sums, target);
         }
     }
 }
@@ -139,7 +139,7 @@ pub(crate) fn add_to_range<T: Number, I: Integer>(
             rows,
             #[inline(always)]
             |row, update| {
-                T::accumulate(simd::baseline(), &updates[update..=update], &mut base[row..=row])
+                T::add_widened(simd::baseline(), &updates[update..=update], &mut base[row..=row])
             },
         ),
         width => within(
@@ -217,7 +217,7 @@ fn add_pieces<'a, T: Number, const N: usize>(
     (update, target): (&'a [T], &'a mut [T::Wide]),
 ) -> (&'a [T], &'a mut [T::Wide]) {
     let ((from, update), (to, target)) = (update.as_chunks::<N>(), target.as_chunks_mut::<N>());
-    from.iter().zip(to).for_each(|(from, to)| T::accumulate(simd::baseline(), from, to));
+    from.iter().zip(to).for_each(|(from, to)| T::add_widened(simd::baseline(), from, to));
     (update, target)
 }
 

@@ -9,7 +9,7 @@ use crate::codelets::arithmetic::{
 };
 use crate::ensure;
 use crate::loop_nest::{LoopNest, Table};
-use crate::number::{ComputeType, Number};
+use crate::number::{Arithmetic as _, Number};
 
 macro_rules! operators {
     ($($operator:ident, $name:ident, $in_place:ident, $sign:literal, $note:literal;)*) => {$(

@@ -5,12 +5,14 @@ use tilewright_runtime::{Element, Graph, Program, Result, Tensor};
 use super::place::regular;
 
 /// The shape that both broadcast to, if there is one.
+#[inline]
 pub(super) fn common_shape(a: &[usize], b: &[usize]) -> Option<Vec<usize>> {
     let rank = a.len().max(b.len());
     let common = |(a, b)| if a == 1 { Some(b) } else { (b == 1 || a == b).then_some(a) };
     with_rank(a, rank).into_iter().zip(with_rank(b, rank)).map(common).collect()
 }
 
+#[inline]
 pub(super) fn with_rank(shape: &[usize], rank: usize) -> Vec<usize> {
     [&vec![1; rank - shape.len()], shape].concat()
 }
@@ -42,6 +44,7 @@ pub(super) fn stretch<T>(tensor: &Tensor<T>, shape: &[usize]) -> Result<Tensor<T
 }
 
 /// The strides of a tensor of shape `own` once it is stretched to rank `rank`.
+#[inline]
 pub(super) fn stretch_strides(own: &[usize], strides: &[isize], rank: usize) -> Vec<isize> {
     let strides =
         own.iter().zip(strides).map(|(&size, &stride)| if size == 1 { 0 } else { stride });

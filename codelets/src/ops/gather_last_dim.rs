@@ -113,6 +113,7 @@ pub fn gather_last_dim_grad<T: Number, I: Integer>(
 }
 
 /// The shape as Poplar's vertex takes it, if that can serve: it knows only the default policy.
+#[inline]
 fn poplar_shape(shape: &[usize], policy: OutOfRange) -> Option<Vec<i32>> {
     let shape: Option<_> = shape.iter().map(|&dim| i32::try_from(dim).ok()).collect();
     shape.filter(|_| policy == OutOfRange::Error)

@@ -81,6 +81,7 @@ pub fn matmul<T: Gemm>(
 }
 
 /// The batch's shape, and `[M, K, N]`.
+#[inline]
 fn sizes(a: &[usize], b: &[usize]) -> Option<(Vec<usize>, [usize; 3])> {
     let ((a, &[m, k]), (b, &[inner, n])) = (a.split_last_chunk()?, b.split_last_chunk()?);
     (k == inner).then_some((common_shape(a, b)?, [m, k, n]))

@@ -81,6 +81,7 @@ impl Batch {
         gather(graph, body, per_sequence, &self.numbers, 0, OutOfRange::Skip)
     }
 
+    #[inline]
     fn check_count(&self, what: &str, shape: &[usize]) -> Result<()> {
         ensure!(
             shape.first() == Some(&self.sequences),

@@ -1,6 +1,5 @@
 //! What the ops share in placing their vertices.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use tilewright_runtime::{Element, Graph, Program, Result, Tensor, Vertex};
@@ -40,9 +39,20 @@ pub(super) fn line<T>() -> usize {
 /// The dimensions from the largest stride to the smallest, after those that do not move. In that
 /// order, a transposed view is worked on as it lies.
 pub(super) fn memory_order<T>(tensor: &Tensor<T>) -> Vec<usize> {
-    let mut order: Vec<usize> = (0..tensor.rank()).collect();
-    if let Some(strides) = tensor.strides() {
-        order.sort_by_key(|&dim| Reverse(strides[dim].unsigned_abs().wrapping_sub(1)));
+    match tensor.strides() {
+        Some(strides) => by_falling_stride(&strides),
+        None => (0..tensor.rank()).collect(),
+    }
+}
+
+/// An insertion sort: there are few dimensions, and `std`'s sorts are slow to compile.
+#[inline]
+fn by_falling_stride(strides: &[isize]) -> Vec<usize> {
+    let key = |dim: usize| strides[dim].unsigned_abs().wrapping_sub(1);
+    let mut order = Vec::new();
+    for dim in 0..strides.len() {
+        let place = order.iter().take_while(|&&earlier| key(earlier) >= key(dim)).count();
+        order.insert(place, dim);
     }
     order
 }
@@ -58,6 +68,7 @@ pub(super) fn contiguous_from<T>(tensor: &Tensor<T>) -> usize {
 }
 
 /// The permutation that undoes `order`.
+#[inline]
 pub(super) fn inverse(order: &[usize]) -> Vec<usize> {
     let mut inverse = vec![0; order.len()];
     order.iter().enumerate().for_each(|(at, &dim)| inverse[dim] = at);

@@ -21,6 +21,7 @@ pub const DEFAULT_TOLERANCE: f32 = 1e-6;
 /// one contiguous region gets a 1D vertex; a tile with several gets at most one 2D vertex a worker.
 /// An operand that [is fragmented](Tensor::is_fragmented) is spread instead, and the result mapped linearly.
 #[track_caller]
+#[inline]
 pub fn scalar_multiply(
     graph: &mut Graph,
     program: &mut Program,
@@ -71,6 +72,7 @@ pub fn scalar_multiply(
 
 /// [`scalar_multiply`], in place.
 #[track_caller]
+#[inline]
 pub fn scalar_multiply_in_place(
     graph: &mut Graph,
     program: &mut Program,
@@ -117,6 +119,7 @@ pub fn scalar_multiply_in_place(
     Ok(())
 }
 
+#[inline]
 fn check_scale(halves: &Tensor<f16>, scale: &Tensor<f32>) -> Result<()> {
     ensure!(
         scale.len() == 1,
@@ -127,6 +130,7 @@ fn check_scale(halves: &Tensor<f16>, scale: &Tensor<f32>) -> Result<()> {
     Ok(())
 }
 
+#[inline]
 fn has_contiguous_rows(halves: &Tensor<f16>) -> bool {
     halves.strides().is_some_and(|strides| strides.last() == Some(&1))
 }
@@ -137,6 +141,7 @@ enum Work {
     Regions(Vec<Range<usize>>),
 }
 
+#[inline]
 fn share_out(graph: &Graph, halves: &Tensor<f16>) -> Result<Vec<(usize, Work)>> {
     let (workers, multiple) = (graph.target().workers(), graph.target().vector_width::<f16>());
     // Elements that lie apart in memory would be regions of one. Staging them in bulk is faster.
@@ -157,10 +162,12 @@ fn share_out(graph: &Graph, halves: &Tensor<f16>) -> Result<Vec<(usize, Work)>> 
     Ok(work)
 }
 
+#[inline]
 fn part(tensor: &Tensor<f16>, region: &Range<usize>) -> Result<Tensor<f16>> {
     tensor.flatten().slice(0, region.clone())
 }
 
+#[inline]
 fn parts(tensor: &Tensor<f16>, regions: &[Range<usize>]) -> Result<RowList<f16>> {
     regions.iter().map(|region| part(tensor, region)).collect()
 }

@@ -137,6 +137,7 @@ fn by_ranges<T: Number, I: Integer>(
 
 /// One row of [`SortByClass`]'s for each chunk of `rows`, or none if there are few classes.
 #[track_caller]
+#[inline]
 fn sort_by_class(
     graph: &mut Graph,
     program: &mut Program,

@@ -9,6 +9,7 @@ use crate::tuning::SMALL_WINDOW_BYTES;
 use crate::{OutOfRange, ensure};
 
 /// The shape of a window that has `sizes` in `dims`, and all of every other dimension.
+#[inline]
 pub(super) fn window_shape(
     op: &str,
     shape: &[usize],
@@ -34,6 +35,7 @@ pub(super) fn window_shape(
 }
 
 /// Refuses a list that is not of different dimensions of `shape`.
+#[inline]
 pub(super) fn check_dims(op: &str, list: &str, dims: &[usize], shape: &[usize]) -> Result<()> {
     for (at, dim) in dims.iter().enumerate() {
         ensure!(

@@ -15,10 +15,20 @@
 #![forbid(unsafe_code)]
 
 mod elementary;
+mod lanes;
 mod random;
 mod reduce;
+mod scalar;
 mod tables;
 
 pub use elementary::{Real, cos, erf, exp, ln, sin, tanh};
 pub use random::{Draw, Random, philox};
-pub use reduce::{Scalar, dot, max, max_of, min, min_of, sum, sum_of, sum_of_pairs};
+pub use reduce::{dot, max, max_of, min, min_of, sum, sum_of, sum_of_pairs};
+pub use scalar::Scalar;
+
+/// What the library's ops share with the reductions here. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use super::lanes::{LANES, deal, halved};
+    pub use super::scalar::{Arithmetic, Widen};
+}
