@@ -33,6 +33,8 @@ PEER_ENVIRONMENT = {
     "THP_MEM_ALLOC_ENABLE": "1",
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0"
     f":glibc.malloc.trim_threshold={1 << 40}",
+    # A pool of compiling processes would take cores from what is being timed.
+    "TORCHINDUCTOR_COMPILE_THREADS": "1",
     "JAX_PLATFORMS": "cpu",
     "JAX_CPU_ENABLE_ASYNC_DISPATCH": "false",
 }

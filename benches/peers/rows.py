@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,37 @@ Inputs = dict[str, Array]
 VOCABULARY, EMBEDDING, TOKENS = 50257, 768, 8192
 
 
+class Family(Enum):
+    """A kind of work. Each counts once in the headline, however many rows it has."""
+
+    ELEMENTWISE = "elementwise"
+    GATHERS = "gathers and their gradients"
+    IMAGES = "images"
+    LAYERS = "row-wise layers"
+    PRODUCTS = "products"
+    MODELS = "whole models"
+
+
+# By op.
+FAMILIES = {
+    "scalar_multiply": Family.ELEMENTWISE,
+    "gelu": Family.ELEMENTWISE,
+    "gather_last_dim": Family.GATHERS,
+    "gather_last_dim_grad": Family.GATHERS,
+    "gather": Family.GATHERS,
+    "update_add": Family.GATHERS,
+    "blur": Family.IMAGES,
+    "unsharp": Family.IMAGES,
+    "harris": Family.IMAGES,
+    "softmax": Family.LAYERS,
+    "layer_norm": Family.LAYERS,
+    "cross_entropy": Family.LAYERS,
+    "matmul": Family.PRODUCTS,
+    "attention": Family.MODELS,
+    "encoder": Family.MODELS,
+}
+
+
 @dataclass(frozen=True)
 class Row:
     name: str
@@ -22,6 +54,10 @@ class Row:
     inputs: Callable[[np.random.Generator], Inputs]
     # How far a peer's answer may be from ours: zero, unless it may sum in another order or type.
     tolerance: float = 0.0
+
+    @property
+    def family(self) -> Family:
+        return FAMILIES[self.op]
 
 
 def floats(rng: np.random.Generator, shape: tuple[int, ...], dtype: str = "float32") -> Array:

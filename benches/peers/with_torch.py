@@ -1,4 +1,4 @@
-"""PyTorch's formulations, in eager mode with preallocated outputs."""
+"""PyTorch's formulations: eager with preallocated outputs, and some under `torch.compile`."""
 
 from collections.abc import Callable
 from functools import partial
@@ -77,6 +77,31 @@ def cross_entropy(x: Tensor, index: Tensor) -> Call:
     return run, run()
 
 
+def compiled(function: Callable[..., Tensor], *inputs: Tensor) -> Call:
+    """The first call, made here, compiles `function` for these shapes and this many threads."""
+    run = partial(torch.compile(function, fullgraph=True, dynamic=False), *inputs)
+    return run, run()
+
+
+def compiled_gelu(x: Tensor) -> Call:
+    return compiled(lambda x: functional.gelu(x), x)
+
+
+def compiled_softmax(x: Tensor) -> Call:
+    return compiled(lambda x: torch.softmax(x, 1), x)
+
+
+def compiled_layer_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Call:
+    def layer(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return functional.layer_norm(x, weight.shape, weight, bias, 1e-12)
+
+    return compiled(layer, x, weight, bias)
+
+
+def compiled_cross_entropy(x: Tensor, index: Tensor) -> Call:
+    return compiled(lambda x, index: functional.cross_entropy(x, index, reduction="none"), x, index)
+
+
 def prepare(build: Callable[..., Call], inputs: Inputs, threads: int) -> Prepared:
     torch.set_num_threads(threads)
     # Copies have PyTorch's own alignment and huge pages. It would widen i32 indices in every call.
@@ -139,10 +164,10 @@ BUILDERS: dict[str, list[Callable[..., Call]]] = {
     "gather": [index_select, gather_expanded],
     "update_add": [index_add, scatter_add_expanded],
     "matmul": [mm],
-    "gelu": [gelu],
-    "softmax": [softmax],
-    "layer_norm": [layer_norm],
-    "cross_entropy": [cross_entropy],
+    "gelu": [gelu, compiled_gelu],
+    "softmax": [softmax, compiled_softmax],
+    "layer_norm": [layer_norm, compiled_layer_norm],
+    "cross_entropy": [cross_entropy, compiled_cross_entropy],
 }
 FORMULATIONS: Formulations = {
     op: {build.__name__: partial(prepare, build) for build in builders}

@@ -7,6 +7,20 @@ use criterion::{Criterion, SamplingMode, Throughput};
 use rayon::prelude::*;
 use tilewright::prelude::*;
 
+use crate::summary::Summary;
+
+/// Cases of one kind. Each family counts once in the headline, however many cases it has.
+pub struct Family {
+    name: &'static str,
+    pub cases: Vec<Case>,
+}
+
+impl Family {
+    pub fn new(name: &'static str, areas: impl IntoIterator<Item = Vec<Case>>) -> Self {
+        Self { name, cases: areas.into_iter().flatten().collect() }
+    }
+}
+
 /// One piece of work, done in several ways. The first is ours.
 pub struct Case {
     pub name: String,
@@ -201,32 +215,45 @@ pub fn run_criterion(cases: impl Iterator<Item = Case>) {
     criterion.final_summary();
 }
 
-pub fn print_ratios(cases: impl Iterator<Item = Case>) {
+/// The peers that the summary counts.
+const RIVALS: [&str; 3] = ["rayon", "inside rayon", "intrinsics"];
+
+pub fn print_ratios(families: impl IntoIterator<Item = Family>) {
     println!("| case | time | GB/s | our speed against each peer |\n| --- | ---: | ---: | --- |");
-    for case in cases {
-        let (names, mut runners): (Vec<_>, Vec<_>) =
-            case.contenders.into_iter().map(|(name, set_up)| (name, set_up())).unzip();
-        let digests: Vec<u64> = runners.iter().filter_map(|runner| runner.digest).collect();
-        assert!(
-            digests.iter().all(|&digest| digest == digests[0]),
-            "{}: the results differ",
-            case.name
-        );
-        let seconds = medians(&mut runners);
-        let ratios: Vec<_> = (1..names.len())
-            .map(|at| format!("{} {:.2}x", names[at], seconds[at] / seconds[0]))
-            .collect();
-        let time = match seconds[0] {
-            short if short < 1e-3 => format!("{:.1} us", short * 1e6),
-            long => format!("{:.2} ms", long * 1e3),
-        };
-        let speed = if case.bytes > 0 {
-            format!("{:.1}", case.bytes as f64 / seconds[0] / 1e9)
-        } else {
-            String::new()
-        };
-        println!("| {} | {time} | {speed} | {} |", case.name, ratios.join(", "));
+    let mut summary = Summary::default();
+    for family in families {
+        let ratios = family.cases.into_iter().filter_map(print_case).collect();
+        summary.add(family.name, ratios);
     }
+    summary.print();
+}
+
+/// Times a case and prints its row. Returns our speed against its fastest rival, if it has one.
+fn print_case(case: Case) -> Option<f64> {
+    let (names, mut runners): (Vec<_>, Vec<_>) =
+        case.contenders.into_iter().map(|(name, set_up)| (name, set_up())).unzip();
+    let digests: Vec<u64> = runners.iter().filter_map(|runner| runner.digest).collect();
+    assert!(
+        digests.iter().all(|&digest| digest == digests[0]),
+        "{}: the results differ",
+        case.name
+    );
+    let seconds = medians(&mut runners);
+    let ratios: Vec<_> = (1..names.len())
+        .map(|at| format!("{} {:.2}x", names[at], seconds[at] / seconds[0]))
+        .collect();
+    let time = match seconds[0] {
+        short if short < 1e-3 => format!("{:.1} us", short * 1e6),
+        long => format!("{:.2} ms", long * 1e3),
+    };
+    let speed = if case.bytes > 0 {
+        format!("{:.1}", case.bytes as f64 / seconds[0] / 1e9)
+    } else {
+        String::new()
+    };
+    println!("| {} | {time} | {speed} | {} |", case.name, ratios.join(", "));
+    let rivals = (1..names.len()).filter(|&at| RIVALS.contains(&names[at]));
+    rivals.map(|at| seconds[at] / seconds[0]).min_by(f64::total_cmp)
 }
 
 /// Each runner's median seconds a run, over rounds in which all take turns.

@@ -2,7 +2,7 @@
 //!
 //! `cargo bench --bench suite [FILTER]` runs them under criterion.
 //! `cargo bench --bench suite -- --ratios [FILTER..]` alternates between us and each peer, and
-//! prints medians as a table; on a noisy machine only those ratios mean much.
+//! prints medians as a table, then a summary by family; on a noisy machine only ratios mean much.
 //! With `TILEWRIGHT_EXPLAIN` set, each of our plans is printed.
 
 mod arithmetic;
@@ -20,25 +20,25 @@ mod peer;
 mod reductions;
 mod scalar_multiply;
 mod stencils;
+mod summary;
 mod threads;
 mod views;
 
+use harness::Family;
+
 fn main() {
-    let areas = [
-        scalar_multiply::cases,
-        gather::cases,
-        indexing::cases,
-        arithmetic::cases,
-        math::cases,
-        compiler::cases,
-        stencils::cases,
-        reductions::cases,
-        nas::cases,
-        own_data::cases,
-        threads::cases,
-        views::cases,
+    let mut families = [
+        Family::new("arithmetic", [scalar_multiply::cases(), arithmetic::cases()]),
+        Family::new("gathers and indexing", [gather::cases(), indexing::cases()]),
+        Family::new("maths", [math::cases()]),
+        Family::new("the compiler", [compiler::cases()]),
+        Family::new("stencils", [stencils::cases()]),
+        Family::new("reductions", [reductions::cases()]),
+        Family::new("NAS kernels", [nas::cases()]),
+        Family::new("your own data", [own_data::cases()]),
+        Family::new("threads", [threads::cases()]),
+        Family::new("views", [views::cases()]),
     ];
-    let cases = areas.into_iter().flat_map(|cases| cases());
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     if arguments.iter().any(|argument| argument == "--ratios") {
         let filters: Vec<_> =
@@ -48,10 +48,13 @@ fn main() {
                 "Peak memory of 8 vertices through temporaries: {ratio:.2}x input plus output.\n"
             );
         }
-        harness::print_ratios(cases.filter(|case| {
-            filters.is_empty() || filters.iter().any(|filter| case.name.contains(*filter))
-        }));
+        for family in &mut families {
+            family.cases.retain(|case| {
+                filters.is_empty() || filters.iter().any(|filter| case.name.contains(*filter))
+            });
+        }
+        harness::print_ratios(families);
     } else {
-        harness::run_criterion(cases);
+        harness::run_criterion(families.into_iter().flat_map(|family| family.cases));
     }
 }

@@ -162,30 +162,22 @@ fn our_ep() -> Runner {
     })
 }
 
-/// With integer states, and `std`'s logarithm.
+/// The same kernel, batched and vectorised, at our SIMD level.
 fn rayon_ep() -> Runner {
+    const SEEDS_PER_TASK: usize = 64;
     let seeds = ep::seeds(EP_PAIRS);
-    let batch = |&seed: &u64| {
-        let (mut state, mut sums, mut counts) = (seed, [0.0; 2], [0; 10]);
-        dispatch!(Level::new(), _ => for _ in 0..ep::BATCH {
-            let [x, y] = [(); 2].map(|()| {
-                state = random::times(state, random::FACTOR);
-                2.0 * random::fraction(state) - 1.0
-            });
-            let t = x * x + y * y;
-            if t <= 1.0 {
-                let scale = (-2.0 * t.ln() / t).sqrt();
-                sums = [sums[0] + x * scale, sums[1] + y * scale];
-                counts[(x.abs().max(y.abs()) * scale) as usize] += 1;
-            }
-        });
+    let task = |seeds: &[u64]| {
+        let mut sums = [0.0; 2];
+        let mut counts = [0; 10];
+        dispatch!(Level::new(), _ => ep::deviates(seeds, &mut sums, &mut counts));
         (sums, counts)
     };
     Runner::in_rayon(move || {
         let add = |a: ([f64; 2], [u64; 10]), b: ([f64; 2], [u64; 10])| {
             ([0, 1].map(|at| a.0[at] + b.0[at]), std::array::from_fn(|at| a.1[at] + b.1[at]))
         };
-        let (sums, counts) = seeds.par_iter().map(batch).reduce(Default::default, add);
+        let (sums, counts) =
+            seeds.par_chunks(SEEDS_PER_TASK).map(task).reduce(Default::default, add);
         verify_ep(sums, counts);
     })
 }

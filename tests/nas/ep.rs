@@ -21,7 +21,9 @@ pub fn seeds(pairs: usize) -> Vec<u64> {
         .collect()
 }
 
+/// It is inlined so that the benchmark's rayon peer compiles it for the same SIMD level.
 #[vertex(split(seeds), reduce(sums = sum, counts = sum), par)]
+#[inline(always)]
 pub fn deviates(seeds: Input<[u64]>, sums: InOut<[f64]>, counts: InOut<[u64]>) {
     const LEN: usize = 256;
     // Each place steps on by itself, so that the loop vectorises.
