@@ -21,8 +21,12 @@ fn record(name: &str, options: Options, build: impl FnOnce(&mut Graph) -> Result
     let mut graph = Graph::new(Target::new(8, 2).unwrap());
     let program = Program::sequence(build(&mut graph).unwrap());
     let engine = Engine::compile_for(SMALL_CACHES, &graph, &[program], options).unwrap();
+    compare(name, engine.listing());
+}
+
+fn compare(name: &str, listing: String) {
     insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
-        insta::assert_snapshot!(name, engine.listing());
+        insta::assert_snapshot!(name, listing);
     });
 }
 
@@ -33,6 +37,22 @@ macro_rules! listings {
             record(stringify!($name), [Options::default() $(, $options)?].last().unwrap().clone(), $build);
         }
     )*};
+}
+
+/// The middle rank of three, which fetches one wide halo for a whole loop.
+#[test]
+fn exchanges() {
+    let listings = Options::default().on_ranks(3, |_, options| {
+        let mut graph = Graph::new(Target::new(3, 2)?);
+        let (a, b) = (graph.variable::<u32>("a", [96, 64])?, graph.variable("b", [96, 64])?);
+        let body = [times(&mut graph, &a.roll(0, 1)?, &b), Program::swap(&a, &b)?];
+        let mut program = Program::repeat(4, Program::sequence(body));
+        let sum = ops::sum(&mut graph, &mut program, &a.flatten(), 0)?;
+        graph.keep(&sum)?;
+        Engine::compile_for(SMALL_CACHES, &graph, &[program], options)
+            .map(|engine| engine.listing())
+    });
+    compare("exchanges", listings[1].clone().unwrap());
 }
 
 fn times(graph: &mut Graph, x: &Tensor<u32>, out: &Tensor<u32>) -> Program {

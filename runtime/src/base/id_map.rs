@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::ops::Index;
 
-use index_vec::Idx;
+/// A number, or an id that wraps one.
+pub(crate) trait Id: Copy + From<usize> + Into<usize> {}
+
+impl<K: Copy + From<usize> + Into<usize>> Id for K {}
 
 #[derive(Clone)]
 pub(crate) struct IdMap<K, V> {
@@ -28,25 +31,25 @@ fn place_of(places: &mut BTreeMap<usize, usize>, id: usize) -> usize {
     *places.entry(id).or_insert(next)
 }
 
-impl<K: Idx, V> IdMap<K, V> {
+impl<K: Id, V> IdMap<K, V> {
     pub fn is_empty(&self) -> bool {
         self.values.is_empty()
     }
 
     pub fn contains(&self, id: K) -> bool {
-        self.places.contains_key(&id.index())
+        self.places.contains_key(&id.into())
     }
 
     pub fn get(&self, id: K) -> Option<&V> {
-        self.places.get(&id.index()).map(|&place| &self.values[place])
+        self.places.get(&id.into()).map(|&place| &self.values[place])
     }
 
     pub fn get_mut(&mut self, id: K) -> Option<&mut V> {
-        self.places.get(&id.index()).map(|&place| &mut self.values[place])
+        self.places.get(&id.into()).map(|&place| &mut self.values[place])
     }
 
     pub fn insert(&mut self, id: K, value: V) {
-        let place = place_of(&mut self.places, id.index());
+        let place = place_of(&mut self.places, id.into());
         match self.values.get_mut(place) {
             Some(old) => *old = value,
             None => self.values.push(value),
@@ -54,7 +57,7 @@ impl<K: Idx, V> IdMap<K, V> {
     }
 
     pub fn get_or_insert_with(&mut self, id: K, new: impl FnOnce() -> V) -> &mut V {
-        let place = place_of(&mut self.places, id.index());
+        let place = place_of(&mut self.places, id.into());
         if place == self.values.len() {
             self.values.push(new());
         }
@@ -70,7 +73,7 @@ impl<K: Idx, V> IdMap<K, V> {
 
     /// In order of id.
     pub fn iter(&self) -> impl Iterator<Item = (K, &V)> {
-        self.places.iter().map(|(&id, &place)| (K::from_usize(id), &self.values[place]))
+        self.places.iter().map(|(&id, &place)| (K::from(id), &self.values[place]))
     }
 
     /// In no particular order.
@@ -79,10 +82,10 @@ impl<K: Idx, V> IdMap<K, V> {
     }
 }
 
-impl<K: Idx, V> Index<K> for IdMap<K, V> {
+impl<K: Id, V> Index<K> for IdMap<K, V> {
     type Output = V;
 
     fn index(&self, id: K) -> &V {
-        &self.values[self.places[&id.index()]]
+        &self.values[self.places[&id.into()]]
     }
 }

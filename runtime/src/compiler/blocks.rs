@@ -6,13 +6,17 @@
 use super::cuts::quantum;
 use super::draft::Draft;
 use crate::machine::Machine;
+use crate::plan::Order;
 
 pub(super) fn cut_blocks(draft: &mut Draft, machine: &Machine) {
-    for group in draft.groups_mut().filter(|group| group.strips.is_empty()) {
-        let split = group.calls.iter().map(|node| node.split_bytes()).max().unwrap_or(0);
-        let whole = group.calls.iter().map(|node| node.whole_bytes()).max().unwrap_or(0);
-        let fitting = machine.block_bytes(whole) / split.div_ceil(group.grains).max(1);
-        let quantum = quantum(group, machine);
-        group.block = (fitting / quantum).max(1).saturating_mul(quantum).min(group.grains);
+    for phase in &mut draft.phases {
+        for group in &mut phase.groups {
+            let quantum = quantum(group, machine);
+            let Order::Blocks(blocks) = &mut group.order else { continue };
+            let split = group.calls.iter().map(|node| node.split_bytes()).max().unwrap_or(0);
+            let whole = group.calls.iter().map(|node| node.whole_bytes()).max().unwrap_or(0);
+            let fitting = machine.block_bytes(whole) / split.div_ceil(group.grains).max(1);
+            blocks.grains = (fitting / quantum).max(1).saturating_mul(quantum).min(group.grains);
+        }
     }
 }

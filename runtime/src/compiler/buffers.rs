@@ -4,45 +4,35 @@
 //! its other uses are of just that part, cut as the group is. Each block then reads only what the
 //! same block wrote.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::draft::DraftGroup;
-use super::node::Port;
-use crate::base::VariableId;
-use crate::plan::Buffer;
-use crate::vertex::Direction;
+use super::port::Port;
+use crate::base::{IdMap, VariableId};
+use crate::plan::{Buffer, Order};
+use crate::vertex::{AccessMap, Direction};
 
-/// For each variable that a group uses and that `wanted` accepts, its buffer if it can have one.
+/// For each variable that a group uses and that `is_wanted`, its buffer if it can have one.
 pub(super) fn possible_buffers(
     group: &DraftGroup,
-    wanted: impl Fn(VariableId) -> bool,
-) -> BTreeMap<VariableId, Option<Buffer>> {
-    let mut buffers = BTreeMap::new();
+    is_wanted: &dyn Fn(VariableId) -> bool,
+) -> IdMap<VariableId, Option<Buffer>> {
+    let mut buffers = IdMap::<VariableId, Option<Buffer>>::default();
+    let mut first_parts = IdMap::default();
     for (call, node) in group.calls.iter().enumerate() {
-        for port in node.ports() {
-            for variable in port.operand.layout.variables().filter(|&variable| wanted(variable)) {
+        for port in &node.ports {
+            for variable in port.layout().variables().filter(|&variable| is_wanted(variable)) {
                 let part = part_in_blocks(port, group);
-                let first_use = || {
-                    let part =
-                        part.as_ref().filter(|_| port.field.direction == Direction::Output)?;
-                    let (start, grain_bytes, calls) =
-                        (part.start, part.len() / group.grains, call..call);
-                    Some(Buffer {
-                        variable,
-                        start,
-                        local: 0,
-                        grain_bytes,
-                        calls,
-                        is_streamed: false,
-                    })
-                };
-                let entry = buffers.entry(variable).or_insert_with(first_use);
-                match entry {
-                    Some(buffer) if Some(buffer.bytes(&(0..group.grains))) == part => {
-                        buffer.calls.end = call + 1
-                    }
-                    _ => *entry = None,
+                if !buffers.contains(variable) {
+                    let is_born = part.is_some() && port.field.direction == Direction::Output;
+                    let grain_bytes = port.bytes() / group.grains;
+                    let buffer = Buffer { variable, local: 0, grain_bytes, calls: call..call + 1 };
+                    buffers.insert(variable, is_born.then_some(buffer));
+                    first_parts.insert(variable, part);
+                } else if part != first_parts[variable] {
+                    buffers.insert(variable, None);
+                } else if let Some(Some(buffer)) = buffers.get_mut(variable) {
+                    buffer.calls.end = call + 1;
                 }
             }
         }
@@ -50,14 +40,16 @@ pub(super) fn possible_buffers(
     buffers
 }
 
-/// The bytes of its variable that a port uses, if they are contiguous and each grain has an equal share.
+/// The elements of its variable that a port uses, if they are contiguous and each grain has an equal share.
 fn part_in_blocks(port: &Port, group: &DraftGroup) -> Option<Range<usize>> {
-    let follows_blocks = (port.split || group.grains == 1)
-        && port.halo == 0
-        && port.results_of.is_none()
-        && group.strips.is_empty()
-        && port.operand.unit_width().is_some();
-    let patch = port.operand.layout.single().filter(|patch| patch.is_dense() && follows_blocks)?;
-    let start = patch.offset * port.field.element.size;
-    Some(start..start + port.bytes())
+    let follows_grains = match port.access {
+        AccessMap::Whole => group.grains == 1,
+        access => access == AccessMap::ONE_TO_ONE && !port.holds_results,
+    };
+    let has_equal_units = port.operand().unit_width().is_some();
+    if !(matches!(group.order, Order::Blocks(_)) && follows_grains && has_equal_units) {
+        return None;
+    }
+    let patch = port.layout().single().filter(|patch| patch.is_dense())?;
+    Some(patch.offset..patch.offset + port.layout().len())
 }

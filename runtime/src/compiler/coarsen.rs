@@ -7,10 +7,12 @@ use crate::graph::in_whole_pieces;
 use crate::machine::Machine;
 
 pub(super) fn coarsen(lowered: &mut Lowered, machine: &Machine) {
-    let nodes = lowered.steps.iter_mut().flat_map(|step| &mut step.nodes);
-    for node in nodes.filter(|node| node.is_coarse && node.piece.is_none()) {
-        let (piece, tiles) =
-            (machine.coarse_piece(node.units), &mut Arc::make_mut(&mut node.origin).tiles);
-        (node.piece, *tiles) = (Some(piece), in_whole_pieces(std::mem::take(tiles), piece));
+    for step in &mut lowered.steps {
+        for node in step.nodes.iter_mut().filter(|node| node.is_coarse && node.piece.is_none()) {
+            let piece = machine.coarse_piece(node.units);
+            node.piece = Some(piece);
+            let origin = Arc::make_mut(&mut node.origin);
+            origin.tiles = in_whole_pieces(std::mem::take(&mut origin.tiles), piece);
+        }
     }
 }

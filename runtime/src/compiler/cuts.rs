@@ -1,43 +1,46 @@
 //! Where a group is best cut, whether into tasks or into blocks.
 
 use super::draft::DraftGroup;
-use super::node::{Node, Port};
+use super::node::Node;
+use super::port::Port;
 use crate::base::arithmetic::gcd;
 use crate::machine::Machine;
 use crate::machine::tuning::TRANSPOSED_LINES;
+use crate::plan::Order;
 
 /// The grains that cuts should fall on multiples of.
 pub(super) fn quantum(group: &DraftGroup, machine: &Machine) -> usize {
-    let grains = |node: &Node| {
-        let split = node.ports().filter(|port| port.split && port.results_of.is_none());
-        let units = split.map(|port| least_units(node, port, machine)).max().unwrap_or(1);
-        units.div_ceil((node.units / group.grains).max(1))
-    };
-    group
-        .calls
-        .iter()
-        .filter(|_| group.strips.is_empty())
-        .map(|node| grains(node))
-        .max()
-        .unwrap_or(1)
-        .max(1)
-        .next_multiple_of(group.multiple)
+    if matches!(group.order, Order::Strips(_)) {
+        return 1;
+    }
+    let mut grains = 1;
+    for node in &group.calls {
+        let grain_units = (node.units / group.grains).max(1);
+        for port in node.ports.iter().filter(|port| port.is_split() && !port.holds_results) {
+            grains = grains.max(least_units(node, port, machine).div_ceil(grain_units));
+        }
+    }
+    grains.next_multiple_of(group.multiple)
 }
 
 /// Whole cache lines of a split field, and whole tiles of a transposing copy.
 fn least_units(node: &Node, port: &Port, machine: &Machine) -> usize {
-    let (line, unit) = (machine.line_bytes(), (port.bytes() / node.units.max(1)).max(1));
-    let whole_lines = if machine.aligns_cuts(unit) { line / gcd(line, unit) } else { 1 };
+    let line = machine.line_bytes();
+    let unit_bytes = (port.bytes() / node.units.max(1)).max(1);
+    let whole_lines =
+        if machine.aligns_cuts(unit_bytes) { line / gcd(line, unit_bytes) } else { 1 };
     if !node.is_copy() || !port.is_scattered() {
         return whole_lines;
     }
-    let layout = &port.operand.layout;
-    let axes = layout.patches().flat_map(|patch| &patch.axes);
-    let across = axes.filter(|axis| axis.stride == 1 && axis.step > 1);
-    let tiles = across.map(|axis| axis.step * axis.len.min(TRANSPOSED_LINES * whole_lines));
-    // Patches that interleave are all visited by every call.
-    let interleaved =
-        layout.patches().filter(|patch| patch.axes.first().is_some_and(|axis| axis.step > 1));
-    let rows = interleaved.count().saturating_mul(whole_lines);
-    tiles.fold(whole_lines.max(rows), usize::max)
+    let mut least = whole_lines;
+    let mut interleaved = 0_usize;
+    for patch in port.layout().patches() {
+        // Such an axis runs along memory, but across the view.
+        for axis in patch.axes.iter().filter(|axis| axis.stride == 1 && axis.step > 1) {
+            least = least.max(axis.step * axis.len.min(TRANSPOSED_LINES * whole_lines));
+        }
+        interleaved += usize::from(patch.axes.first().is_some_and(|axis| axis.step > 1));
+    }
+    // Patches that interleave are all visited by every call, so each should get a line.
+    least.max(interleaved.saturating_mul(whole_lines))
 }

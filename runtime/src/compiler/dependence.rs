@@ -1,26 +1,26 @@
-//! Which nodes depend on one another, and whether they can then be cut alike.
+//! Which groups depend on one another, and whether they can then be cut alike.
 //!
 //! Nodes that conflict belong in one group, which runs them in program order. If every conflict in
-//! a group is between split fields with the same elements in the same order, then equal fractions
-//! of its nodes touch the same elements. So 1024 rows of 8 and then their 8192 elements can be cut
+//! a group is between ports with disjoint access maps and the same elements in the same order, then equal
+//! fractions of its nodes touch the same elements. So 1024 rows of 8 and then their 8192 elements can be cut
 //! into gcd(1024, 8192) grains. After any other conflict the group is one indivisible grain.
 
 use std::collections::HashMap;
 
-use super::node::Port;
-use crate::base::Result;
+use super::port::Port;
 use crate::base::arithmetic::{gcd, lcm};
+use crate::base::{Result, sort_by_key};
 use crate::graph::Variables;
 use crate::machine::tuning::fusion_budget;
 use crate::region::{Access, StridedSet, conflicts_within};
 use crate::view::{Layout, RowShape};
 
-/// One field of some node in a group.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// One port of some node in a group.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Use {
     pub group: usize,
     footprint: usize,
-    split: bool,
+    is_disjoint: bool,
     writes: bool,
 }
 
@@ -30,7 +30,24 @@ impl Use {
     }
 }
 
-/// Numbers the distinct ways in which fields lay out elements.
+/// Leaves each use once, in order of group.
+pub(super) fn drop_repeats(uses: &mut Vec<Use>) {
+    sort_by_key(uses, |used| {
+        4 * used.footprint + 2 * usize::from(used.is_disjoint) + usize::from(used.writes)
+    });
+    sort_by_key(uses, |used| used.group);
+    uses.dedup();
+}
+
+/// Two groups, one of which writes an element that the other uses.
+pub(super) struct Conflict {
+    pub groups: [usize; 2],
+    pub is_cut_alike: bool,
+    /// Its number among those of all the variables.
+    pub element: usize,
+}
+
+/// Numbers the distinct ways in which ports lay out elements.
 #[derive(Default)]
 pub(super) struct Footprints {
     /// Even rows are cut at the same fractions as a slice is; ragged ones are not.
@@ -40,106 +57,83 @@ pub(super) struct Footprints {
 
 impl Footprints {
     pub fn use_of(&mut self, group: usize, port: &Port, variables: &Variables) -> Use {
-        let layout = &without_inner_repeats(&port.operand.layout);
-        let ragged = port.operand.rows.clone().filter(|rows| matches!(rows, RowShape::Ragged(_)));
-        let footprint = *self.numbers.entry((layout.clone(), ragged)).or_insert_with(|| {
-            self.elements.push(variables.elements(layout).collect());
-            self.elements.len() - 1
-        });
-        Use { group, footprint, split: port.is_disjoint(), writes: port.field.direction.writes() }
+        let layout = without_inner_repeats(port.layout());
+        let ragged = port.operand().rows.clone().filter(|rows| matches!(rows, RowShape::Ragged(_)));
+        let new = self.elements.len();
+        let footprint = *self.numbers.entry((layout.clone(), ragged)).or_insert(new);
+        if footprint == new {
+            self.elements.push(variables.elements(&layout).collect());
+        }
+        Use { group, footprint, is_disjoint: port.access.is_disjoint(), writes: port.writes() }
     }
 
-    /// For each of `groups`, whether it conflicts with `next`, and if so whether it is always cut alike.
-    pub fn relations(&self, uses: &[Use], groups: usize, next: &[Use]) -> Result<Vec<Relation>> {
-        let mut relations = vec![Relation::Independent; groups];
-        let next = next.iter().map(|used| used.in_group(groups));
-        self.conflicts(&uses.iter().copied().chain(next).collect::<Vec<_>>(), |a, b, alike, _| {
-            if a.min(b) < groups && a.max(b) == groups {
-                relations[a.min(b)] =
-                    relations[a.min(b)].max(if alike { Relation::Alike } else { Relation::Unlike });
+    /// Visits enough conflicts to connect all the groups that have any. It fails if that would take too long.
+    pub fn conflicts(&self, uses: &[Use], visit: &mut dyn FnMut(Conflict)) -> Result<()> {
+        let mut accesses = Vec::new();
+        for used in uses {
+            for set in &self.elements[used.footprint] {
+                accesses.push(Access { set, writes: used.writes, tag: used });
             }
-        })?;
-        Ok(relations)
-    }
-
-    /// Visits pairs of groups that conflict, with whether they are cut alike there, and an element.
-    fn conflicts(
-        &self,
-        uses: &[Use],
-        mut visit: impl FnMut(usize, usize, bool, usize),
-    ) -> Result<()> {
-        let accesses = uses.iter().flat_map(|used| {
-            let access = move |set| Access { set, writes: used.writes, tag: used };
-            self.elements[used.footprint].iter().map(access)
-        });
-        conflicts_within(fusion_budget(accesses.clone().count()), accesses, |a, b, elements| {
-            visit(
-                a.group,
-                b.group,
-                a.split && b.split && a.footprint == b.footprint,
-                elements.start,
-            );
+        }
+        conflicts_within(fusion_budget(accesses.len()), accesses, |a, b, elements| {
+            let is_cut_alike = a.is_disjoint && b.is_disjoint && a.footprint == b.footprint;
+            visit(Conflict { groups: [a.group, b.group], is_cut_alike, element: elements.start });
             Ok(())
         })
     }
-
-    /// Merges the groups whose `uses` conflict. Returns an element that two of them divide
-    /// differently, if there is one.
-    pub fn merge_conflicting(&self, uses: &[Use], merger: &mut Merger) -> Result<Option<usize>> {
-        let mut unlike_at = None;
-        self.conflicts(uses, |a, b, alike, element| {
-            if !alike && a != b {
-                unlike_at.get_or_insert(element);
-            }
-            merger.link(a, b, alike);
-        })?;
-        Ok(unlike_at)
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Relation {
-    Independent,
-    Alike,
-    Unlike,
 }
 
 /// A view that repeats each element in a run, as a broadcast along rows does, meets the same elements in
 /// each fraction as the view without the repeats, wherever that one can be cut.
 fn without_inner_repeats(layout: &Layout) -> Layout {
-    let run = layout
-        .single()
-        .and_then(|patch| patch.axes.last())
-        .filter(|axis| (axis.step, axis.stride) == (1, 0));
-    let firsts = run.and_then(|run| layout.select(run.len, 0..1, layout.len() / run.len).ok());
-    firsts.unwrap_or_else(|| layout.clone())
+    if let Some(patch) = layout.single()
+        && let Some(run) = patch.axes.last()
+        && (run.step == 1 && run.stride == 0)
+        && let Ok(firsts) = layout.select(run.len, 0..1, layout.len() / run.len)
+    {
+        return firsts;
+    }
+    layout.clone()
 }
 
 /// How finely a group can be cut, and what it costs.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Work {
+pub(super) struct Granularity {
     pub grains: usize,
     /// Cuts fall on multiples of this many grains.
     pub multiple: usize,
     pub cost: usize,
 }
 
-impl Work {
+impl Granularity {
     /// The cost of its largest part that cannot be cut.
     pub fn least_cost(&self) -> usize {
         (self.cost as u128 * self.multiple as u128).div_ceil(self.grains as u128) as usize
     }
+
+    /// Its `multiple`, were it cut into fewer and larger `grains`.
+    fn multiple_in(&self, grains: usize) -> usize {
+        debug_assert!(self.grains.is_multiple_of(grains));
+        self.multiple / gcd(self.multiple, self.grains / grains)
+    }
 }
 
-/// Union-find over groups. A root's entry in `works` is that of its whole set.
+/// Union-find over groups. A root's granularity is that of its whole set.
 pub(super) struct Merger {
     parents: Vec<usize>,
-    works: Vec<Work>,
+    granularities: Vec<Granularity>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Merged {
+    pub groups: Vec<Granularity>,
+    /// For each old group, the new one that holds it.
+    pub numbers: Vec<usize>,
 }
 
 impl Merger {
-    pub fn new(works: Vec<Work>) -> Self {
-        Self { parents: (0..works.len()).collect(), works }
+    pub fn new(granularities: Vec<Granularity>) -> Self {
+        Self { parents: (0..granularities.len()).collect(), granularities }
     }
 
     fn root(&mut self, mut group: usize) -> usize {
@@ -150,30 +144,31 @@ impl Merger {
         group
     }
 
-    fn link(&mut self, a: usize, b: usize, alike: bool) {
-        let (a, b) = (self.root(a), self.root(b));
-        let (root, other) = (a.min(b), a.max(b));
-        let grains = if alike { gcd(self.works[a].grains, self.works[b].grains) } else { 1 };
-        let multiple = |work: Work| work.multiple / gcd(work.multiple, work.grains / grains);
-        let multiple = lcm(multiple(self.works[a]), multiple(self.works[b])).min(grains);
-        self.works[root] = Work { grains, multiple, ..self.works[root] };
-        if root != other {
-            self.parents[other] = root;
-            self.works[root].cost = self.works[root].cost.saturating_add(self.works[other].cost);
-        }
+    pub fn merge(&mut self, groups: [usize; 2], is_cut_alike: bool) {
+        let [a, b] = groups.map(|group| self.root(group));
+        let root = a.min(b);
+        let other = a.max(b);
+        let kept = self.granularities[root];
+        let added = self.granularities[other];
+        let grains = if is_cut_alike { gcd(kept.grains, added.grains) } else { 1 };
+        let multiple = lcm(kept.multiple_in(grains), added.multiple_in(grains)).min(grains);
+        let cost = if root == other { kept.cost } else { kept.cost.saturating_add(added.cost) };
+        self.granularities[root] = Granularity { grains, multiple, cost };
+        self.parents[other] = root;
     }
 
-    /// The merged groups, and which of them each old group belongs to.
-    pub fn finish(mut self) -> (Vec<Work>, Vec<usize>) {
-        let (mut works, mut numbers) = (Vec::new(), Vec::new());
+    pub fn finish(mut self) -> Merged {
+        let mut merged = Merged { groups: Vec::new(), numbers: Vec::new() };
         for group in 0..self.parents.len() {
             let root = self.root(group);
-            numbers.push(if root == group { works.len() } else { numbers[root] });
             if root == group {
-                works.push(self.works[group]);
+                merged.numbers.push(merged.groups.len());
+                merged.groups.push(self.granularities[group]);
+            } else {
+                merged.numbers.push(merged.numbers[root]);
             }
         }
-        (works, numbers)
+        merged
     }
 }
 
@@ -183,11 +178,11 @@ mod tests {
 
     #[test]
     fn merged_groups_keep_the_cuts_that_they_share() {
-        let work = |grains, cost| Work { grains, multiple: 1, cost };
-        let mut merger = Merger::new([1024, 6, 8192, 9, 5].map(|grains| work(grains, 10)).into());
-        merger.link(2, 0, true);
-        merger.link(1, 3, false);
-        let merged = vec![work(1024, 20), work(1, 20), work(5, 10)];
-        assert_eq!(merger.finish(), (merged, vec![0, 1, 0, 1, 2]));
+        let group = |grains, cost| Granularity { grains, multiple: 1, cost };
+        let mut merger = Merger::new([1024, 6, 8192, 9, 5].map(|grains| group(grains, 10)).into());
+        merger.merge([2, 0], true);
+        merger.merge([1, 3], false);
+        let groups = vec![group(1024, 20), group(1, 20), group(5, 10)];
+        assert_eq!(merger.finish(), Merged { groups, numbers: vec![0, 1, 0, 1, 2] });
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use index_vec::{IndexVec, index_vec};
 
-use super::node::Node;
+use super::node::{Node, VariableSet};
 use crate::analysis::{LiveRanges, Point};
 use crate::base::{LabelId, PhaseId, VariableId};
 use crate::graph::{Flow, Variables};
@@ -36,9 +36,15 @@ pub(super) struct LoweredStep {
     pub is_swap: bool,
 }
 
+impl LoweredStep {
+    pub fn of(nodes: Vec<Node>) -> Self {
+        Self { nodes, ..Self::default() }
+    }
+}
+
 impl Lowered {
     pub fn add_step(&mut self, nodes: Vec<Node>) -> Flow<StepId> {
-        Flow::Step(self.steps.push(LoweredStep { nodes, ..LoweredStep::default() }))
+        Flow::Step(self.steps.push(LoweredStep::of(nodes)))
     }
 }
 
@@ -71,29 +77,63 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    pub fn groups_mut(&mut self) -> impl Iterator<Item = &mut DraftGroup> {
-        self.phases.iter_mut().flat_map(|phase| &mut phase.groups)
-    }
-
     /// For each variable, from the first phase or selector that uses it to just past the last.
     pub fn live_ranges(&self) -> IndexVec<VariableId, Range<usize>> {
-        let (mut live, mut ranges) =
-            (LiveRanges::default(), index_vec![0..0; self.variables.len()]);
-        let mut uses = |point| -> Vec<VariableId> {
+        let mut live = LiveRanges::default();
+        let mut uses = |point: Point<'_, PhaseId>| {
+            let mut used = Vec::new();
             match point {
-                Point::Step(&phase) => variables(&self.phases[phase]).collect(),
-                Point::Selector(selector) => selector.operand.layout.variables().collect(),
-                Point::Exchange(exchange) => exchange.variables().collect(),
+                Point::Step(&phase) => {
+                    for node in nodes(&self.phases[phase]) {
+                        used.append(&mut node.used());
+                    }
+                }
+                Point::Selector(selector) => used.extend(selector.operand.layout.variables()),
+                Point::Exchange(exchange) => used.extend(exchange.variables()),
             }
+            used
         };
-        self.programs.iter().for_each(|flows| live.walk::<PhaseId, _>(flows, &mut uses));
-        live.drain().for_each(|(variable, range)| ranges[variable] = range);
+        for program in &self.programs {
+            live.walk(program, &mut uses);
+        }
+        let mut ranges = index_vec![0..0; self.variables.len()];
+        for (variable, range) in live.drain() {
+            ranges[variable] = range;
+        }
         ranges
     }
 }
 
-/// The variables that a phase uses, each as often as it does.
-pub(super) fn variables(phase: &DraftPhase) -> impl Iterator<Item = VariableId> {
-    let nodes = phase.groups.iter().flat_map(|group| &group.calls);
-    nodes.flat_map(|node| node.ports()).flat_map(|port| port.operand.layout.variables())
+/// Group after group.
+pub(super) fn nodes(phase: &DraftPhase) -> Vec<&Node> {
+    let mut nodes: Vec<&Node> = Vec::new();
+    for group in &phase.groups {
+        for node in &group.calls {
+            nodes.push(node);
+        }
+    }
+    nodes
+}
+
+pub(super) fn used_by(phase: &DraftPhase) -> VariableSet {
+    let mut used = VariableSet::new();
+    for node in nodes(phase) {
+        used.extend(node.used());
+    }
+    used
+}
+
+/// Each run of consecutive steps, and each other flow alone.
+pub(super) fn runs<S>(flows: &[Flow<S>]) -> impl Iterator<Item = &[Flow<S>]> {
+    flows.chunk_by(|a, b| matches!((a, b), (Flow::Step(_), Flow::Step(_))))
+}
+
+/// The flows as steps, if they are nothing else.
+pub(super) fn as_steps<S: Copy>(flows: &[Flow<S>]) -> Option<Vec<S>> {
+    let mut steps = Vec::new();
+    for flow in flows {
+        let Flow::Step(step) = flow else { return None };
+        steps.push(*step);
+    }
+    Some(steps)
 }

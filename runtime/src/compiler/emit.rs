@@ -6,13 +6,22 @@ use index_vec::IndexVec;
 
 use super::allocate::Storage;
 use super::draft::{Draft, DraftGroup, DraftPhase};
-use super::node::{Geometry, Node, NodeField, Port};
+use super::geometry::{Geometry, row_starts};
+use super::node::Node;
+use super::port::Port;
 use crate::base::VariableId;
 use crate::cluster::Ranks;
 use crate::machine::Machine;
 use crate::machine::tuning::FEW_TILES;
-use crate::plan::{Buffer, Call, Group, Home, Kernel, Memory, Phase, Plan};
-use crate::vertex::{Binding, Partials, Space, Spacing, Span};
+use crate::plan::{Buffer, Call, Group, Home, Kernel, Memory, Order, Phase, Plan};
+use crate::vertex::{AccessMap, Binding, Partials, Space, Spacing, Span};
+
+struct Emitter<'a> {
+    homes: &'a IndexVec<VariableId, Home>,
+    optimise: bool,
+    /// Those of the last ragged rows. A sparse matrix's columns and values then bring one list into the cache.
+    last_offsets: Arc<[u32]>,
+}
 
 pub(super) fn emit(
     draft: Draft,
@@ -22,20 +31,11 @@ pub(super) fn emit(
     ranks: Option<Ranks>,
 ) -> Plan {
     let Storage { homes, shared_bytes, local_bytes } = storage;
-    let phase = |Phase {
-                     groups,
-                     tasks,
-                     ends,
-                     repeat,
-                     barrier,
-                     blocking,
-                     unblocked,
-                     is_interlude,
-                 }: DraftPhase| {
-        let groups = groups.into_iter().map(|next| group(next, &homes, repeat, optimise)).collect();
-        Phase { groups, tasks, ends, repeat, barrier, blocking, unblocked, is_interlude }
-    };
-    let phases = draft.phases.into_iter().map(phase).collect();
+    let mut emitter = Emitter { homes: &homes, optimise, last_offsets: Arc::default() };
+    let mut phases = IndexVec::new();
+    for phase in draft.phases {
+        phases.push(emitter.phase(phase));
+    }
     Plan {
         programs: draft.programs,
         phases,
@@ -48,114 +48,118 @@ pub(super) fn emit(
     }
 }
 
-type Homes = IndexVec<VariableId, Home>;
-
-fn group(group: DraftGroup, homes: &Homes, repeat: usize, optimise: bool) -> Group {
-    let calls: Vec<_> =
-        group.calls.iter().map(|node| call(node, &group, homes, optimise)).collect();
-    let Group { grains, multiple, block, cost, buffers, prefetches, strips, .. } = group;
-    // Blocks gain nothing where nothing comes back to their data, unless they keep to one part.
-    let has_parts = |binding: &Binding| matches!(binding, Binding::Span(span) if span.split && matches!(span.spacing.as_deref(), Some(Spacing::Parts(_))));
-    let needs_blocks = calls.len() > 1
-        || repeat > 1
-        || !buffers.is_empty()
-        || calls[0].bindings.iter().any(has_parts);
-    Group {
-        calls,
-        grains,
-        multiple,
-        block: if needs_blocks { block } else { grains },
-        cost,
-        buffers,
-        prefetches,
-        strips,
+impl Emitter<'_> {
+    fn phase(&mut self, phase: DraftPhase) -> Phase {
+        let Phase { tasks, ends, repeat, barrier, blocking, unblocked, is_interlude, .. } = phase;
+        let mut groups = Vec::new();
+        for group in phase.groups {
+            groups.push(self.group(group, repeat));
+        }
+        Phase { groups, tasks, ends, repeat, barrier, blocking, unblocked, is_interlude }
     }
-}
 
-fn call(node: &Node, group: &DraftGroup, homes: &Homes, optimise: bool) -> Call {
-    let fallible = matches!(node.kernel, Kernel::Vertex(signature) if signature.fallible);
-    let tiles = node.origin.tiles.len();
-    // A failed call that updates in place cannot be repeated to find its tile.
-    let must_know_tile = node.kernel.updates_in_place() && (fallible || tiles <= FEW_TILES);
-    let mut last_offsets = Arc::default();
-    let binding = |field: &NodeField| match field {
-        NodeField::State(value) => Binding::State(value.clone()),
-        NodeField::Data(port) => binding(port, &group.buffers, homes, &mut last_offsets),
-    };
-    Call {
-        kernel: node.kernel,
-        origin: node.origin.clone(),
-        bindings: node.fields.iter().map(binding).collect(),
-        first_unit: node.first_unit,
-        all_units: node.units,
-        grain_units: node.tick_units.unwrap_or(node.units / group.grains),
-        piece: node.piece,
-        may_be_cut: node.may_be_cut,
-        by_tile: tiles > 1 && (must_know_tile || !optimise),
-        streams: node.streams,
+    fn group(&mut self, group: DraftGroup, repeat: usize) -> Group {
+        let mut calls = Vec::new();
+        for node in &group.calls {
+            calls.push(self.call(node, &group));
+        }
+        let Group { grains, multiple, cost, mut order, .. } = group;
+        if let Order::Blocks(blocks) = &mut order {
+            // Blocks gain nothing where nothing comes back to their data, unless they keep to one part.
+            let comes_back = calls.len() > 1 || repeat > 1 || !blocks.buffers.is_empty();
+            let has_parts =
+                |port: &Port| port.is_split() && matches!(port.geometry(), Geometry::Parts(_));
+            if !comes_back && !group.calls[0].ports.iter().any(has_parts) {
+                blocks.grains = grains;
+            }
+        }
+        Group { calls, grains, multiple, cost, order }
     }
-}
 
-fn binding(
-    port: &Port,
-    buffers: &[Buffer],
-    homes: &Homes,
-    last_offsets: &mut Arc<[u32]>,
-) -> Binding {
-    let (count, width) = (port.operand.units(), port.operand.unit_width().unwrap_or(0));
-    let (split, stride) = (port.split, (width * port.field.element.size) as isize);
-    let (halo, size) = (port.halo, port.field.element.size);
-    if let (Some(piece), Some((variable, first))) =
-        (port.results_of, port.operand.layout.as_dense())
-    {
-        return Binding::Partials(Partials { variable, first, piece, len: width, size });
+    fn call(&mut self, node: &Node, group: &DraftGroup) -> Call {
+        let mut bindings: Vec<Binding> = node.states.iter().cloned().map(Binding::State).collect();
+        for port in &node.ports {
+            bindings.insert(port.field.index, self.binding(port, group.buffers()));
+        }
+        let is_fallible = matches!(node.kernel, Kernel::Vertex(signature) if signature.fallible);
+        let tiles = node.origin.tiles.len();
+        // A failed call that updates in place cannot be repeated to find its tile.
+        let must_know_tile = node.kernel.updates_in_place() && (is_fallible || tiles <= FEW_TILES);
+        Call {
+            kernel: node.kernel,
+            origin: node.origin.clone(),
+            bindings,
+            first_unit: node.first_unit,
+            all_units: node.units,
+            grain_units: node.tick_units.unwrap_or(node.units / group.grains),
+            piece: node.piece,
+            may_be_cut: node.may_be_cut,
+            by_tile: tiles > 1 && (must_know_tile || !self.optimise),
+            streams: node.streams,
+        }
     }
-    let mut span = Span {
-        space: Space::Nowhere,
-        offset: 0,
-        split,
-        halo,
-        count,
-        size,
-        width,
-        stride,
-        spacing: None,
-    };
-    let geometry = match port.geometry() {
-        // A nest counts from its first row, which a window has long left behind.
-        Geometry::Regular { variable, loops, .. }
-            if loops.len() > 1 && matches!(homes[variable].memory, Memory::Windows(_)) =>
+
+    fn binding(&mut self, port: &Port, buffers: &[Buffer]) -> Binding {
+        let size = port.field.element.size;
+        let width = port.operand().unit_width().unwrap_or(0);
+        if port.holds_results
+            && let AccessMap::Split { rate, .. } = port.access
+            && let Some((variable, first)) = port.layout().as_dense()
         {
-            port.row_starts().map_or(Geometry::Scattered, Geometry::Parts)
+            return Binding::Partials(Partials { variable, first, piece: rate, len: width, size });
         }
-        geometry => geometry,
-    };
-    match geometry {
-        Geometry::Parts(starts) => span.spacing = Some(Box::new(Spacing::Parts(starts))),
-        Geometry::Empty => {}
-        Geometry::Scattered => return Binding::Scattered(port.operand.layout.clone()),
-        Geometry::Ragged { variable, offset, ends } => {
-            let offsets = std::iter::once(0).chain(ends.iter().map(|&end| end as u32));
-            // A sparse matrix's columns and values then bring one list into the cache.
-            if !offsets.clone().eq(last_offsets.iter().copied()) {
-                *last_offsets = offsets.collect();
-            }
-            (span.space, span.offset) = (Space::Variable(variable), offset);
-            span.spacing = Some(Box::new(Spacing::Offsets(last_offsets.clone())));
-        }
-        Geometry::Listed(rows) => span.spacing = Some(Box::new(Spacing::Table(rows))),
-        Geometry::Regular { variable, offset, loops } => {
-            (span.space, span.offset) =
+        let nowhere = Span {
+            space: Space::Nowhere,
+            offset: 0,
+            access: port.access,
+            count: port.operand().units(),
+            size,
+            width,
+            stride: (width * size) as isize,
+            spacing: None,
+        };
+        let spaced = |spacing| Span { spacing: Some(Box::new(spacing)), ..nowhere.clone() };
+        Binding::Span(match *port.geometry() {
+            Geometry::Empty => nowhere,
+            Geometry::Even { variable, offset, stride } => {
                 match buffers.binary_search_by_key(&variable, |buffer| buffer.variable) {
-                    Ok(at) => (Space::Local, buffers[at].local),
-                    Err(_) => (Space::Variable(variable), offset),
-                };
-            match loops[..] {
-                [] => {}
-                [only] => span.stride = only.stride,
-                _ => span.spacing = Some(Box::new(Spacing::Nested(loops))),
+                    Ok(at) => {
+                        Span { space: Space::Local, offset: buffers[at].local, stride, ..nowhere }
+                    }
+                    Err(_) => Span { space: Space::Variable(variable), offset, stride, ..nowhere },
+                }
             }
-        }
+            Geometry::Ragged { variable, offset, ref ends } => {
+                let spacing = Spacing::Offsets(self.offsets(ends));
+                Span { space: Space::Variable(variable), offset, ..spaced(spacing) }
+            }
+            // A nest counts from its first row, which a window has long left behind.
+            Geometry::Nested { variable, .. }
+                if matches!(self.homes[variable].memory, Memory::Windows(_)) =>
+            {
+                let Some(starts) = row_starts(port.operand()) else {
+                    return Binding::Scattered(port.layout().clone());
+                };
+                spaced(Spacing::Parts(starts))
+            }
+            Geometry::Nested { variable, offset, ref loops } => Span {
+                space: Space::Variable(variable),
+                offset,
+                ..spaced(Spacing::Nested(loops.clone()))
+            },
+            Geometry::Parts(ref starts) => spaced(Spacing::Parts(starts.clone())),
+            Geometry::Listed(ref rows) => spaced(Spacing::Table(rows.to_vec())),
+            Geometry::Scattered => return Binding::Scattered(port.layout().clone()),
+        })
     }
-    Binding::Span(span)
+
+    /// Where each row begins, and where the last ends.
+    fn offsets(&mut self, ends: &[usize]) -> Arc<[u32]> {
+        let mut offsets = vec![0];
+        offsets.extend(ends.iter().map(|&end| end as u32));
+        if *offsets != *self.last_offsets {
+            self.last_offsets = offsets.into();
+        }
+        self.last_offsets.clone()
+    }
 }

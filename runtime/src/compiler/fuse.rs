@@ -13,14 +13,14 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 
 use super::Mode;
-use super::dependence::{Footprints, Merger, Relation, Use, Work};
-use super::draft::{Draft, DraftGroup, DraftPhase, Lowered, LoweredStep, StepId};
+use super::dependence::{Footprints, Granularity, Merged, Merger, Use, drop_repeats};
+use super::draft::{Draft, DraftGroup, DraftPhase, Lowered, LoweredStep, StepId, as_steps, runs};
 use super::node::Node;
 use crate::base::PhaseId;
 use crate::graph::{Flow, Variables};
 use crate::machine::Machine;
-use crate::machine::tuning::{CALL_COST, MOST_STEPS, SCALAR_BYTES};
-use crate::plan::{Barrier, Group, Kernel, Phase};
+use crate::machine::tuning::{Costs, MOST_STEPS};
+use crate::plan::{Barrier, Group, Phase};
 
 /// Steps that have been fused, and that more may join.
 #[derive(Clone)]
@@ -31,26 +31,12 @@ struct Fused {
     barrier: Barrier,
 }
 
-impl Fused {
-    /// Some of its groups.
-    fn part(&self, is_kept: impl Fn(usize) -> bool) -> Self {
-        let kept: Vec<_> = (0..self.groups.len()).filter(|&group| is_kept(group)).collect();
-        let uses = self
-            .uses
-            .iter()
-            .filter_map(|used| Some(used.in_group(kept.binary_search(&used.group).ok()?)));
-        let groups: Vec<_> = kept.iter().map(|&group| self.groups[group].clone()).collect();
-        let steps = groups.iter().map(|group| group.calls.len()).sum::<usize>().min(self.steps);
-        Self { groups, uses: uses.collect(), steps, barrier: self.barrier.clone() }
-    }
-
-    fn works(&self) -> impl Iterator<Item = Work> {
-        self.groups.iter().map(|group| Work {
-            grains: group.grains,
-            multiple: group.multiple,
-            cost: group.cost,
-        })
-    }
+/// How a step stands to a group, from the least in its way to the most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Relation {
+    Independent,
+    CutAlike,
+    CutDifferently,
 }
 
 struct Fuser<'a> {
@@ -63,187 +49,269 @@ struct Fuser<'a> {
 
 pub(super) fn fuse(lowered: Lowered, mode: Mode, machine: &Machine) -> Draft {
     let Lowered { variables, labels, steps, programs } = lowered;
-    let (footprints, phases) = Default::default();
-    let mut fuser = Fuser { variables: &variables, mode, machine, footprints, phases };
-    let steps = steps.into_iter().map(|step| fuser.with_its_staging(step)).collect();
-    let programs = programs.iter().map(|flows| fuser.flows(flows, &steps)).collect();
+    let mut fuser = Fuser {
+        variables: &variables,
+        mode,
+        machine,
+        footprints: Footprints::default(),
+        phases: IndexVec::new(),
+    };
+    let mut staged_steps = IndexVec::new();
+    for step in steps {
+        staged_steps.push(fuser.with_its_staging(step));
+    }
+    let programs = programs.iter().map(|flows| fuser.flows(flows, &staged_steps)).collect();
     Draft { phases: fuser.phases, variables, labels, programs }
 }
 
 impl Fuser<'_> {
-    fn flows(
-        &mut self,
-        flows: &[Flow<StepId>],
-        steps: &IndexVec<StepId, Vec<Fused>>,
-    ) -> Vec<Flow<PhaseId>> {
-        let (mut phases, mut barrier) = (Vec::new(), Barrier::Control);
-        for run in flows.chunk_by(|a, b| matches!((a, b), (Flow::Step(_), Flow::Step(_)))) {
-            let parts = run
-                .iter()
-                .flat_map(|flow| if let Flow::Step(step) = flow { &steps[*step][..] } else { &[] });
-            let (mut parts, mut fused) = (parts.peekable(), Vec::new());
-            while let Some(next) = parts.next() {
-                self.place(&mut fused, next, parts.peek().copied());
-            }
-            fused.iter_mut().take(1).for_each(|first| first.barrier = barrier.clone());
-            phases.extend(fused.into_iter().map(|fused| {
-                Flow::Step(self.phases.push(Phase::new(fused.groups, fused.barrier)))
-            }));
-            phases.extend(run[0].with_bodies(|body| self.flows(body, steps)));
-            barrier = if matches!(run[0], Flow::Sync) { Barrier::Sync } else { Barrier::Control };
-        }
-        phases
-    }
-
-    /// Adds `next` to the phases so far, where it saves the most traffic.
-    fn place(&self, phases: &mut Vec<Fused>, next: &Fused, after: Option<&Fused>) {
-        if let [.., before, last] = &mut phases[..]
-            && self.should_overtake([before, last], next, after)
-            && self.append(before, next).is_ok()
-        {
-            return;
-        }
-        let outcome =
-            phases.last_mut().map_or(Err(Barrier::Control), |last| self.append(last, next));
-        let Err(barrier) = outcome else { return };
-        let Some([ahead, waiting]) = phases.last().and_then(|last| self.regrouped(last, next))
-        else {
-            return phases.push(Fused { barrier, ..next.clone() });
-        };
-        phases.pop();
-        if ahead.barrier == Barrier::TooLong
-            || phases.last_mut().is_none_or(|before| self.append(before, &ahead).is_err())
-        {
-            phases.push(ahead);
-        }
-        phases.push(Fused { barrier, ..waiting });
-    }
-
-    /// How `next` stands to each group of `fused`. Where that is too costly to find out, it is unlike them all.
-    fn relations(&self, fused: &Fused, next: &Fused) -> Vec<Relation> {
-        let relations = self.footprints.relations(&fused.uses, fused.groups.len(), &next.uses);
-        relations.unwrap_or_else(|_| vec![Relation::Unlike; fused.groups.len()])
-    }
-
-    /// Whether `next` shares data with the phase before some scalar steps that it has no need of, and the
-    /// step `after` it would not rather have it on its own side of them.
-    fn should_overtake(
-        &self,
-        [before, last]: [&Fused; 2],
-        next: &Fused,
-        after: Option<&Fused>,
-    ) -> bool {
-        let relation = |fused, next| self.relations(fused, next).into_iter().max();
-        let is_wanted_after = |after| {
-            relation(next, after) == Some(Relation::Alike)
-                && relation(last, after) > Some(Relation::Independent)
-        };
-        self.mode == Mode::Optimised
-            && last.groups.iter().all(|group| {
-                group.grains == 1 && group.cost <= self.machine.sharing_cost().max(4 * CALL_COST)
-            })
-            && relation(last, next) == Some(Relation::Independent)
-            && relation(before, next) == Some(Relation::Alike)
-            && !after.is_some_and(is_wanted_after)
-    }
-
-    /// `last` as the groups that run ahead, and as those that share data with `next`, fused with it.
-    fn regrouped(&self, last: &Fused, next: &Fused) -> Option<[Fused; 2]> {
-        let relations = (self.mode == Mode::Optimised && last.groups.len() > 1)
-            .then(|| self.relations(last, next))?;
-        (relations.contains(&Relation::Alike) && relations.contains(&Relation::Unlike))
-            .then_some(())?;
-        let [ahead, mut waiting] = [false, true]
-            .map(|waits| last.part(|group| (relations[group] == Relation::Alike) == waits));
-        let [(grain, _), (_, freed)] =
-            [&ahead, &waiting].map(|part| grain_and_total(&Vec::from_iter(part.works())));
-        (self.machine.accepts_running_ahead(grain, freed)
-            && self.append(&mut waiting, next).is_ok())
-        .then_some([ahead, waiting])
-    }
-
     /// A step's nodes share temporaries with their staging piece by piece, so they are fused with
     /// that before anything else.
     fn with_its_staging(&mut self, step: LoweredStep) -> Vec<Fused> {
         let mut parts: Vec<Fused> = Vec::new();
         for nodes in [step.staging_in, step.nodes, step.staging_out] {
-            let Some(next) = self.independent(nodes) else { continue };
+            if nodes.is_empty() {
+                continue;
+            }
+            let next = self.independent(nodes);
             if parts.last_mut().is_none_or(|last| self.append(last, &next).is_err()) {
                 parts.push(next);
             }
         }
-        self.independent(step.whole_staging).into_iter().chain(parts).collect()
+        if !step.whole_staging.is_empty() {
+            parts.insert(0, self.independent(step.whole_staging));
+        }
+        parts
     }
 
-    fn independent(&mut self, nodes: Vec<Node>) -> Option<Fused> {
-        let mut uses = Vec::new();
-        for (group, node) in nodes.iter().enumerate().filter(|_| self.mode == Mode::Optimised) {
-            uses.extend(
-                node.ports().map(|port| self.footprints.use_of(group, port, self.variables)),
-            );
-        }
-        let group = |node: Node| {
+    /// A group for each node.
+    fn independent(&mut self, nodes: Vec<Node>) -> Fused {
+        let mut fused =
+            Fused { groups: Vec::new(), uses: Vec::new(), steps: 1, barrier: Barrier::Control };
+        for node in nodes {
+            if self.mode == Mode::Optimised {
+                for port in &node.ports {
+                    fused.uses.push(self.footprints.use_of(
+                        fused.groups.len(),
+                        port,
+                        self.variables,
+                    ));
+                }
+            }
             // Checked mode needs all of a vertex in one task.
             let grains = if self.mode == Mode::Checked { 1 } else { node.units.max(1) };
-            let (cost, multiple) = (node.cost(), node.piece.unwrap_or(1).min(grains));
-            Group { multiple, ..Group::new(vec![Arc::new(node)], grains, cost) }
+            let multiple = node.piece.unwrap_or(1).min(grains);
+            let cost = node.cost();
+            fused.groups.push(Group { multiple, ..Group::new(vec![Arc::new(node)], grains, cost) });
+        }
+        fused
+    }
+
+    fn flows(
+        &mut self,
+        flows: &[Flow<StepId>],
+        steps: &IndexVec<StepId, Vec<Fused>>,
+    ) -> Vec<Flow<PhaseId>> {
+        let mut formed = Vec::new();
+        let mut barrier = Barrier::Control;
+        for run in runs(flows) {
+            let Some(run) = as_steps(run) else {
+                formed.extend(run[0].with_bodies(|body| self.flows(body, steps)));
+                barrier =
+                    if matches!(run[0], Flow::Sync) { Barrier::Sync } else { Barrier::Control };
+                continue;
+            };
+            let mut phases = Vec::new();
+            for step in run {
+                for part in &steps[step] {
+                    self.place(&mut phases, part);
+                }
+            }
+            if let Some(first) = phases.first_mut() {
+                first.barrier = barrier.clone();
+            }
+            for Fused { groups, barrier, .. } in phases {
+                formed.push(Flow::Step(self.phases.push(Phase::new(groups, barrier))));
+            }
+        }
+        formed
+    }
+
+    /// Adds `next` to the last phase, or to the part of that which it needs, or else as a new phase.
+    fn place(&self, phases: &mut Vec<Fused>, next: &Fused) {
+        let Some(last) = phases.last_mut() else { return phases.push(next.clone()) };
+        let Err(barrier) = self.append(last, next) else { return };
+        let Some(Regrouped { ahead, with_next }) = self.regroup(last, next) else {
+            return phases.push(Fused { barrier, ..next.clone() });
         };
-        let groups: Vec<_> = nodes.into_iter().map(group).collect();
-        (!groups.is_empty()).then_some(Fused { groups, uses, steps: 1, barrier: Barrier::Control })
+        phases.pop();
+        // What was parted only by a phase's length is not tried again.
+        let has_joined_earlier = ahead.barrier != Barrier::TooLong
+            && phases.last_mut().is_some_and(|before| self.append(before, &ahead).is_ok());
+        if !has_joined_earlier {
+            phases.push(ahead);
+        }
+        phases.push(Fused { barrier, ..with_next });
+    }
+
+    /// Parts `last`, if some of its groups could fuse with `next` and others are in the way.
+    fn regroup(&self, last: &Fused, next: &Fused) -> Option<Regrouped> {
+        if self.mode != Mode::Optimised || last.groups.len() < 2 {
+            return None;
+        }
+        let relations = self.relations(last, next)?;
+        if !relations.contains(&Relation::CutAlike)
+            || !relations.contains(&Relation::CutDifferently)
+        {
+            return None;
+        }
+        let ahead = last.part(&|group| relations[group] != Relation::CutAlike);
+        let mut with_next = last.part(&|group| relations[group] == Relation::CutAlike);
+        if !self.machine.accepts_running_ahead(ahead.costs().grain, with_next.costs().total) {
+            return None;
+        }
+        self.append(&mut with_next, next).ok()?;
+        Some(Regrouped { ahead, with_next })
+    }
+
+    /// How `next` stands to each group of `last`, unless that is too costly to find out.
+    fn relations(&self, last: &Fused, next: &Fused) -> Option<Vec<Relation>> {
+        let newcomer = last.groups.len();
+        let mut uses = last.uses.clone();
+        uses.extend(next.uses.iter().map(|used| used.in_group(newcomer)));
+        let mut relations = vec![Relation::Independent; newcomer];
+        let outcome = self.footprints.conflicts(&uses, &mut |conflict| {
+            let [a, b] = conflict.groups;
+            if a.min(b) < newcomer && a.max(b) == newcomer {
+                let found = if conflict.is_cut_alike {
+                    Relation::CutAlike
+                } else {
+                    Relation::CutDifferently
+                };
+                relations[a.min(b)] = relations[a.min(b)].max(found);
+            }
+        });
+        outcome.is_ok().then_some(relations)
     }
 
     /// Appends `next` to `last`, or says why not and changes nothing.
     fn append(&self, last: &mut Fused, next: &Fused) -> Result<(), Barrier> {
         if self.mode != Mode::Optimised {
             return Err(Barrier::Unoptimised);
-        } else if last.steps + next.steps > MOST_STEPS {
+        }
+        if last.steps + next.steps > MOST_STEPS {
             return Err(Barrier::TooLong);
         }
         // At the barrier a small total is free. Beside a stencil, it would keep that out of a wavefront.
-        let is_small_total = |node: &Arc<Node>| {
-            matches!(node.kernel, Kernel::Total { .. }) && node.split_bytes() <= SCALAR_BYTES
-        };
-        if next.groups.iter().flat_map(|group| &group.calls).all(is_small_total)
-            && last.works().any(|work| work.cost > self.machine.sharing_cost())
+        if next.has_only_scalar_totals()
+            && last.groups.iter().any(|group| group.cost > self.machine.sharing_cost())
         {
             return Err(Barrier::TooCoarse);
         }
-        let mut uses = [&last.uses[..], &next.uses].concat();
-        uses[last.uses.len()..].iter_mut().for_each(|used| used.group += last.groups.len());
-        let works: Vec<Work> = last.works().chain(next.works()).collect();
-        let (before, after) = works.split_at(last.groups.len());
-        let apart = [grain_and_total(before), grain_and_total(after)];
+        let mut uses = last.uses.clone();
+        uses.extend(next.uses.iter().map(|used| used.in_group(last.groups.len() + used.group)));
+        let merged = self.merge_conflicting(last, next, &uses)?;
 
-        let mut merger = Merger::new(works);
-        let unlike_at = self.footprints.merge_conflicting(&uses, &mut merger);
-        let unlike_at = unlike_at.map_err(|_too_irregular| Barrier::TooCoarse)?;
-        let (works, numbers) = merger.finish();
-        if !self.machine.accepts_fusion(grain_and_total(&works), apart) {
-            let name = unlike_at.map(|element| self.variables.holding(element).name.clone());
-            return Err(name.map_or(Barrier::TooCoarse, Barrier::Conflict));
+        let mut groups: Vec<DraftGroup> = Vec::new();
+        for &Granularity { grains, multiple, cost } in &merged.groups {
+            groups.push(Group { multiple, ..Group::new(Vec::new(), grains, cost) });
         }
-
-        let empty = |work: &Work| Group {
-            multiple: work.multiple,
-            ..Group::new(Vec::new(), work.grains, work.cost)
-        };
-        let old = std::mem::replace(&mut last.groups, works.iter().map(empty).collect());
-        for (group, &number) in old.into_iter().chain(next.groups.iter().cloned()).zip(&numbers) {
-            match &mut last.groups[number].calls {
-                calls if calls.is_empty() => *calls = group.calls,
-                calls => calls.extend(group.calls),
-            }
+        let (old_numbers, new_numbers) = merged.numbers.split_at(last.groups.len());
+        for (group, &number) in last.groups.iter_mut().zip(old_numbers) {
+            groups[number].calls.append(&mut group.calls);
         }
-        uses.iter_mut().for_each(|used| used.group = numbers[used.group]);
-        uses.sort();
-        uses.dedup();
-        (last.uses, last.steps) = (uses, last.steps + next.steps);
+        for (group, &number) in next.groups.iter().zip(new_numbers) {
+            groups[number].calls.extend_from_slice(&group.calls);
+        }
+        for used in &mut uses {
+            used.group = merged.numbers[used.group];
+        }
+        drop_repeats(&mut uses);
+        last.groups = groups;
+        last.uses = uses;
+        last.steps += next.steps;
         Ok(())
+    }
+
+    /// The groups of both, with those whose `uses` conflict made one, if that leaves enough to share out.
+    fn merge_conflicting(
+        &self,
+        last: &Fused,
+        next: &Fused,
+        uses: &[Use],
+    ) -> Result<Merged, Barrier> {
+        let mut granularities = last.granularities();
+        granularities.append(&mut next.granularities());
+        let mut merger = Merger::new(granularities);
+        let mut first_misfit = None;
+        let outcome = self.footprints.conflicts(uses, &mut |conflict| {
+            if !conflict.is_cut_alike && conflict.groups[0] != conflict.groups[1] {
+                first_misfit.get_or_insert(conflict.element);
+            }
+            merger.merge(conflict.groups, conflict.is_cut_alike);
+        });
+        outcome.map_err(|_too_irregular| Barrier::TooCoarse)?;
+        let merged = merger.finish();
+        if self.machine.accepts_fusion(costs(&merged.groups), [last.costs(), next.costs()]) {
+            return Ok(merged);
+        }
+        Err(match first_misfit {
+            Some(element) => Barrier::Conflict(self.variables.holding(element).name.clone()),
+            None => Barrier::TooCoarse,
+        })
     }
 }
 
-/// The cost of the costliest grain, which no number of threads can shorten, and of the whole.
-fn grain_and_total(works: &[Work]) -> (usize, usize) {
-    let grain = works.iter().map(Work::least_cost).fold(1, usize::max);
-    (grain, works.iter().map(|work| work.cost).fold(0, usize::saturating_add))
+/// A phase in two: the groups that run ahead, and those that wait and have been fused with the next step.
+struct Regrouped {
+    ahead: Fused,
+    with_next: Fused,
+}
+
+impl Fused {
+    /// Some of its groups.
+    fn part(&self, is_kept: &dyn Fn(usize) -> bool) -> Self {
+        let mut part =
+            Self { groups: Vec::new(), uses: Vec::new(), steps: 0, barrier: self.barrier.clone() };
+        let mut numbers = vec![None; self.groups.len()];
+        for (at, group) in self.groups.iter().enumerate().filter(|&(at, _)| is_kept(at)) {
+            numbers[at] = Some(part.groups.len());
+            part.groups.push(group.clone());
+            part.steps = self.steps.min(part.steps + group.calls.len());
+        }
+        for used in &self.uses {
+            if let Some(number) = numbers[used.group] {
+                part.uses.push(used.in_group(number));
+            }
+        }
+        part
+    }
+
+    fn has_only_scalar_totals(&self) -> bool {
+        self.groups
+            .iter()
+            .all(|group| group.calls.iter().all(|node| node.is_total() && node.is_scalar()))
+    }
+
+    fn granularities(&self) -> Vec<Granularity> {
+        let of = |&Group { grains, multiple, cost, .. }: &DraftGroup| Granularity {
+            grains,
+            multiple,
+            cost,
+        };
+        self.groups.iter().map(of).collect()
+    }
+
+    fn costs(&self) -> Costs {
+        costs(&self.granularities())
+    }
+}
+
+fn costs(groups: &[Granularity]) -> Costs {
+    let mut costs = Costs { grain: 1, total: 0 };
+    for group in groups {
+        costs.grain = costs.grain.max(group.least_cost());
+        costs.total = costs.total.saturating_add(group.cost);
+    }
+    costs
 }

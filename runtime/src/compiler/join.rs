@@ -6,10 +6,12 @@
 use std::sync::Arc;
 
 use super::draft::Lowered;
-use super::node::{Node, NodeField, Port};
+use super::node::Node;
+use super::port::Port;
+use crate::base::sort_by_key;
 use crate::graph::TileRun;
 use crate::plan::Kernel;
-use crate::vertex::FieldKind;
+use crate::vertex::{FieldKind, Signature};
 use crate::view::{Layout, Operand, Patch, RowShape};
 
 pub(super) fn join(lowered: &mut Lowered) {
@@ -20,46 +22,44 @@ pub(super) fn join(lowered: &mut Lowered) {
 
 /// The nodes of one compute set, in some order, joined where they can be.
 fn joined(nodes: Vec<Node>) -> Vec<Node> {
-    // A vertex that takes a `Piece` would see its start change.
-    let joinable = |node: &Node| matches!(node.kernel, Kernel::Vertex(vertex) if vertex.is_split() && !vertex.uses_piece && node.piece.is_none() && !node.is_coarse);
-    let (mut pieces, others): (Vec<Node>, Vec<Node>) = nodes.into_iter().partition(joinable);
-    pieces.sort_by_cached_key(|node| {
-        let leader = node
-            .ports()
-            .filter(|port| port.split)
-            .min_by_key(|port| !port.field.direction.writes());
-        let first = leader.and_then(|port| port.operand.layout.patches().next());
-        (node.origin.label.id, first.map(|patch| (patch.variable, patch.offset)))
+    let (mut pieces, mut others): (Vec<Node>, Vec<Node>) = nodes.into_iter().partition(is_joinable);
+    // Pieces that continue one another come to stand side by side.
+    sort_by_key(&mut pieces, |node| leading_patch(node).map_or(0, |patch| patch.offset));
+    sort_by_key(&mut pieces, |node| {
+        leading_patch(node).map_or(0, |patch| patch.variable.index() + 1)
     });
-    pieces.dedup_by(|next, node| absorb(node, next).is_some());
-    pieces.extend(others);
+    sort_by_key(&mut pieces, |node| node.origin.label.id.index());
+    pieces.dedup_by(|next, node| absorb(node, next));
+    pieces.append(&mut others);
     pieces
 }
 
-fn absorb(node: &mut Node, next: &Node) -> Option<()> {
-    let Kernel::Vertex(signature) = node.kernel else { return None };
-    (node.origin.label.id == next.origin.label.id).then_some(())?;
-    let mut extended = Vec::new();
-    for ((at, pair), slot) in
-        node.fields.iter().zip(&next.fields).enumerate().zip(signature.slots())
-    {
-        match (pair, &slot.kind) {
-            ((NodeField::State(a), NodeField::State(b)), FieldKind::State { same, .. })
-                if same(&**a, &**b) => {}
-            ((NodeField::Data(a), NodeField::Data(b)), _) if a.split => {
-                let operand = if a.halo + b.halo == 0 {
-                    continued(&a.operand, &b.operand)
-                } else {
-                    overlapped(a, b)
-                };
-                extended.push((at, Port { operand: operand?, ..a.clone() }));
-            }
-            ((NodeField::Data(a), NodeField::Data(b)), _) if a.operand == b.operand => {}
-            _ => return None,
-        }
+/// A vertex that takes a `Piece` would see its start change.
+fn is_joinable(node: &Node) -> bool {
+    let Kernel::Vertex(signature) = node.kernel else { return false };
+    signature.is_split() && !signature.uses_piece && node.piece.is_none() && !node.is_coarse
+}
+
+/// Where the first split port that is written begins or, if none is, the first split one.
+fn leading_patch(node: &Node) -> Option<&Patch> {
+    let leader =
+        node.ports.iter().filter(|port| port.is_split()).min_by_key(|port| !port.writes())?;
+    leader.layout().patches().next()
+}
+
+/// Extends `node` by `next`, or returns false and changes nothing.
+fn absorb(node: &mut Node, next: &Node) -> bool {
+    let Kernel::Vertex(signature) = node.kernel else { return false };
+    if node.origin.label.id != next.origin.label.id || !have_equal_state(signature, node, next) {
+        return false;
     }
-    for (at, port) in extended {
-        node.fields[at] = NodeField::Data(port);
+    let mut operands = Vec::new();
+    for (first, second) in node.ports.iter().zip(&next.ports) {
+        let Some(both) = one_operand_for(first, second, node.units) else { return false };
+        operands.push(both);
+    }
+    for (port, operand) in node.ports.iter_mut().zip(operands) {
+        port.connect(operand);
     }
     let tiles = &mut Arc::make_mut(&mut node.origin).tiles;
     for &TileRun { end, tile } in &next.origin.tiles {
@@ -67,27 +67,51 @@ fn absorb(node: &mut Node, next: &Node) -> Option<()> {
         tiles.push(TileRun { end: node.units + end, tile });
     }
     node.units += next.units;
-    Some(())
+    true
 }
 
-/// As [`continued`], if the halo of the first is how the second begins.
-fn overlapped(first: &Port, second: &Port) -> Option<Operand> {
-    let (own, all) = (first.operand.units() - first.halo, first.operand.units());
-    let is_shared = first.halo == second.halo
-        && first.operand.narrowed(own..all) == second.operand.narrowed(0..second.halo);
-    is_shared.then(|| continued(&first.operand.narrowed(0..own), &second.operand))?
+fn have_equal_state(signature: &Signature, first: &Node, second: &Node) -> bool {
+    let mut pairs = first.states.iter().zip(&second.states);
+    for field in signature.fields {
+        if let FieldKind::State { same, .. } = field.kind
+            && let Some((a, b)) = pairs.next()
+            && !same(&**a, &**b)
+        {
+            return false;
+        }
+    }
+    true
+}
+
+/// What a port of the joined node would be connected to. The first node has so many `units`.
+fn one_operand_for(first: &Port, second: &Port, units: usize) -> Option<Operand> {
+    if first.access != second.access {
+        return None;
+    }
+    if !first.is_split() {
+        return (first.operand() == second.operand()).then(|| first.operand().clone());
+    }
+    if first.access.is_disjoint() {
+        return continued(first.operand(), second.operand());
+    }
+    // What the first reaches past its own units must be how the second begins.
+    let shared = units..first.operand().units();
+    if first.operand().narrowed(shared.clone()) != second.operand().narrowed(0..shared.len()) {
+        return None;
+    }
+    continued(&first.operand().narrowed(0..units), second.operand())
 }
 
 /// One operand for both, if it is regular and needs no staging that they did not.
 fn continued(first: &Operand, second: &Operand) -> Option<Operand> {
-    let width = first.unit_width().filter(|&width| Some(width) == second.unit_width())?;
-    let (head, tail) = (first.layout.single()?, second.layout.single()?);
-    let len = first
-        .layout
-        .len()
-        .checked_add(second.layout.len())
-        .filter(|&len| len <= isize::MAX as usize / 2)?;
-    let both = head.merged(&Patch { position: first.layout.len(), ..tail.clone() })?;
+    let width = first.unit_width()?;
+    let len = first.layout.len().checked_add(second.layout.len())?;
+    if second.unit_width() != Some(width) || len > isize::MAX as usize / 2 {
+        return None;
+    }
+    let head = first.layout.single()?;
+    let tail = Patch { position: first.layout.len(), ..second.layout.single()?.clone() };
+    let both = head.merged(&tail)?;
     if first.rows.is_none() && head.is_dense() && !both.is_dense() {
         return None;
     }

@@ -3,24 +3,32 @@
 //! Nothing here is trusted: a mistake gives wrong numbers or a plan that the verifier refuses.
 #![forbid(unsafe_code)]
 
-mod allocate;
-mod blocks;
+// What the passes share.
 mod buffers;
-mod coarsen;
 mod cuts;
 mod dependence;
-mod digest;
 mod draft;
+mod geometry;
+mod node;
+mod port;
+mod print;
+mod unroll;
+
+// The passes.
+mod allocate;
+mod blocks;
+mod coarsen;
+mod digest;
 mod emit;
 mod formulas;
 mod fuse;
 mod interludes;
 mod join;
 mod lower;
-mod node;
 mod partition;
 mod prefetch;
 mod reduce;
+mod scalars;
 mod shrink;
 mod sink;
 mod stage;
@@ -28,6 +36,11 @@ mod stream;
 mod swaps;
 mod tasks;
 mod wavefront;
+
+#[cfg(test)]
+mod fixtures;
+
+use std::fmt::Display;
 
 use crate::base::Result;
 use crate::cluster::Ranks;
@@ -45,40 +58,67 @@ pub(crate) enum Mode {
 }
 
 /// On a cluster it makes one rank's plan, and a digest of all that the ranks must have in common.
+///
+/// After each pass that runs, `show` is given its name and the draft.
 pub(crate) fn compile(
     graph: &Graph,
     programs: &[Program],
     mode: Mode,
     machine: &Machine,
     ranks: Option<Ranks>,
+    show: &mut dyn FnMut(&str, &dyn Display),
 ) -> Result<(Plan, u64)> {
     let optimise = mode == Mode::Optimised;
     let mut lowered = lower::lower(graph, programs)?;
+    show("lower", &lowered);
     if optimise {
         join::join(&mut lowered);
+        show("join", &lowered);
     }
     swaps::resolve_swaps(&mut lowered, optimise)?;
+    show("swaps", &lowered);
     reduce::reduce(&mut lowered)?;
-    let digest = ranks.map_or(0, |ranks| digest::digest(&lowered, mode, ranks));
+    show("reduce", &lowered);
+    if optimise {
+        scalars::delay_scalars(&mut lowered);
+        show("scalars", &lowered);
+    }
+    let mut digest = 0;
     if let Some(ranks) = ranks {
+        digest = digest::digest(&lowered, mode, ranks);
         partition::partition(&mut lowered, graph, ranks, optimise)?;
+        show("partition", &lowered);
     }
     formulas::evaluate(&mut lowered, ranks)?;
+    show("formulas", &lowered);
     coarsen::coarsen(&mut lowered, machine);
+    show("coarsen", &lowered);
     stage::stage(&mut lowered)?;
+    show("stage", &lowered);
+
     let mut draft = fuse::fuse(lowered, mode, machine);
+    show("fuse", &draft);
     if optimise {
         wavefront::form_wavefronts(&mut draft, machine);
+        show("wavefront", &draft);
     }
     sink::sink_loops(&mut draft, optimise);
+    show("sink", &draft);
     tasks::cut_tasks(&mut draft, machine);
+    show("tasks", &draft);
     blocks::cut_blocks(&mut draft, machine);
+    show("blocks", &draft);
     if optimise {
-        interludes::mark_interludes(&mut draft, machine);
+        interludes::mark_interludes(&mut draft);
+        show("interludes", &draft);
         shrink::shrink(&mut draft, machine);
-        stream::stream(&mut draft, machine);
+        show("shrink", &draft);
+        stream::stream(&mut draft, machine)?;
+        show("stream", &draft);
         prefetch::prefetch(&mut draft, machine);
+        show("prefetch", &draft);
     }
     let storage = allocate::allocate(&mut draft, optimise)?;
+    show("allocate", &draft);
     Ok((emit::emit(draft, storage, optimise, machine, ranks), digest))
 }

@@ -1,24 +1,27 @@
 //! A node: one vertex or copy, as the passes see it. It becomes a call once it has addresses.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::panic::Location;
 use std::sync::Arc;
 
-use crate::base::limits::MAX_PIECES;
+use super::port::Port;
 use crate::base::{ElementType, VariableId};
 use crate::graph::TileRun;
-use crate::machine::tuning::{CALL_COST, FEW_PARTS, MOST_LISTED_ROWS};
-use crate::plan::{Kernel, Label, Origin, TensorField};
-use crate::region::{Loop, StridedSet};
-use crate::vertex::{Row, SharedState};
-use crate::view::{Axis, Layout, Operand, Patch, RowShape};
+use crate::machine::tuning::CALL_COST;
+use crate::plan::{Kernel, Label, Origin};
+use crate::vertex::{AccessMap, SharedState};
+use crate::view::Operand;
+
+pub(super) type VariableSet = BTreeSet<VariableId>;
 
 #[derive(Clone, Debug)]
 pub(super) struct Node {
     pub kernel: Kernel,
     pub origin: Arc<Origin>,
-    /// One for each of the kernel's fields.
-    pub fields: Vec<NodeField>,
+    /// The kernel's tensor fields and its state, each in order.
+    pub ports: Vec<Port>,
+    pub states: Vec<SharedState>,
     /// The length of the split fields, or one.
     pub units: usize,
     /// The number of its first unit in the whole vertex, of which a rank may run a part.
@@ -35,145 +38,23 @@ pub(super) struct Node {
     pub tick_units: Option<usize>,
 }
 
-#[derive(Clone, Debug)]
-pub(super) enum NodeField {
-    State(SharedState),
-    Data(Port),
-}
-
-/// A tensor field with what it is connected to.
-#[derive(Clone, Debug)]
-pub(super) struct Port {
-    pub field: TensorField,
-    pub split: bool,
-    /// The units by which it is longer than the node, if it is split.
-    pub halo: usize,
-    /// If it holds the results of a reduced field, one in each row: the units of a piece.
-    pub results_of: Option<usize>,
-    pub operand: Operand,
-}
-
-/// Where a port's units lie. Offsets and strides are in bytes.
-pub(super) enum Geometry {
-    Empty,
-    /// Each unit is contiguous, and they are reached by these loops.
-    Regular {
-        variable: VariableId,
-        offset: usize,
-        loops: Vec<Loop>,
-    },
-    /// Rows in a few regular parts: the first element of each.
-    Parts(Layout),
-    /// Rows that lie end to end from there, and the position at which each ends.
-    Ragged {
-        variable: VariableId,
-        offset: usize,
-        ends: Arc<[usize]>,
-    },
-    Listed(Vec<Row>),
-    /// Some unit is not contiguous, or the elements of a slice are not.
-    Scattered,
-}
-
-impl Port {
-    pub fn new(field: TensorField, split: bool, operand: Operand) -> Self {
-        Self { field, split, halo: 0, results_of: None, operand }
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.operand.layout.len() * self.field.element.size
-    }
-
-    /// Whether each unit of its node touches just its own part.
-    pub fn is_disjoint(&self) -> bool {
-        self.split && self.halo == 0
-    }
-
-    pub fn is_scattered(&self) -> bool {
-        matches!(self.geometry(), Geometry::Scattered)
-    }
-
-    pub fn geometry(&self) -> Geometry {
-        let (layout, size) = (&self.operand.layout, self.field.element.size);
-        let Some(first_variable) = layout.variables().next() else { return Geometry::Empty };
-        if let (Some((variable, offset)), Some(width)) =
-            (layout.as_dense(), self.operand.unit_width())
-        {
-            let units = Loop { count: self.operand.units(), stride: (width * size) as isize };
-            return Geometry::Regular { variable, offset: offset * size, loops: vec![units] };
-        }
-        let Some(rows) = &self.operand.rows else { return Geometry::Scattered };
-        if let (RowShape::Ragged(ends), Some((variable, offset))) = (rows, layout.as_dense())
-            && u32::try_from(layout.len()).is_ok()
-        {
-            return Geometry::Ragged { variable, offset: offset * size, ends: ends.clone() };
-        }
-        let locate = |row: usize| {
-            let positions = rows.positions(row..row + 1);
-            let (variable, offset) = match positions.is_empty() {
-                true => (first_variable, 0),
-                false => layout.dense_at(&positions)?,
-            };
-            Some(Row { variable, offset: offset * size, len: positions.len() })
-        };
-        let listed = || {
-            let count = Some(rows.count()).filter(|&count| {
-                count <= MAX_PIECES.min(MOST_LISTED_ROWS.max(4 * layout.patches().len()))
-                    || matches!(rows, RowShape::Ragged(_))
-            })?;
-            (0..count).map(locate).collect::<Option<_>>().map(Geometry::Listed)
-        };
-        locate(0)
-            .and_then(|_| {
-                self.regular_rows()
-                    .or_else(|| self.row_starts().map(Geometry::Parts))
-                    .or_else(listed)
-            })
-            .unwrap_or(Geometry::Scattered)
-    }
-
-    /// The first element of each row, if each is contiguous and they fall into a few regular parts.
-    pub fn row_starts(&self) -> Option<Layout> {
-        let Some(RowShape::Uniform { width, count }) = self.operand.rows else { return None };
-        let layout =
-            Some(&self.operand.layout).filter(|layout| layout.patches().len() <= FEW_PARTS)?;
-        let has_whole_rows = |patch: &Patch| {
-            let along_rows = patch.axes.iter().filter(|axis| !axis.step.is_multiple_of(width));
-            width == 1 || along_rows.eq([&Axis::dense(width)])
-        };
-        let patches = layout.aligned_within([width], FEW_PARTS)?;
-        let starts = patches
-            .iter()
-            .all(has_whole_rows)
-            .then(|| layout.select(width, 0..1, count).ok())??;
-        // Parts may line up as one loop whose rows overlap, which the verifier cannot follow.
-        let is_nested = |patch: &Patch| {
-            let loops = patch.axes.iter().map(|axis| Loop { count: axis.len, stride: axis.stride });
-            StridedSet::new(patch.offset, width, loops).is_nested()
-        };
-        let are_nested = starts.patches().all(is_nested);
-        are_nested.then_some(starts)
-    }
-
-    /// Given that the first row is contiguous.
-    fn regular_rows(&self) -> Option<Geometry> {
-        let Some(RowShape::Uniform { width, .. }) = self.operand.rows else { return None };
-        self.operand.layout.single()?;
-        let [patch] = self.operand.layout.aligned_within([width], 1)?.try_into().ok()?;
-        let size = self.field.element.size;
-        let between_rows = patch.axes.iter().filter(|axis| axis.step.is_multiple_of(width));
-        let as_loop = |axis: &Axis| Loop { count: axis.len, stride: axis.stride * size as isize };
-        let loops = between_rows.map(as_loop).collect();
-        Some(Geometry::Regular { variable: patch.variable, offset: patch.offset * size, loops })
-    }
-}
-
 impl Node {
-    pub fn new(kernel: Kernel, origin: Origin, fields: Vec<NodeField>, units: usize) -> Self {
+    /// A node with no state, whose tensor fields are connected in order.
+    pub fn new(
+        kernel: Kernel,
+        origin: Origin,
+        operands: Vec<(AccessMap, Operand)>,
+        units: usize,
+    ) -> Self {
+        let mut ports = Vec::new();
+        for (field, (access, operand)) in kernel.tensor_fields().zip(operands) {
+            ports.push(Port::new(field, access, operand));
+        }
         Self {
             kernel,
             origin: Arc::new(origin),
-            fields,
+            ports,
+            states: Vec::new(),
             units,
             first_unit: 0,
             piece: None,
@@ -190,94 +71,105 @@ impl Node {
         label: &Arc<Label>,
         location: &'static Location<'static>,
     ) -> Self {
-        let kernel = Kernel::Copy(element);
-        let port = |(field, side): (TensorField, &Operand)| {
-            NodeField::Data(Port::new(field, true, Operand { rows: None, ..side.clone() }))
-        };
+        debug_assert_eq!(from.layout.len(), to.layout.len());
+        let side = |side: &Operand| (AccessMap::ONE_TO_ONE, Operand { rows: None, ..side.clone() });
         let origin = Origin { label: label.clone(), tiles: Vec::new(), location };
-        Self::new(
-            kernel,
-            origin,
-            kernel.tensor_fields().zip([from, to]).map(port).collect(),
-            from.layout.len(),
-        )
+        Self::new(Kernel::Copy(element), origin, vec![side(from), side(to)], from.layout.len())
     }
 
     pub fn is_copy(&self) -> bool {
         matches!(self.kernel, Kernel::Copy(_))
     }
 
-    pub fn ports(&self) -> impl Iterator<Item = &Port> + Clone {
-        self.fields.iter().filter_map(|field| match field {
-            NodeField::Data(port) => Some(port),
-            NodeField::State(_) => None,
-        })
+    pub fn is_vertex(&self) -> bool {
+        matches!(self.kernel, Kernel::Vertex(_))
     }
 
-    pub fn ports_mut(&mut self) -> impl Iterator<Item = &mut Port> {
-        self.fields.iter_mut().filter_map(|field| match field {
-            NodeField::Data(port) => Some(port),
-            NodeField::State(_) => None,
-        })
-    }
-
-    /// The units of one of its ports that go with some of its own.
-    pub fn port_units(&self, port: &Port, units: &Range<usize>) -> Range<usize> {
-        match port.results_of {
-            _ if !port.split || units.len() >= self.units => 0..port.operand.units(),
-            Some(piece) => units.start / piece..units.end.div_ceil(piece),
-            None => units.start..units.end + port.halo,
-        }
+    /// The units of one of its ports that go with some of its own. A node with none counts as having one.
+    pub fn image(&self, port: &Port, units: &Range<usize>) -> Range<usize> {
+        if units.len() >= self.units { 0..port.operand().units() } else { port.image(units) }
     }
 
     /// Just some of the units, which are whole pieces if it has those.
     pub fn narrowed(&self, units: &Range<usize>) -> Self {
+        debug_assert!(units.start.is_multiple_of(self.piece.unwrap_or(1)));
         let mut part = self.clone();
         if units.len() >= self.units {
             return part;
         }
-        for port in part.ports_mut().filter(|port| port.split) {
-            let narrowed = port.operand.narrowed(self.port_units(port, units));
+        for port in part.ports.iter_mut().filter(|port| port.is_split()) {
+            let mut narrowed = port.operand().narrowed(port.image(units));
             // Results keep their home even if they are empty.
-            if port.results_of.is_none() || narrowed.layout.len() > 0 {
-                port.operand.layout = narrowed.layout;
+            if port.holds_results && narrowed.layout.len() == 0 {
+                narrowed.layout = port.layout().clone();
             }
-            port.operand.rows = narrowed.rows;
+            port.connect(narrowed);
         }
-        let Origin { label, tiles, location } = &*self.origin;
-        let first = tiles.partition_point(|run| run.end <= units.start);
-        let runs =
-            tiles.iter().take(tiles.partition_point(|run| run.end < units.end) + 1).skip(first);
-        let tiles =
-            runs.map(|run| TileRun { end: run.end.min(units.end) - units.start, ..*run }).collect();
-        let origin = Arc::new(Origin { label: label.clone(), tiles, location });
-        Self { origin, units: units.len(), first_unit: self.first_unit + units.start, ..part }
+        let runs = &self.origin.tiles;
+        let first = runs.partition_point(|run| run.end <= units.start);
+        let mut tiles = Vec::new();
+        for run in &runs[first..] {
+            tiles.push(TileRun { end: run.end.min(units.end) - units.start, tile: run.tile });
+            if run.end >= units.end {
+                break;
+            }
+        }
+        let Origin { label, location, .. } = &*self.origin;
+        part.origin = Arc::new(Origin { label: label.clone(), tiles, location });
+        part.units = units.len();
+        part.first_unit += units.start;
+        part
     }
 
-    /// The variables of its ports, with repeats.
-    pub fn used(&self) -> impl Iterator<Item = VariableId> {
-        self.ports().flat_map(|port| port.operand.layout.variables())
+    /// The variables of its ports, some perhaps more than once.
+    pub fn used(&self) -> Vec<VariableId> {
+        self.variables_of(|_| true)
     }
 
-    pub fn written(&self) -> impl Iterator<Item = VariableId> {
-        self.ports()
-            .filter(|port| port.field.direction.writes())
-            .flat_map(|port| port.operand.layout.variables())
+    pub fn written(&self) -> Vec<VariableId> {
+        self.variables_of(Port::writes)
+    }
+
+    fn variables_of(&self, is_wanted: fn(&Port) -> bool) -> Vec<VariableId> {
+        let mut variables = Vec::new();
+        for port in self.ports.iter().filter(|port| is_wanted(port)) {
+            variables.extend(port.layout().variables());
+        }
+        variables
+    }
+
+    pub fn uses_any(&self, variables: &VariableSet) -> bool {
+        self.used().iter().any(|used| variables.contains(used))
+    }
+
+    pub fn bytes_of(&self, is_wanted: fn(&Port) -> bool) -> usize {
+        let mut bytes = 0_usize;
+        for port in self.ports.iter().filter(|port| is_wanted(port)) {
+            bytes = bytes.saturating_add(port.bytes());
+        }
+        bytes
     }
 
     pub fn split_bytes(&self) -> usize {
-        self.ports().filter(|port| port.split).map(Port::bytes).fold(0, usize::saturating_add)
+        self.bytes_of(Port::is_split)
     }
 
     pub fn whole_bytes(&self) -> usize {
-        self.ports().filter(|port| !port.split).map(Port::bytes).fold(0, usize::saturating_add)
+        self.bytes_of(|port| !port.is_split())
     }
 
     /// Roughly the bytes that running it touches. A split vertex is taken to read no more of its
     /// whole fields than of its split ones, as a look-up in a table does.
     pub fn cost(&self) -> usize {
-        let (split, whole) = (self.split_bytes(), self.whole_bytes());
-        let whole = if split > 0 && !self.is_coarse { whole.min(split) } else { whole };
+        let split = self.split_bytes();
+        let mut whole = self.whole_bytes();
+        if split > 0 && !self.is_coarse {
+            whole = whole.min(split);
+        }
         split.saturating_add(whole).saturating_add(CALL_COST)
     }
+}
+
+pub(super) fn total_cost(nodes: &[Node]) -> usize {
+    nodes.iter().map(Node::cost).fold(0, usize::saturating_add)
 }

@@ -1,133 +1,113 @@
-//! Reduce: a reduced field becomes a temporary with a row for each piece, and a later node totals the rows.
+//! Reduce: a reduced field becomes a temporary with a row for each piece, and the next step totals the rows.
 //!
-//! The temporary is cut with the split fields, so the vertex fuses with its neighbours like any other. A small
-//! total waits until some step needs it, and so parts no stencil from the next.
+//! The temporary is cut with the split fields, so the vertex fuses with its neighbours like any other.
 
-use crate::machine::tuning::{MOST_STEPS, SCALAR_BYTES};
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::draft::{Labels, Lowered, LoweredStep, StepId};
-use super::node::{Node, NodeField, Port};
-use crate::base::{LabelId, Result};
+use super::node::Node;
+use super::port::Port;
+use crate::base::{IdMap, LabelId, Result};
 use crate::graph::{Flow, Lifetime, TileRun, Variables};
 use crate::plan::{Kernel, Label, Origin};
-use crate::vertex::{Reduction, piece_count};
+use crate::vertex::{AccessMap, Reduction, piece_count};
 use crate::view::{Operand, RowShape};
 
+struct Reducer<'a> {
+    variables: &'a mut Variables,
+    labels: &'a mut Labels,
+    /// For the label of each vertex, that of its totals.
+    total_labels: IdMap<LabelId, Arc<Label>>,
+}
+
 pub(super) fn reduce(lowered: &mut Lowered) -> Result<()> {
-    let (mut followers, mut made) = (HashMap::new(), HashMap::new());
-    for step in lowered.steps.indices() {
-        let Lowered { steps, variables, labels, .. } = lowered;
+    let Lowered { variables, labels, steps, programs } = lowered;
+    let mut reducer = Reducer { variables, labels, total_labels: IdMap::default() };
+    let mut followers = IdMap::default();
+    for step in steps.indices() {
         let mut totals = Vec::new();
         for node in &mut steps[step].nodes {
-            add_totals(node, &mut totals, variables, labels, &mut made)?;
+            reducer.reduce_fields(node, &mut totals)?;
         }
         if !totals.is_empty() {
-            followers
-                .insert(step, steps.push(LoweredStep { nodes: totals, ..LoweredStep::default() }));
+            followers.insert(step, steps.push(LoweredStep::of(totals)));
         }
     }
     if !followers.is_empty() {
-        lowered.programs =
-            lowered.programs.iter().map(|flows| followed(flows, &followers, lowered)).collect();
+        for program in programs {
+            *program = with_followers(program, &followers);
+        }
     }
     Ok(())
 }
 
-fn followed(
-    flows: &[Flow<StepId>],
-    followers: &HashMap<StepId, StepId>,
-    lowered: &Lowered,
-) -> Vec<Flow<StepId>> {
-    let ports = |step: StepId| lowered.steps[step].nodes.iter().flat_map(Node::ports);
-    let variables = |step| ports(step).flat_map(|port| port.operand.layout.variables());
-    let (mut all, mut waiting, mut theirs) = (Vec::new(), Vec::new(), HashSet::new());
+fn with_followers(flows: &[Flow<StepId>], followers: &IdMap<StepId, StepId>) -> Vec<Flow<StepId>> {
+    let mut all = Vec::new();
     for flow in flows {
-        let step = if let &Flow::Step(step) = flow { Some(step) } else { None };
-        if waiting.len() >= MOST_STEPS
-            || step.is_none_or(|step| variables(step).any(|used| theirs.contains(&used)))
-        {
-            all.append(&mut waiting);
-            theirs.clear();
-        }
-        all.push(
-            flow.with_bodies(|body| followed(body, followers, lowered))
-                .unwrap_or_else(|| flow.clone()),
-        );
-        if let Some(&totals) = step.and_then(|step| followers.get(&step)) {
-            waiting.push(Flow::Step(totals));
-            theirs.extend(variables(totals));
-            if ports(totals)
-                .any(|port| port.field.direction.writes() && port.bytes() > SCALAR_BYTES)
-            {
-                all.append(&mut waiting);
-                theirs.clear();
-            }
+        if let Flow::Step(step) = *flow {
+            all.push(Flow::Step(step));
+            all.extend(followers.get(step).copied().map(Flow::Step));
+        } else {
+            all.extend(flow.with_bodies(|body| with_followers(body, followers)));
         }
     }
-    all.append(&mut waiting);
     all
 }
 
-fn add_totals(
-    node: &mut Node,
-    totals: &mut Vec<Node>,
-    variables: &mut Variables,
-    labels: &mut Labels,
-    made: &mut HashMap<LabelId, Arc<Label>>,
-) -> Result<()> {
-    let (Kernel::Vertex(signature), Some(piece)) = (node.kernel, node.piece) else { return Ok(()) };
-    let (count, Origin { label, tiles, location }) =
-        (piece_count(node.units, piece), &*node.origin);
-    for (slot, field) in signature.slots().zip(&mut node.fields) {
-        let (Some(reduction), NodeField::Data(port)) = (slot.reduction, field) else { continue };
-        let (len, element) = (port.operand.layout.len(), port.field.element);
-        let width = if matches!(reduction, Reduction::Concatenated) { len / count } else { len };
-        let shape = Some(RowShape::Uniform { count, width });
-        if matches!(reduction, Reduction::Concatenated) && port.operand.layout.as_dense().is_some()
-        {
-            (port.results_of, port.split, port.operand.rows) = (Some(piece), true, shape);
-            continue;
-        }
-        // It has a home even if the field is empty.
-        let layout = variables.add(
-            &format!("pieces of {slot}"),
-            (count * width).max(1),
-            element.size,
-            Lifetime::Temporary,
-        )?;
-        let results = Operand { layout: layout.part(0..count * width), ..port.operand.clone() };
-        let rows = Operand { layout, rows: shape, ..port.operand.clone() };
-        let out = std::mem::replace(
-            port,
-            Port { results_of: Some(piece), ..Port::new(port.field, true, rows) },
-        )
-        .operand;
-
-        let label = made.entry(label.id).or_insert_with(|| labels.add(&label.step, "total", None));
-        totals.push(match reduction {
-            Reduction::Concatenated => Node::copy([&results, &out], element, label, location),
-            Reduction::Combined(combine) => {
-                let kernel = Kernel::Total { combine, element, direction: port.field.direction };
-                let ports = kernel.tensor_fields().zip([(false, results), (true, out)]);
-                let fields = ports
-                    .map(|(field, (split, operand))| {
-                        NodeField::Data(Port::new(field, split, operand))
-                    })
-                    .collect();
-                Node::new(
-                    kernel,
-                    Origin {
-                        label: label.clone(),
-                        tiles: vec![TileRun { end: len, ..tiles[0] }],
-                        location,
-                    },
-                    fields,
-                    len,
-                )
+impl Reducer<'_> {
+    /// Has each reduced field of a node hold its pieces' results, and adds what takes those on to `totals`.
+    fn reduce_fields(&mut self, node: &mut Node, totals: &mut Vec<Node>) -> Result<()> {
+        let Kernel::Vertex(signature) = node.kernel else { return Ok(()) };
+        let Some(piece) = node.piece else { return Ok(()) };
+        let count = piece_count(node.units, piece);
+        let tensor_slots = signature.slots().filter(|slot| slot.is_tensor());
+        for (slot, port) in tensor_slots.zip(&mut node.ports) {
+            let Some(reduction) = slot.reduction else { continue };
+            let out = port.operand().clone();
+            let is_concatenated = matches!(reduction, Reduction::Concatenated);
+            let width = if is_concatenated { out.layout.len() / count } else { out.layout.len() };
+            let rows = Some(RowShape::Uniform { count, width });
+            port.access = AccessMap::Split { rate: piece, reach: 0 };
+            port.holds_results = true;
+            if is_concatenated && out.layout.as_dense().is_some() {
+                port.connect(Operand { rows, ..out });
+                continue;
             }
-        });
+            // It has a home even if the field is empty.
+            let len = (count * width).max(1);
+            let name = format!("pieces of {slot}");
+            let layout =
+                self.variables.add(&name, len, port.field.element.size, Lifetime::Temporary)?;
+            let results = Operand { layout: layout.part(0..count * width), ..out.clone() };
+            port.connect(Operand { layout, rows, ..out.clone() });
+            totals.push(self.total(reduction, [results, out], port, &node.origin));
+        }
+        Ok(())
     }
-    Ok(())
+
+    /// The node that makes the field `out` from the `results` of one port of a vertex.
+    fn total(
+        &mut self,
+        reduction: Reduction,
+        [results, out]: [Operand; 2],
+        port: &Port,
+        vertex: &Origin,
+    ) -> Node {
+        let new_label = || self.labels.add(&vertex.label.step, "total", None);
+        let label = self.total_labels.get_or_insert_with(vertex.label.id, new_label).clone();
+        let element = port.field.element;
+        let Reduction::Combined(combine) = reduction else {
+            return Node::copy([&results, &out], element, &label, vertex.location);
+        };
+        let units = out.layout.len();
+        let tiles = vec![TileRun { end: units, tile: vertex.tiles[0].tile }];
+        let origin = Origin { label, tiles, location: vertex.location };
+        let kernel = Kernel::Total { combine, element, direction: port.field.direction };
+        Node::new(
+            kernel,
+            origin,
+            vec![(AccessMap::Whole, results), (AccessMap::ONE_TO_ONE, out)],
+            units,
+        )
+    }
 }

@@ -8,25 +8,35 @@ use super::buffers::possible_buffers;
 use super::draft::Draft;
 use crate::base::VariableId;
 use crate::machine::Machine;
+use crate::plan::Order;
 
 pub(super) fn shrink(draft: &mut Draft, machine: &Machine) {
-    let (live_ranges, variables) = (draft.live_ranges(), &draft.variables);
-    let confined = variables.iter().zip(&live_ranges);
-    let mut shrinks: IndexVec<VariableId, bool> =
-        confined.map(|(variable, live)| variable.is_temporary() && live.len() == 1).collect();
+    let mut shrinks: IndexVec<VariableId, bool> = IndexVec::new();
+    for (variable, live) in draft.variables.iter().zip(draft.live_ranges()) {
+        shrinks.push(variable.is_temporary() && live.len() == 1);
+    }
     for phase in &mut draft.phases {
         for group in &mut phase.groups {
-            for (variable, buffer) in possible_buffers(group, |variable| shrinks[variable]) {
-                let bytes = buffer.as_ref().map(|buffer| buffer.grain_bytes * group.block);
-                shrinks[variable] =
-                    bytes.is_some_and(|bytes| machine.shrinks(variables[variable].bytes(), bytes));
-                group.buffers.extend(buffer);
+            let buffers = possible_buffers(group, &|variable| shrinks[variable]);
+            for (variable, buffer) in buffers.iter() {
+                if let Some(buffer) = buffer
+                    && let Order::Blocks(blocks) = &mut group.order
+                    && machine.shrinks(
+                        draft.variables[variable].bytes(),
+                        buffer.grain_bytes * blocks.grains,
+                    )
+                {
+                    blocks.buffers.push(buffer.clone());
+                } else {
+                    shrinks[variable] = false;
+                }
             }
         }
         // If one group needs a variable whole, all use its home.
-        phase
-            .groups
-            .iter_mut()
-            .for_each(|group| group.buffers.retain(|buffer| shrinks[buffer.variable]));
+        for group in &mut phase.groups {
+            if let Order::Blocks(blocks) = &mut group.order {
+                blocks.buffers.retain(|buffer| shrinks[buffer.variable]);
+            }
+        }
     }
 }

@@ -9,8 +9,10 @@ use super::draft::{Draft, DraftPhase};
 use crate::base::PhaseId;
 use crate::graph::Flow;
 
-pub(super) fn sink_loops(Draft { programs, phases, .. }: &mut Draft, optimise: bool) {
-    programs.iter_mut().for_each(|flows| *flows = sink(flows, phases, optimise));
+pub(super) fn sink_loops(draft: &mut Draft, optimise: bool) {
+    for program in &mut draft.programs {
+        *program = sink(program, &mut draft.phases, optimise);
+    }
 }
 
 fn sink(
@@ -18,24 +20,27 @@ fn sink(
     phases: &mut IndexVec<PhaseId, DraftPhase>,
     optimise: bool,
 ) -> Vec<Flow<PhaseId>> {
-    let flow = |flow: &Flow<PhaseId>| match flow {
-        Flow::Step(phase) => Some(Flow::Step(*phase)),
-        Flow::Sync => None,
-        Flow::Repeat(times, body) => {
-            let can_sink = optimise && body.len() == 1;
-            let body = sink(body, phases, optimise);
-            Some(match body[..] {
-                [] => Flow::Repeat(0, body),
-                [Flow::Step(only)]
-                    if can_sink && phases[only].repeat.checked_mul(*times).is_some() =>
+    let mut sunk = Vec::new();
+    for flow in flows {
+        match flow {
+            Flow::Step(_) => sunk.push(flow.clone()),
+            Flow::Sync => {}
+            Flow::Repeat(times, body) => {
+                // Counted while any `sync` is still there.
+                let can_sink = optimise && body.len() == 1;
+                let body = sink(body, phases, optimise);
+                if let [Flow::Step(only)] = body[..]
+                    && can_sink
+                    && let Some(repeat) = phases[only].repeat.checked_mul(*times)
                 {
-                    phases[only].repeat *= times;
-                    Flow::Step(only)
+                    phases[only].repeat = repeat;
+                    sunk.push(Flow::Step(only));
+                } else {
+                    sunk.push(Flow::Repeat(if body.is_empty() { 0 } else { *times }, body));
                 }
-                _ => Flow::Repeat(*times, body),
-            })
+            }
+            _ => sunk.extend(flow.with_bodies(|body| sink(body, phases, optimise))),
         }
-        _ => flow.with_bodies(|body| sink(body, phases, optimise)),
-    };
-    flows.iter().filter_map(flow).collect()
+    }
+    sunk
 }

@@ -4,98 +4,115 @@
 //! temporary, the vertex on the temporary, and a copy back. Later passes fuse the three and shrink
 //! the temporary like any other.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::draft::{Labels, Lowered, LoweredStep};
-use super::node::{Node, NodeField, Port};
+use super::node::{Node, VariableSet};
+use super::port::Port;
 use crate::analysis::overlap;
 use crate::base::{LabelId, Result};
 use crate::graph::{Lifetime, Variables};
 use crate::plan::Label;
-use crate::vertex::Direction;
-use crate::view::{Layout, Operand};
+use crate::view::Operand;
 
-pub(super) fn stage(Lowered { variables, labels, steps, .. }: &mut Lowered) -> Result<()> {
-    let mut field_labels = HashMap::new();
-    steps.iter_mut().try_for_each(|step| {
-        stage_copies(step, variables)?;
-        stage_fields(step, variables, labels, &mut field_labels)
-    })
+struct Stager<'a> {
+    variables: &'a mut Variables,
+    labels: &'a mut Labels,
+    /// For the label of a vertex and the name of its field, the label of that field's copies.
+    field_labels: HashMap<(LabelId, &'static str), Arc<Label>>,
 }
 
-/// Contiguous room for the elements of a port, in the same rows.
-fn temporary_like(port: &Port, name: &str, variables: &mut Variables) -> Result<Operand> {
-    let (len, size) = (port.operand.layout.len(), port.field.element.size);
-    let layout = variables.add(&format!("staged {name}"), len, size, Lifetime::Temporary)?;
-    Ok(Operand { layout, ..port.operand.clone() })
-}
-
-/// A copy becomes two if both its sides are scattered, or if its source may be overwritten.
-fn stage_copies(step: &mut LoweredStep, variables: &mut Variables) -> Result<()> {
-    let copies = step.nodes.iter().filter(|node| node.is_copy());
-    let destinations: Vec<_> =
-        copies.filter_map(|copy| Some(copy.ports().last()?.operand.layout.clone())).collect();
-    let written: HashSet<_> = destinations.iter().flat_map(Layout::variables).collect();
-    for Node { fields, origin, .. } in step.nodes.iter_mut().filter(|node| node.is_copy()) {
-        let [NodeField::Data(from), NodeField::Data(to)] = &mut fields[..] else { continue };
-        let source = &from.operand.layout;
-        let is_overwritten = || match &destinations[..] {
-            [only] => overlap(variables, source, only),
-            _ => source.variables().any(|variable| written.contains(&variable)),
-        };
-        if !(source.is_contiguous() || to.operand.layout.is_contiguous()) || is_overwritten() {
-            let staged = temporary_like(from, "copy", variables)?;
-            let sides = [&from.operand, &staged];
-            step.staging_in.push(Node::copy(
-                sides,
-                from.field.element,
-                &origin.label,
-                origin.location,
-            ));
-            from.operand = staged;
-        }
+pub(super) fn stage(lowered: &mut Lowered) -> Result<()> {
+    let Lowered { variables, labels, steps, .. } = lowered;
+    let mut stager = Stager { variables, labels, field_labels: HashMap::new() };
+    for step in steps {
+        stager.stage_copies(step)?;
+        stager.stage_fields(step)?;
     }
     Ok(())
 }
 
-/// Gives each scattered field a temporary, with a copy before its vertex, after it, or both.
-fn stage_fields(
-    step: &mut LoweredStep,
-    variables: &mut Variables,
-    labels: &mut Labels,
-    field_labels: &mut HashMap<(LabelId, &'static str), Arc<Label>>,
-) -> Result<()> {
-    let mut whole_inputs: HashMap<Operand, Operand> = HashMap::new();
-    for Node { fields, origin, .. } in step.nodes.iter_mut().filter(|node| !node.is_copy()) {
-        for field in fields {
-            let NodeField::Data(port) = field else { continue };
-            if !port.is_scattered() {
-                continue;
-            }
-            let (field, vertex) = (port.field, &origin.label);
-            let sharable = field.direction == Direction::Input && !port.split;
-            if let Some(staged) = whole_inputs.get(&port.operand).filter(|_| sharable) {
-                port.operand = staged.clone();
-                continue;
-            }
-            let new_label = || labels.add(&vertex.step, "copy", Some((field.name, vertex.kernel)));
-            let label = field_labels.entry((vertex.id, field.name)).or_insert_with(new_label);
-            let staged = temporary_like(port, field.name, variables)?;
-            let view = std::mem::replace(&mut port.operand, staged.clone());
-            let copy = |sides| Node::copy(sides, field.element, label, origin.location);
-            if field.direction.reads() {
-                let copies =
-                    if port.split { &mut step.staging_in } else { &mut step.whole_staging };
-                copies.push(copy([&view, &staged]));
-            }
-            if field.direction.writes() {
-                step.staging_out.push(copy([&staged, &view]));
-            }
-            if sharable {
-                whole_inputs.insert(view, staged);
+impl Stager<'_> {
+    /// Contiguous room for the elements of a port, in the same rows.
+    fn temporary_like(&mut self, port: &Port, name: &str) -> Result<Operand> {
+        let name = format!("staged {name}");
+        let layout = self.variables.add(
+            &name,
+            port.layout().len(),
+            port.field.element.size,
+            Lifetime::Temporary,
+        )?;
+        Ok(Operand { layout, ..port.operand().clone() })
+    }
+
+    /// A copy becomes two if both its sides are scattered, or if its source may be overwritten.
+    fn stage_copies(&mut self, step: &mut LoweredStep) -> Result<()> {
+        let mut copies = 0;
+        let mut written = VariableSet::new();
+        for copy in step.nodes.iter().filter(|node| node.is_copy()) {
+            copies += 1;
+            written.extend(copy.written());
+        }
+        for copy in step.nodes.iter_mut().filter(|node| node.is_copy()) {
+            let [from, to] = &mut copy.ports[..] else { unreachable!("a copy has two sides") };
+            // Only a copy that is alone is worth an exact answer.
+            let is_overwritten = || match copies {
+                1 => overlap(self.variables, from.layout(), to.layout()),
+                _ => from.layout().variables().any(|variable| written.contains(&variable)),
+            };
+            if (from.is_scattered() && to.is_scattered()) || is_overwritten() {
+                let staged = self.temporary_like(from, "copy")?;
+                let origin = &copy.origin;
+                step.staging_in.push(Node::copy(
+                    [from.operand(), &staged],
+                    from.field.element,
+                    &origin.label,
+                    origin.location,
+                ));
+                from.connect(staged);
             }
         }
+        Ok(())
     }
-    Ok(())
+
+    /// Gives each scattered field a temporary, with a copy before its vertex, after it, or both.
+    fn stage_fields(&mut self, step: &mut LoweredStep) -> Result<()> {
+        let mut whole_inputs: HashMap<Operand, Operand> = HashMap::new();
+        for node in step.nodes.iter_mut().filter(|node| !node.is_copy()) {
+            for port in node.ports.iter_mut().filter(|port| port.is_scattered()) {
+                let view = port.operand().clone();
+                let is_whole_input = !port.writes() && !port.is_split();
+                if is_whole_input && let Some(staged) = whole_inputs.get(&view) {
+                    port.connect(staged.clone());
+                    continue;
+                }
+                let label = self.label_for(&node.origin.label, port.field.name);
+                let staged = self.temporary_like(port, port.field.name)?;
+                let copy =
+                    |sides| Node::copy(sides, port.field.element, &label, node.origin.location);
+                if port.reads() {
+                    let copies = if port.is_split() {
+                        &mut step.staging_in
+                    } else {
+                        &mut step.whole_staging
+                    };
+                    copies.push(copy([&view, &staged]));
+                }
+                if port.writes() {
+                    step.staging_out.push(copy([&staged, &view]));
+                }
+                if is_whole_input {
+                    whole_inputs.insert(view, staged.clone());
+                }
+                port.connect(staged);
+            }
+        }
+        Ok(())
+    }
+
+    fn label_for(&mut self, vertex: &Label, field: &'static str) -> Arc<Label> {
+        let new_label = || self.labels.add(&vertex.step, "copy", Some((field, vertex.kernel)));
+        self.field_labels.entry((vertex.id, field)).or_insert_with(new_label).clone()
+    }
 }

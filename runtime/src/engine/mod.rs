@@ -6,9 +6,11 @@ mod options;
 mod ranks;
 mod sweep;
 
+use std::ffi::OsString;
 use std::fmt;
 use std::ops::Range;
 use std::panic::Location;
+use std::sync::LazyLock;
 
 pub use bind::BoundRun;
 pub use options::Options;
@@ -107,7 +109,8 @@ impl Engine {
             count: link.ranks(),
             tiles: graph.whole_target.tiles(),
         });
-        let (plan, program_digest) = compile(graph, programs, options.mode(), &machine, ranks)?;
+        let (plan, program_digest) =
+            compile(graph, programs, options.mode(), &machine, ranks, &mut print_if_asked)?;
         let settings =
             Settings { check: options.check, huge_pages: options.huge_pages, link: link.clone() };
         let executor = Executor::new(verify(plan)?, &machine, token, settings)?;
@@ -340,5 +343,14 @@ impl fmt::Debug for Engine {
         let mut engine = f.debug_struct("Engine");
         engine.field("threads", &self.threads()).field("simd_level", &self.level);
         engine.field("phases", &self.phases()).finish_non_exhaustive()
+    }
+}
+
+/// For those who work on the compiler: `TILEWRIGHT_PRINT_AFTER` names a pass, or is `all`.
+fn print_if_asked(pass: &str, draft: &dyn fmt::Display) {
+    static ASKED: LazyLock<Option<OsString>> =
+        LazyLock::new(|| std::env::var_os("TILEWRIGHT_PRINT_AFTER"));
+    if ASKED.as_ref().is_some_and(|asked| asked == pass || asked == "all") {
+        eprintln!("after {pass}:\n{draft}");
     }
 }

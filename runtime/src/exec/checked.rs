@@ -1,8 +1,10 @@
 //! Checked mode: runs each vertex several times to test the promises that it makes.
 
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::task::Invocation;
+use super::call::panic_message;
+use super::invocation::Invocation;
 use crate::base::{Error, ErrorKind, Result};
 use crate::plan::{Call, Kernel, TensorField};
 use crate::vertex::{Binding, Direction};
@@ -92,7 +94,16 @@ fn reset(call: &mut Invocation<'_>, fields: &[Written<'_>], poisoned: impl Fn(us
 }
 
 /// Runs a whole vertex, and leaves its fields as one ordinary run would.
+#[cold]
 pub(super) fn run(call: &mut Invocation<'_>) -> Result<()> {
+    // Comparing elements is the user's code too, and may panic.
+    catch_unwind(AssertUnwindSafe(|| run_and_compare(call))).unwrap_or_else(|payload| {
+        let failure = format!("could not be checked: {}", panic_message(payload));
+        Err(call.call().origin.failure(&call.units(), &failure))
+    })
+}
+
+fn run_and_compare(call: &mut Invocation<'_>) -> Result<()> {
     let Kernel::Vertex(signature) = call.call().kernel else { return call.run() };
     let tensors = call.call().tensors();
     let writable =

@@ -11,6 +11,7 @@ mod checked;
 mod courier;
 mod dispatch;
 mod executor;
+mod invocation;
 mod leader;
 mod loans;
 mod par;

@@ -68,11 +68,7 @@ pub fn par<V: SplitVertex>(fields: &mut [Lent<'_>]) -> Result<()> {
         Error::invalid(format!("vertex `{}`: {problem}\nhelp: {help}", signature.display_name()))
     })?;
     for (slot, lent) in signature.slots().zip(&mut *fields) {
-        lent.cut = if slot.split || slot.halo {
-            Cut::Split { halo: lent.rows.len - units }
-        } else {
-            Cut::Whole
-        };
+        lent.cut = Cut::By(slot.access(units, lent.rows.len));
     }
     let (machine, level) = settings();
     let run =

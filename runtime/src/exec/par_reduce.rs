@@ -69,7 +69,8 @@ pub(super) unsafe fn with_results(
     for (slot, lent) in
         signature.slots().zip(&mut *fields).filter(|(slot, _)| slot.reduction.is_some())
     {
-        lent.cut = Cut::Reduced { results: Base(next), piece };
+        let FieldKind::Data(.., element) = slot.kind else { continue };
+        lent.cut = Cut::Reduced { results: Base(next), piece, size: element.size };
         next = next.wrapping_add(room(bytes(&slot, lent)));
     }
     let outcome = run(fields, piece).and_then(|()| {
@@ -88,7 +89,7 @@ pub(super) unsafe fn with_results(
             let (all, out) = unsafe {
                 (
                     std::slice::from_raw_parts(results.0, pieces * bytes),
-                    std::slice::from_raw_parts_mut(lent.rows.base, bytes),
+                    std::slice::from_raw_parts_mut(lent.rows.start(), bytes),
                 )
             };
             let results = Results { all, bytes, element_size: element.size, combine };

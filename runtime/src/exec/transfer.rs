@@ -56,7 +56,7 @@ pub(super) unsafe fn transfer(
 ///
 /// As for [`transfer`], for one run of bytes on each side.
 #[inline(always)]
-pub(super) unsafe fn copy_run(from: *const u8, to: *mut u8, bytes: usize, stream: bool) {
+unsafe fn copy_run(from: *const u8, to: *mut u8, bytes: usize, stream: bool) {
     // SAFETY: as the caller promises.
     unsafe {
         match stream && bytes >= STREAMED_RUN {

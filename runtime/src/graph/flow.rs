@@ -116,17 +116,6 @@ impl<S> Flow<S> {
         gather(flows, &mut all);
         all.into_iter()
     }
-
-    /// Calls `visit` on each of `flows` and on every flow inside them, in program order.
-    pub fn walk<'a>(
-        flows: &'a [Self],
-        visit: &mut impl FnMut(&'a Self) -> Result<()>,
-    ) -> Result<()> {
-        flows.iter().try_for_each(|flow| {
-            visit(flow)?;
-            flow.bodies().try_for_each(|body| Self::walk(body, visit))
-        })
-    }
 }
 
 /// The integer scalar that steers a loop or a branch.

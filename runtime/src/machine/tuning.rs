@@ -44,12 +44,41 @@ pub(crate) const MOST_RENAMED_NODES: usize = 1 << 16;
 pub(crate) const MOST_WAVEFRONT_CALLS: usize = 2048;
 pub(crate) const MOST_WAVEFRONT_PHASES: usize = 32;
 
+/// With fewer phases than this in the second cache, more in the last level are better.
+pub(crate) const ENOUGH_WAVEFRONT_PHASES: usize = 6;
+
+/// The strips for each thread. More even out the work, but each spends its `ramp` of bands filling and draining,
+/// which should be a small part of it.
+pub(crate) fn strips_per_thread(bands_per_thread: usize, ramp: usize) -> usize {
+    const RAMPS: usize = 16;
+    (bands_per_thread / (RAMPS * ramp)).clamp(1, *TASKS_PER_THREAD.start())
+}
+
+/// Whether bands that are linked to others at no constant distance are a border, and not much of the axis.
+pub(crate) fn is_border(bands: usize, axis: usize) -> bool {
+    bands <= axis / 4
+}
+
+/// Whether the critical `path` through a wavefront's strips and seams is short enough, beside an `even` share of the
+/// work. Staying in the cache seldom wins back more.
+pub(crate) fn accepts_longer_path(path: usize, even: usize) -> bool {
+    path as f64 <= 1.4 * even as f64
+}
+
+/// Whether a wavefront moves so many fewer bytes than its phases did that its dearer calls pay.
+pub(crate) fn saves_enough(bytes: usize, bytes_before: usize) -> bool {
+    bytes as f64 <= 0.8 * bytes_before as f64
+}
+
 /// Links between a wavefront's calls. A stencil has a few for each call, and its borders some more.
 pub(crate) fn most_links(calls: usize) -> usize {
     (1 << 14) + 32 * calls
 }
-/// A variable of up to this many bytes counts as a scalar: a wavefront keeps a copy for each turn.
+
+/// A scalar node writes up to this many bytes, of which a wavefront can keep a copy for each turn. It costs no more
+/// than handing it to another thread would.
 pub(crate) const SCALAR_BYTES: usize = 256;
+pub(crate) const SCALAR_COST: usize = 128 << 10;
 /// A scalar step that writes up to this many bytes runs on every rank, which is quicker than a message.
 pub(crate) const REPLICATED_BYTES: usize = 64;
 
@@ -118,6 +147,13 @@ pub(crate) fn claims_for(time: Duration) -> usize {
     time.div_duration_f32(CLAIM_TIME) as usize + 1
 }
 
+/// Of some groups: that of the costliest grain, which no number of threads can shorten, and that of them all.
+#[derive(Clone, Copy)]
+pub(crate) struct Costs {
+    pub grain: usize,
+    pub total: usize,
+}
+
 impl Machine {
     /// The cost that takes about as long as handing work to a thread that is awake.
     pub fn sharing_cost(&self) -> usize {
@@ -178,23 +214,22 @@ impl Machine {
         grain <= freed / self.cpus
     }
 
-    /// Whether a fusion is worth having that turns the two sides `apart` into `fused`. Each is the
-    /// cost of its costliest grain, and of the whole.
+    /// Whether a fusion is worth having that turns the two sides `apart` into `fused`.
     ///
     /// A fusion that makes grains coarser must leave enough of them for stealing to even out uneven
     /// work. It may lengthen the critical path by half, since it saves about that much traffic. And
     /// a grain that outgrows the cache must not have grown much.
-    pub fn accepts_fusion(&self, fused: (usize, usize), apart: [(usize, usize); 2]) -> bool {
+    pub fn accepts_fusion(&self, fused: Costs, apart: [Costs; 2]) -> bool {
         const ENOUGH_GRAINS: usize = 32;
         const GROWTH: usize = 4;
-        let path = |(grain, total): (usize, usize)| {
-            (total / grain).div_ceil(self.cpus) as f64 * grain as f64
-        };
-        let ((grain, total), grain_apart) = (fused, apart[0].0.saturating_add(apart[1].0));
-        let are_enough = total / grain >= (TASKS_PER_THREAD.start() * self.cpus).min(ENOUGH_GRAINS);
+        let path =
+            |Costs { grain, total }| (total / grain).div_ceil(self.cpus) as f64 * grain as f64;
+        let grain_apart = apart[0].grain.saturating_add(apart[1].grain);
+        let are_enough =
+            fused.total / fused.grain >= (TASKS_PER_THREAD.start() * self.cpus).min(ENOUGH_GRAINS);
         let is_as_parallel = path(fused) <= 1.5 * (path(apart[0]) + path(apart[1]));
-        let stays_in_cache = grain <= self.l2.max(grain_apart.saturating_mul(GROWTH));
-        grain <= grain_apart || (are_enough && is_as_parallel && stays_in_cache)
+        let stays_in_cache = fused.grain <= self.l2.max(grain_apart.saturating_mul(GROWTH));
+        fused.grain <= grain_apart || (are_enough && is_as_parallel && stays_in_cache)
     }
 
     /// The bytes of a block, for calls that each take up to `whole` bytes of unsplit fields.
@@ -221,15 +256,27 @@ impl Machine {
         bytes <= self.line_bytes() * 64
     }
 
-    /// The bytes that one call of a wavefront touches on each tick.
-    pub fn tick_bytes(&self) -> usize {
-        self.l1
+    /// The bands of a tick, for a wavefront of `axis` bands whose calls touch up to `band_bytes` for each, and up
+    /// to `whole_bytes` of unsplit fields. A call fills the first cache, but even a short axis gets a few ticks.
+    pub fn tick_bands(&self, band_bytes: usize, whole_bytes: usize, axis: usize) -> usize {
+        const FEWEST_TICKS: usize = 8;
+        let tick_bytes = self.l1.max(self.block_bytes(whole_bytes));
+        (tick_bytes / band_bytes.max(1)).clamp(1, axis.div_ceil(FEWEST_TICKS))
     }
 
-    /// What may lie between a wavefront's first call and its last: at best, and at most.
-    pub fn wavefront_bytes(&self) -> [usize; 2] {
-        let best = self.l2 / 4 * 3;
-        [best, (self.last_level / self.cpus / 2).max(best)]
+    /// What a wavefront's cuts fall on multiples of. Short bands are cut at whole vectors and cache lines.
+    pub fn band_quantum(&self, tick_bands: usize) -> usize {
+        if tick_bands >= 4 * self.line_bytes() { self.line_bytes() } else { 1 }
+    }
+
+    /// What should lie between a wavefront's first call and its last: most of the second cache.
+    pub fn best_wavefront_bytes(&self) -> usize {
+        self.l2 / 4 * 3
+    }
+
+    /// What may lie there: half of a thread's share of the last level.
+    pub fn most_wavefront_bytes(&self) -> usize {
+        (self.last_level / self.cpus / 2).max(self.best_wavefront_bytes())
     }
 
     /// A cache line, or less if the caches are made-up ones that are smaller still.
@@ -264,10 +311,11 @@ impl Machine {
         bytes >= self.last_level / 4
     }
 
-    /// Whether a phase that touches this many bytes loses its first ones from the cache. The
-    /// smaller caches hold about a quarter as much again.
-    pub fn overflows(&self, touched: usize) -> bool {
-        touched >= self.last_level / 4 * 5
+    /// Whether an output should be streamed, in a phase that has `touched` so many bytes in all. The smaller
+    /// caches hold about a quarter as much again as the last.
+    pub fn leaves_cache_unread(&self, bytes: usize, touched: usize, is_used_next: bool) -> bool {
+        let overflows = touched >= self.last_level / 4 * 5;
+        self.is_huge(bytes) || (overflows && self.is_large(bytes) && !is_used_next)
     }
 }
 

@@ -87,27 +87,8 @@ impl Kernel {
         self.tensor_fields().find(|field| field.index == index)
     }
 
-    pub fn tensor_fields(self) -> impl Iterator<Item = TensorField> + Clone {
-        let (signature, copied) = match self {
-            Self::Vertex(signature) => (Some(signature), None),
-            Self::Copy(element) => (None, Some((element, Direction::Output))),
-            Self::Total { element, direction, .. } => (None, Some((element, direction))),
-        };
-        let sides = copied.into_iter().flat_map(|(element, direction)| {
-            let side = |index, name, direction| TensorField {
-                index,
-                name,
-                direction,
-                form: Form::Slice,
-                element,
-            };
-            [side(0, "from", Direction::Input), side(1, "to", direction)]
-        });
-        let slots = signature.into_iter().flat_map(Signature::slots).enumerate();
-        sides.chain(slots.filter_map(|(index, slot)| {
-            let FieldKind::Data(direction, form, element) = slot.kind else { return None };
-            Some(TensorField { index, name: slot.name, direction, form, element })
-        }))
+    pub fn tensor_fields(self) -> TensorFields {
+        TensorFields { kernel: self, index: 0, field: 0, entry: 0 }
     }
 
     pub fn updates_in_place(self) -> bool {
@@ -115,7 +96,61 @@ impl Kernel {
     }
 }
 
+/// By hand, since adapters would be compiled again in each of the many loops over it.
+#[derive(Clone)]
+pub(crate) struct TensorFields {
+    kernel: Kernel,
+    /// Of the next slot, and where that is in a vertex's signature.
+    index: usize,
+    field: usize,
+    entry: usize,
+}
+
+impl Iterator for TensorFields {
+    type Item = TensorField;
+
+    fn next(&mut self) -> Option<TensorField> {
+        let (element, written) = match self.kernel {
+            Kernel::Vertex(signature) => return self.next_of_vertex(signature),
+            Kernel::Copy(element) => (element, Direction::Output),
+            Kernel::Total { element, direction, .. } => (element, direction),
+        };
+        let index = self.index;
+        let &(name, direction) = [("from", Direction::Input), ("to", written)].get(index)?;
+        self.index += 1;
+        Some(TensorField { index, name, direction, form: Form::Slice, element })
+    }
+}
+
+impl TensorFields {
+    fn next_of_vertex(&mut self, signature: &Signature) -> Option<TensorField> {
+        loop {
+            let field = signature.fields.get(self.field)?;
+            if self.entry == field.array.unwrap_or(1) {
+                self.field += 1;
+                self.entry = 0;
+                continue;
+            }
+            let index = self.index;
+            self.index += 1;
+            self.entry += 1;
+            if let FieldKind::Data(direction, form, element) = field.kind {
+                return Some(TensorField { index, name: field.name, direction, form, element });
+            }
+        }
+    }
+}
+
+impl Label {
+    /// The kernel of a copy that takes an output on, past the cache.
+    pub const STREAM: &str = "stream";
+}
+
 impl Call {
+    pub fn is_stream(&self) -> bool {
+        self.streams && self.origin.label.kernel == Label::STREAM
+    }
+
     /// The units that it covers for some of its group's grains. The executor and the verifier
     /// both go by this.
     #[inline(always)]

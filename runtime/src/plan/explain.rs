@@ -1,12 +1,12 @@
 //! The plan, as text for its author.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashSet};
 
 use index_vec::IndexSlice;
 
 use super::{Barrier, Blocking, Label, Memory, Phase, Plan, Refusal};
 use crate::base::text::{count, size};
-use crate::base::{PhaseId, VariableId};
+use crate::base::{IdMap, LabelId, PhaseId, VariableId};
 use crate::graph::{Exchange, Flow, Message, Selector};
 use crate::machine::tuning::MOST_STEPS;
 
@@ -179,9 +179,11 @@ impl Explainer<'_> {
             (tasks, width) if width == self.plan.threads => count(tasks, "task"),
             (tasks, width) => format!("{tasks} tasks, on {width} threads unless it proves slow"),
         };
-        let fused =
-            phase.groups.iter().map(|group| group.calls.len()).max().filter(|&calls| calls > 1);
-        let fused = fused.map_or(String::new(), |calls| format!(", {calls} calls fused"));
+        let mut fused = 0;
+        for group in &phase.groups {
+            fused = fused.max(group.calls.iter().filter(|call| !call.is_stream()).count());
+        }
+        let fused = if fused > 1 { format!(", {fused} calls fused") } else { String::new() };
         let repeat = if phase.repeat > 1 {
             format!(", repeated {} times inside its tasks", phase.repeat)
         } else {
@@ -214,51 +216,75 @@ impl Explainer<'_> {
             true => self.line(depth, &format!("scalar steps, at the barrier{repeat}:")),
             false => self.line(depth, &format!("phase {number}: {threads}{work}{repeat}")),
         }
+        self.calls(depth + 1, phase);
+        self.variables_kept_in_cache(depth + 1, phase);
+    }
 
-        let mut labels: Vec<(&Label, usize, usize)> = Vec::new();
-        let mut places = BTreeMap::new();
-        for call in phase.calls() {
-            let label = &*call.origin.label;
-            let place = *places.entry(label.id).or_insert(labels.len());
-            if place == labels.len() {
-                labels.push((label, 0, 0));
-            }
-            labels[place].1 += 1;
-            labels[place].2 = labels[place].2.saturating_add(call.split_bytes() / 2);
+    /// A line for each label, in the order in which they first come.
+    fn calls(&mut self, depth: usize, phase: &Phase) {
+        struct Entry<'a> {
+            label: &'a Label,
+            calls: usize,
+            bytes: usize,
         }
-        for (label, nodes, bytes) in labels {
-            let Label { step, kernel, stages, .. } = label;
+        let mut entries: Vec<Entry<'_>> = Vec::new();
+        let mut places = IdMap::<LabelId, usize>::default();
+        for call in phase.calls().filter(|call| !call.is_stream()) {
+            let label = &*call.origin.label;
+            let place = *places.get_or_insert_with(label.id, || entries.len());
+            if place == entries.len() {
+                entries.push(Entry { label, calls: 0, bytes: 0 });
+            }
+            entries[place].calls += 1;
+            entries[place].bytes = entries[place].bytes.saturating_add(call.split_bytes() / 2);
+        }
+        for Entry { label: Label { step, kernel, stages, .. }, calls, bytes } in entries {
             let line = match stages {
                 Some((field, vertex)) => format!(
                     "`{step}`: field `{field}` of {vertex} is not contiguous, so {} is staged",
                     size(bytes)
                 ),
-                None if nodes > 1 => format!("`{step}`: {nodes} x {kernel}"),
+                None if calls > 1 => format!("`{step}`: {calls} x {kernel}"),
                 None => format!("`{step}`: {kernel}"),
             };
-            self.line(depth + 1, &line);
+            self.line(depth, &line);
         }
-        let buffers = |streamed: bool| {
-            let buffers = phase.groups.iter().flat_map(|group| &group.buffers);
-            buffers
-                .filter(move |buffer| buffer.is_streamed == streamed)
-                .map(|buffer| buffer.variable)
-        };
-        let strips = phase.groups.iter().flat_map(|group| &group.strips);
-        let windowed: BTreeSet<_> =
-            strips.flat_map(|strip| &strip.windows).map(|window| window.variable).collect();
-        let streams = || phase.calls().filter(|call| call.streams && !windowed.is_empty());
-        let side = |side: usize| streams().flat_map(move |call| call.bindings[side].variables());
-        self.list(depth + 1, "shrunk to a block", buffers(false).collect());
-        self.list(depth + 1, "shrunk to a window", &windowed - &side(0).collect());
-        self.list(depth + 1, "streamed past the cache", buffers(true).chain(side(1)).collect());
     }
 
-    fn list(&mut self, depth: usize, heading: &str, variables: BTreeSet<VariableId>) {
-        let mut seen = BTreeSet::new();
-        let names = variables.into_iter().map(|variable| &self.plan.homes[variable].name);
-        let names: Vec<_> =
-            names.filter(|name| seen.insert(*name)).map(|name| format!("`{name}`")).collect();
+    /// What a stream copies from is in a buffer or a window too, but is nothing of the user's.
+    fn variables_kept_in_cache(&mut self, depth: usize, phase: &Phase) {
+        let [mut buffered, mut windowed, mut streamed]: [BTreeSet<VariableId>; 3] =
+            Default::default();
+        for group in &phase.groups {
+            for buffer in group.buffers() {
+                if !group.calls[buffer.calls.end - 1].is_stream() {
+                    buffered.insert(buffer.variable);
+                }
+            }
+            for strip in group.strips() {
+                for window in &strip.windows {
+                    windowed.insert(window.variable);
+                }
+            }
+            for stream in group.calls.iter().filter(|call| call.is_stream()) {
+                windowed.retain(|variable| !stream.bindings[0].variables().contains(variable));
+                streamed.extend(stream.bindings[1].variables());
+            }
+        }
+        self.list(depth, "shrunk to a block", &buffered);
+        self.list(depth, "shrunk to a window", &windowed);
+        self.list(depth, "streamed past the cache", &streamed);
+    }
+
+    fn list(&mut self, depth: usize, heading: &str, variables: &BTreeSet<VariableId>) {
+        let mut seen = HashSet::new();
+        let mut names = Vec::new();
+        for &variable in variables {
+            let name = &self.plan.homes[variable].name;
+            if seen.insert(name) {
+                names.push(format!("`{name}`"));
+            }
+        }
         if !names.is_empty() {
             self.line(depth, &format!("{heading}: {}", names.join(", ")));
         }

@@ -1,9 +1,11 @@
 //! Everything in a plan, as text that tests record.
 
-use super::{Call, Group, Leg, Memory, Phase, Plan, Task};
+use index_vec::Idx;
+
+use super::{Call, Group, Leg, Memory, Order, Phase, Plan, Task};
 use crate::base::{PhaseId, VariableId};
 use crate::graph::{Exchange, Flow, Message};
-use crate::vertex::{Binding, Space, Spacing, Window};
+use crate::vertex::{AccessMap, Binding, Space, Spacing, Window};
 
 struct Listing<'a> {
     plan: &'a Plan,
@@ -63,16 +65,15 @@ impl Listing<'_> {
     }
 
     fn group(&mut self, number: usize, group: &Group) {
-        self.lines
-            .push(format!("  group {number}: {} grains, {} a block", group.grains, group.block));
-        group.calls.iter().for_each(|call| self.call(call));
-        for buffer in group.streams() {
-            let (from, to) =
-                (buffer.local, format!("{}+{}", self.name(buffer.variable), buffer.start));
-            self.lines
-                .push(format!("    stream local+{from} to {to}: {} B a grain", buffer.grain_bytes));
+        let block = match &group.order {
+            Order::Blocks(blocks) => blocks.grains,
+            Order::Strips(strips) => strips.len(),
+        };
+        self.lines.push(format!("  group {number}: {} grains, {block} a block", group.grains));
+        for call in &group.calls {
+            self.call(call);
         }
-        for strip in &group.strips {
+        for strip in group.strips() {
             let leg = |leg: &Leg| format!(" {}[{:?}]@{}", leg.call, leg.units, leg.front);
             let legs: String = strip.legs.iter().map(leg).collect();
             self.lines.push(format!("    strip of {} ticks:{legs}", strip.ticks));
@@ -119,9 +120,10 @@ impl Listing<'_> {
             Space::Local => format!("local+{}", span.offset),
             Space::Variable(variable) => format!("{}+{}", self.name(variable), span.offset),
         };
-        let cut = match span.halo {
-            0 => if span.split { "split" } else { "whole" }.into(),
-            halo => format!("halo of {halo} in"),
+        let cut = match span.access {
+            AccessMap::Whole => "whole".into(),
+            AccessMap::Split { reach: 0, .. } => "split".into(),
+            AccessMap::Split { reach, .. } => format!("halo of {reach} in"),
         };
         let (count, width) = (span.count, span.width);
         match span.spacing.as_deref() {
@@ -139,23 +141,32 @@ impl Listing<'_> {
     }
 }
 
-fn sequence(flows: &[Flow<PhaseId>]) -> String {
-    let flow = |flow: &Flow<PhaseId>| match flow {
-        Flow::Step(phase) => phase.to_string(),
-        Flow::Sync => "sync".into(),
-        Flow::Agree => "agree".into(),
-        Flow::Exchange(exchange) => format!("exchange {}", exchange.number),
-        Flow::Repeat(times, body) => format!("repeat {times} {}", sequence(body)),
-        Flow::While { condition, body, .. } => {
-            format!("while {} {}", sequence(condition), sequence(body))
-        }
-        Flow::Switch { cases, default, .. } => {
-            let cases = cases.iter().map(|(value, arm)| format!(" {value} {}", sequence(arm)));
-            let default = default.iter().map(|arm| format!(" else {}", sequence(arm)));
-            format!("switch{}", cases.chain(default).collect::<String>())
-        }
-    };
-    format!("[{}]", flows.iter().map(flow).collect::<Vec<_>>().join(", "))
+/// Flows on one line, with each step as its number.
+pub(crate) fn sequence<S: Idx>(flows: &[Flow<S>]) -> String {
+    let mut parts = Vec::new();
+    for flow in flows {
+        parts.push(match flow {
+            Flow::Step(step) => step.index().to_string(),
+            Flow::Sync => "sync".into(),
+            Flow::Agree => "agree".into(),
+            Flow::Exchange(exchange) => format!("exchange {}", exchange.number),
+            Flow::Repeat(times, body) => format!("repeat {times} {}", sequence(body)),
+            Flow::While { condition, body, .. } => {
+                format!("while {} {}", sequence(condition), sequence(body))
+            }
+            Flow::Switch { cases, default, .. } => {
+                let mut text = String::from("switch");
+                for (value, arm) in cases {
+                    text += &format!(" {value} {}", sequence(arm));
+                }
+                if let Some(arm) = default {
+                    text += &format!(" else {}", sequence(arm));
+                }
+                text
+            }
+        });
+    }
+    format!("[{}]", parts.join(", "))
 }
 
 fn continues(task: &Task, next: &Task) -> bool {

@@ -19,8 +19,8 @@ use std::sync::Arc;
 pub(crate) use call::{Call, Kernel, Label, Origin, TensorField};
 pub(crate) use explain::explain;
 use index_vec::IndexVec;
-pub(crate) use listing::listing;
-pub(crate) use phase::{Barrier, Buffer, Group, Phase, Task};
+pub(crate) use listing::{listing, sequence};
+pub(crate) use phase::{Barrier, Blocks, Buffer, Group, Order, Phase, Task};
 pub(crate) use strip::{Blocking, Leg, Prefetch, Refusal, Strip};
 pub(crate) use verify::{Loan, VerifiedPlan, verify};
 

@@ -6,8 +6,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Blocking, Call, Prefetch, Refusal, Strip};
-use crate::base::VariableId;
 use crate::base::arithmetic::share;
+use crate::base::{VariableId, sort_by_key};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Phase<C = Call> {
@@ -52,28 +52,38 @@ pub(crate) struct Group<C = Call> {
     pub grains: usize,
     /// It may be cut only at multiples of this many grains, so that no fixed piece is.
     pub multiple: usize,
-    /// Grains in a block.
-    pub block: usize,
     /// Roughly the bytes that its calls touch.
     pub cost: usize,
+    pub order: Order,
+}
+
+/// How a task goes through its grains of a group.
+#[derive(Clone, Debug)]
+pub(crate) enum Order {
+    Blocks(Blocks),
+    /// In a wavefront: one for each grain.
+    Strips(Vec<Strip>),
+}
+
+/// Every call runs on one block before any runs on the next.
+#[derive(Clone, Debug)]
+pub(crate) struct Blocks {
+    /// In each.
+    pub grains: usize,
+    /// In order of variable.
     pub buffers: Vec<Buffer>,
     pub prefetches: Vec<Prefetch>,
-    /// None, or one for each grain.
-    pub strips: Vec<Strip>,
 }
 
 /// Room in the running thread's own memory for one block of a contiguous part of a variable.
 #[derive(Clone, Debug)]
 pub(crate) struct Buffer {
     pub variable: VariableId,
-    /// In bytes, where the part starts in the variable, and where the buffer does in local memory.
-    pub start: usize,
+    /// Where it is in local memory.
     pub local: usize,
     pub grain_bytes: usize,
     /// The group's calls from the first that uses it to the last.
     pub calls: Range<usize>,
-    /// Whether each block is then streamed to the variable. If not, the variable is shrunk.
-    pub is_streamed: bool,
 }
 
 impl Task {
@@ -120,7 +130,7 @@ impl<C> Phase<C> {
     /// All the calls, with those of the longest group first, since they show the order of steps.
     pub fn calls(&self) -> impl Iterator<Item = &C> {
         let mut groups: Vec<&Group<C>> = self.groups.iter().collect();
-        groups.sort_by_key(|group| Reverse(group.calls.len()));
+        sort_by_key(&mut groups, |group| !group.calls.len());
         groups.into_iter().flat_map(|group| &group.calls)
     }
 
@@ -141,14 +151,11 @@ impl<C> Phase<C> {
     pub fn critical_path(&self) -> usize {
         let mut threads: BinaryHeap<_> = self.ends.iter().map(|_| Reverse(0_usize)).collect();
         for task in 0..self.tasks.len() {
-            let part = |(group, grains): (&Group<C>, Range<usize>)| {
-                share(group.cost, grains.len(), group.grains)
-            };
-            let cost = self.parts(task..task + 1).map(part).fold(0, usize::saturating_add);
-            threads
-                .peek_mut()
-                .into_iter()
-                .for_each(|mut free| free.0 = free.0.saturating_add(cost));
+            let Some(mut first_free) = threads.peek_mut() else { break };
+            for (group, grains) in self.parts(task..task + 1) {
+                let cost = share(group.cost, grains.len(), group.grains);
+                first_free.0 = first_free.0.saturating_add(cost);
+            }
         }
         threads.into_iter().map(|end| end.0).max().unwrap_or(0).saturating_mul(self.repeat)
     }
@@ -157,33 +164,27 @@ impl<C> Phase<C> {
 impl<C> Group<C> {
     /// Calls with all their grains in one block.
     pub fn new(calls: Vec<C>, grains: usize, cost: usize) -> Self {
-        Self {
-            calls,
-            grains,
-            multiple: 1,
-            block: grains,
-            cost,
-            buffers: Vec::new(),
-            prefetches: Vec::new(),
-            strips: Vec::new(),
+        let blocks = Blocks { grains, buffers: Vec::new(), prefetches: Vec::new() };
+        Self { calls, grains, multiple: 1, cost, order: Order::Blocks(blocks) }
+    }
+
+    pub fn buffers(&self) -> &[Buffer] {
+        match &self.order {
+            Order::Blocks(blocks) => &blocks.buffers,
+            Order::Strips(_) => &[],
         }
     }
 
-    pub fn streams(&self) -> impl Iterator<Item = &Buffer> {
-        self.buffers.iter().filter(|buffer| buffer.is_streamed)
-    }
-}
-
-impl Buffer {
-    /// The bytes of the variable that some grains stand for.
-    pub fn bytes(&self, grains: &Range<usize>) -> Range<usize> {
-        let at = |grain| self.grain_bytes.saturating_mul(grain).saturating_add(self.start);
-        at(grains.start)..at(grains.end)
+    pub fn strips(&self) -> &[Strip] {
+        match &self.order {
+            Order::Blocks(_) => &[],
+            Order::Strips(strips) => strips,
+        }
     }
 }
 
 impl Group {
     pub fn has_streaming_stores(&self) -> bool {
-        self.streams().next().is_some() || self.calls.iter().any(|call| call.streams)
+        self.calls.iter().any(|call| call.streams)
     }
 }

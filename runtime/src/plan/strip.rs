@@ -16,6 +16,15 @@ pub(crate) struct Strip {
     pub prefetches: Vec<Prefetch>,
 }
 
+impl Strip {
+    /// How many legs run on an average tick, given the units that each call does on one.
+    pub fn calls_in_a_tick(&self, tick_units: impl Fn(usize) -> usize) -> usize {
+        let busy: usize =
+            self.legs.iter().map(|leg| leg.units.len().div_ceil(tick_units(leg.call))).sum();
+        (busy / self.ticks.max(1)).max(1)
+    }
+}
+
 /// Some units of one of the group's calls.
 #[derive(Clone, Debug)]
 pub(crate) struct Leg {

@@ -37,6 +37,19 @@ impl RangeSet {
         Self(runs)
     }
 
+    pub fn insert(&mut self, mut range: Range<usize>) {
+        if range.is_empty() {
+            return;
+        }
+        let first = self.0.partition_point(|run| run.end < range.start);
+        let last = self.0.partition_point(|run| run.start <= range.end);
+        if first < last {
+            range = range.start.min(self.0[first].start)..range.end.max(self.0[last - 1].end);
+        }
+        self.0.drain(first..last);
+        self.0.insert(first, range);
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -118,6 +131,9 @@ mod tests {
             assert_eq!(left.union(&right), from_bits(a | b));
             assert_eq!(left.intersection(&right), from_bits(a & b));
             assert_eq!(left.difference(&right), from_bits(a & !b));
+            let mut grown = left.clone();
+            right.runs().for_each(|run| grown.insert(run));
+            assert_eq!(grown, from_bits(a | b));
             left.find(&nest, &mut found).unwrap();
             assert_eq!(RangeSet::from_iter(found), from_bits(a & 0b11_0110_0011_0110));
         }

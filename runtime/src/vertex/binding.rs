@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use index_vec::IndexSlice;
 
-use super::{RawRows, SharedState, Window};
+use super::{AccessMap, RawRows, SharedState, Window};
 use crate::base::VariableId;
 use crate::base::limits::MAX_ALIGN;
-use crate::region::Loop;
+use crate::region::{Loop, offset_of_turn};
 use crate::view::{Layout, Slab};
 
 #[derive(Clone, Debug)]
@@ -66,9 +66,7 @@ pub(crate) enum Space {
 pub(crate) struct Span {
     pub space: Space,
     pub offset: usize,
-    pub split: bool,
-    /// The units past its own that a call also sees. They are part of `count`.
-    pub halo: usize,
+    pub access: AccessMap,
     pub count: usize,
     /// Bytes in each element.
     pub size: usize,
@@ -106,34 +104,30 @@ impl Binding {
     }
 
     pub fn is_split(&self) -> bool {
-        matches!(
-            self,
-            Self::Scattered(_) | Self::Partials(_) | Self::Span(Span { split: true, .. })
-        )
+        match self {
+            Self::State(_) => false,
+            Self::Span(span) => span.access.is_split(),
+            Self::Scattered(_) | Self::Partials(_) => true,
+        }
     }
 
     /// The variables that it reaches into, some of them perhaps more than once.
-    pub fn variables(&self) -> impl Iterator<Item = VariableId> {
-        let (span, layout) = match self {
-            Self::State(_) | Self::Partials(_) => (None, None),
-            Self::Span(span) => match span.spacing.as_deref() {
-                Some(Spacing::Parts(starts)) => (None, Some(starts)),
-                _ => (Some(span), None),
-            },
-            Self::Scattered(layout) => (None, Some(layout)),
+    pub fn variables(&self) -> Vec<VariableId> {
+        let span = match self {
+            Self::State(_) => return Vec::new(),
+            Self::Partials(partials) => return vec![partials.variable],
+            Self::Scattered(layout) => return layout.variables().collect(),
+            Self::Span(span) => span,
         };
-        let (own, table) = match span.map(|span| (span.space, span.spacing.as_deref())) {
-            Some((_, Some(Spacing::Table(rows)))) => (None, &rows[..]),
-            Some((Space::Variable(variable), _)) => (Some(variable), &[][..]),
-            _ => (None, &[][..]),
-        };
-        let listed = table.chunk_by(|a, b| a.variable == b.variable).map(|rows| rows[0].variable);
-        let partials =
-            if let Self::Partials(partials) = self { Some(partials.variable) } else { None };
-        own.into_iter()
-            .chain(partials)
-            .chain(listed)
-            .chain(layout.into_iter().flat_map(Layout::variables))
+        match (span.spacing.as_deref(), span.space) {
+            (Some(Spacing::Parts(starts)), _) => starts.variables().collect(),
+            (Some(Spacing::Table(rows)), _) => rows
+                .chunk_by(|a, b| a.variable == b.variable)
+                .map(|rows| rows[0].variable)
+                .collect(),
+            (_, Space::Variable(variable)) => vec![variable],
+            (_, Space::Nowhere | Space::Local) => Vec::new(),
+        }
     }
 
     /// The elements in some of its units, or in all.
@@ -160,68 +154,68 @@ impl Span {
     /// Some of its units. They are valid for as long as `bases` is.
     #[inline(always)]
     pub(super) fn rows(&self, bases: &Bases<'_>, units: Range<usize>) -> RawRows {
-        let (base, len) = match self.spacing.is_none() && bases.windows.is_empty() {
-            true => (bases.address(self.space, self.offset), self.count),
-            false => return self.looked_up_rows(bases, units),
-        };
-        RawRows {
-            base,
-            len,
-            width: self.width,
-            stride: self.stride,
-            spacing: std::ptr::null(),
-            offsets: std::ptr::null(),
-            first: 0,
+        if self.spacing.is_some() || !bases.windows.is_empty() {
+            return self.looked_up_rows(bases, units);
         }
-        .narrowed(units)
+        let first = bases.address(self.space, self.even_offset(units.start));
+        RawRows::strided(first, [units.end - units.start, self.width], self.stride)
+    }
+
+    #[inline(always)]
+    fn even_offset(&self, unit: usize) -> usize {
+        self.offset.wrapping_add_signed(self.stride.wrapping_mul(unit as isize))
     }
 
     #[inline(never)]
     fn looked_up_rows(&self, bases: &Bases<'_>, units: Range<usize>) -> RawRows {
-        let Self { width, stride, size, .. } = *self;
-        let even = |base, stride| RawRows {
-            base,
-            len: units.len(),
-            width,
-            stride,
-            spacing: std::ptr::null(),
-            offsets: std::ptr::null(),
-            first: 0,
-        };
-        let spaced = |base, spacing| RawRows { spacing, first: units.start, ..even(base, stride) };
-        let offset =
-            |unit: usize| self.offset.wrapping_add_signed(stride.wrapping_mul(unit as isize));
-        match (self.spacing.as_deref(), self.space) {
-            _ if units.is_empty() => even(Base::NOWHERE.0, stride),
-            (None, Space::Variable(variable)) => {
-                let (first, last) = (offset(units.start), offset(units.end - 1));
-                even(
-                    bases.reaching(variable, first, || {
-                        first.min(last)..first.max(last) + width * size
-                    }),
-                    stride,
-                )
+        let shape = [units.len(), self.width];
+        if units.is_empty() {
+            return RawRows::strided(Base::NOWHERE.0, shape, self.stride);
+        }
+        match self.spacing.as_deref() {
+            None => RawRows::strided(self.first_of_even(bases, &units), shape, self.stride),
+            Some(Spacing::Offsets(offsets)) => {
+                let values = bases.address(self.space, self.offset);
+                RawRows::ragged(values, &offsets[units.start..=units.end])
             }
-            (None, space) => even(bases.address(space, offset(units.start)), stride),
-            (Some(nest @ Spacing::Nested(_)), space) => {
-                spaced(bases.address(space, self.offset), nest)
-            }
-            (Some(Spacing::Offsets(offsets)), space) => RawRows::ragged(
-                bases.address(space, self.offset),
-                &offsets[units.start..=units.end],
-            ),
-            (Some(table @ Spacing::Table(_)), _) => {
-                spaced(bases.variables.raw.as_ptr().cast_mut().cast(), table)
-            }
-            (Some(parts @ Spacing::Parts(starts)), _) => match starts.line_at(&units) {
+            Some(Spacing::Parts(starts)) => match starts.line_at(&units) {
                 Some(line) => {
-                    even(bases.of_slab(line, width, size), line.outer.stride * size as isize)
+                    let first = bases.of_slab(line, self.width, self.size);
+                    RawRows::strided(first, shape, line.outer.stride * self.size as isize)
                 }
-                None => RawRows {
-                    stride: size as isize,
-                    ..spaced(std::ptr::from_ref(bases).cast_mut().cast(), parts)
-                },
+                None => RawRows::of_span(self, bases, units),
             },
+            Some(Spacing::Nested(_) | Spacing::Table(_)) => RawRows::of_span(self, bases, units),
+        }
+    }
+
+    /// The address of the first of some evenly spaced units, through which all of them are reached.
+    #[inline(always)]
+    fn first_of_even(&self, bases: &Bases<'_>, units: &Range<usize>) -> *mut u8 {
+        let first = self.even_offset(units.start);
+        let Space::Variable(variable) = self.space else { return bases.address(self.space, first) };
+        bases.reaching(variable, first, || {
+            let last = self.even_offset(units.end - 1);
+            first.min(last)..first.max(last) + self.width * self.size
+        })
+    }
+
+    /// The address of one unit, and its elements.
+    #[inline]
+    pub(super) fn unit(&self, bases: &Bases<'_>, unit: usize) -> (*mut u8, usize) {
+        match self.spacing.as_deref() {
+            Some(Spacing::Nested(loops)) => {
+                let within = offset_of_turn(loops.iter().copied(), unit);
+                (bases.address(self.space, self.offset).wrapping_offset(within), self.width)
+            }
+            Some(Spacing::Table(rows)) => {
+                let Row { variable, offset, len } = rows[unit];
+                (bases.address(Space::Variable(variable), offset), len)
+            }
+            Some(Spacing::Parts(starts)) => {
+                (bases.of_slab(starts.element(unit), self.width, self.size), self.width)
+            }
+            None | Some(Spacing::Offsets(_)) => unreachable!("such rows need no look-up"),
         }
     }
 }

@@ -78,10 +78,11 @@ impl Frame<'_> {
             Fields::Lent { lent } => {
                 let Lent { rows, cut, .. } = lent[field];
                 match cut {
-                    Cut::Whole => rows,
-                    Cut::Split { halo } => rows.narrowed(start..end + halo),
-                    Cut::Reduced { results, piece } => RawRows { base: results.0, ..rows }
-                        .narrowed(start / piece * rows.len..(start / piece + 1) * rows.len),
+                    Cut::By(access) => rows.narrowed(access.image(&self.units, rows.len)),
+                    Cut::Reduced { results, piece, size } => {
+                        let first = results.0.wrapping_add(start / piece * rows.len * size);
+                        RawRows::strided(first, [rows.len, 1], size as isize)
+                    }
                 }
             }
             Fields::Bound { bindings, bases, block_start } => {
@@ -91,22 +92,15 @@ impl Frame<'_> {
                     _ => unreachable!(),
                 };
                 let origin = if span.space == Space::Local { block_start } else { 0 };
-                span.rows(
-                    bases,
-                    if span.split {
-                        start - origin..end - origin + span.halo
-                    } else {
-                        0..span.count
-                    },
-                )
+                span.rows(bases, span.access.image(&(start - origin..end - origin), span.count))
             }
         }
     }
 
     #[inline(always)]
     fn raw_slice<T>(&self, field: usize) -> *mut [T] {
-        let RawRows { base, len, .. } = self.rows(field);
-        std::ptr::slice_from_raw_parts_mut(base.cast(), len)
+        let rows = self.rows(field);
+        std::ptr::slice_from_raw_parts_mut(rows.start().cast(), rows.len)
     }
 
     /// # Safety
@@ -137,7 +131,7 @@ impl Frame<'_> {
         // Without that bound, a `dyn Trait` within `T` could be inferred to have a shorter life.
         let value = match self.fields {
             Fields::Lent { lent } if lent[field].kind == Kind::State => {
-                lent[field].rows.base.cast_const().cast()
+                lent[field].rows.start().cast_const().cast()
             }
             Fields::Bound { bindings, .. } => {
                 let Binding::State(state) = &bindings[field] else { unreachable!() };

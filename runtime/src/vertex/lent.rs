@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::marker::PhantomData;
 
-use super::{Base, Direction, Field, FieldKind, Form, RawRows, Reduction, Rows};
+use super::{AccessMap, Base, Direction, Field, FieldKind, Form, RawRows, Reduction, Rows};
 
 /// One argument of a `par_` function, with its type erased but recorded.
 pub struct Lent<'a> {
@@ -22,15 +22,12 @@ unsafe impl Sync for Lent<'_> {}
 /// What one call sees of a field.
 #[derive(Clone, Copy)]
 pub(crate) enum Cut {
-    Whole,
-    /// Its own rows, and so many more.
-    Split {
-        halo: usize,
-    },
-    /// In place of the field, the one of `results` that is its piece's.
+    By(AccessMap),
+    /// In place of the field, the one of `results` that is its piece's. An element takes `size`.
     Reduced {
         results: Base,
         piece: usize,
+        size: usize,
     },
 }
 
@@ -45,7 +42,7 @@ macro_rules! constructors {
     ($($name:ident($value:ident: $type:ty) -> $kind:expr, $id:ty, $rows:expr;)*) => {$(
         #[inline(always)]
         pub fn $name<T: 'static>($value: $type) -> Self {
-            Self { rows: $rows, cut: Cut::Whole, kind: $kind, id: TypeId::of::<$id>(), borrow: PhantomData }
+            Self { rows: $rows, cut: Cut::By(AccessMap::Whole), kind: $kind, id: TypeId::of::<$id>(), borrow: PhantomData }
         }
     )*};
 }

@@ -2,6 +2,7 @@
 //! call reaches them.
 #![allow(missing_docs, reason = "much of this is public only for the macros")]
 
+mod access;
 mod argument;
 #[allow(unsafe_code)]
 mod binding;
@@ -14,6 +15,8 @@ mod field;
 mod frame;
 #[allow(unsafe_code)]
 mod lent;
+#[allow(unsafe_code)]
+mod raw_rows;
 mod reduction;
 mod registry;
 #[allow(unsafe_code)]
@@ -23,6 +26,7 @@ mod scratch;
 mod signature;
 mod window;
 
+pub(crate) use access::AccessMap;
 pub(crate) use argument::SharedState;
 pub use argument::{Argument, Connection};
 pub(crate) use binding::{Base, Bases, Binding, Partials, Row, Space, Spacing, Span};
@@ -32,11 +36,12 @@ pub(crate) use frame::Fields;
 pub use frame::{Entry, Frame, SplitVertex, Vertex};
 pub(crate) use lent::Cut;
 pub use lent::Lent;
+pub use raw_rows::RawRows;
 pub use reduction::{Combine, Operators, Reduction, combine};
 pub(crate) use reduction::{Results, piece_count, piece_units};
 pub use registry::{Codelet, CodeletField, Instance};
 pub(crate) use registry::{find_codelet, suggestion};
-pub use rows::{RawRows, Rows, RowsBuf, RowsIter, RowsIterMut};
+pub use rows::{Rows, RowsBuf, RowsIter, RowsIterMut};
 pub use scratch::ScratchBuffer;
 pub use signature::{Direction, Field, FieldKind, Form, Signature};
 pub(crate) use signature::{Slot, common_length};

@@ -4,7 +4,7 @@ use std::any::{Any, TypeId, type_name};
 use std::fmt;
 use std::ops::Deref;
 
-use super::{Entry, Reduction};
+use super::{AccessMap, Entry, Reduction};
 use crate::base::text::{count, without_paths};
 use crate::base::{Element, ElementType};
 
@@ -54,6 +54,16 @@ pub struct Field {
 impl Field {
     pub(crate) const fn new(name: &'static str, kind: FieldKind) -> Self {
         Self { name, kind, split: false, halo: false, reduction: None, array: None }
+    }
+
+    pub(crate) fn is_tensor(&self) -> bool {
+        matches!(self.kind, FieldKind::Data(..))
+    }
+
+    /// How a vertex of `units` goes through this field, if that has `len`.
+    #[inline]
+    pub(crate) fn access(&self, units: usize, len: usize) -> AccessMap {
+        if self.split || self.halo { AccessMap::with_reach(len - units) } else { AccessMap::Whole }
     }
 }
 

@@ -130,6 +130,22 @@ impl Generator<'_> {
         Ok(Program::execute(set))
     }
 
+    /// Makes `out` from `x` by way of a grid with a half or a third of the rows, as in an image pyramid.
+    fn down_and_up(&mut self, x: &Tensor<u32>, out: &Tensor<u32>) -> Result<Program> {
+        let ([height, width], rate) = (self.shape, self.dice.pick(&[2, 2, 3]));
+        let rows = height.div_ceil(rate);
+        let small = self.graph.temporary("small", [rows, width])?;
+        let x = if self.dice.one_in(2) {
+            x.step_by(0, rate)?
+        } else {
+            x.pad(0, 0, rows * rate - height, Border::Clamp)?.reshape([rows, rate * width])?
+        };
+        let down = SpreadRows { numbered: true, x: x.rows(), out: small.rows() };
+        let repeated = small.reshape([rows, 1, width])?.broadcast(1, rate)?;
+        let x = repeated.reshape([rows * rate, width])?.slice(0, ..height)?;
+        Ok(Program::sequence([spread(&mut self.graph, down), self.stencil(&x, out, true)?]))
+    }
+
     /// Stencils from one grid to another, through some temporaries.
     fn chain(&mut self) -> Result<Program> {
         let mut grids = self.grids.clone();
@@ -137,9 +153,10 @@ impl Generator<'_> {
         let (mut program, mut x) = (Program::default(), grids[0].clone());
         for _ in 0..self.dice.pick(&[0, 0, 1, 2]) {
             let t = self.graph.temporary("t", self.shape)?;
-            program.push(match self.dice.below(5) {
+            program.push(match self.dice.below(6) {
                 0 => Program::copy(&x.roll(0, self.distance() as isize - 1)?.roll(1, 1)?, &t)?,
                 1 => spread(&mut self.graph, Times { factor: 3, x, out: t.clone() }),
+                2 => self.down_and_up(&x, &t)?,
                 _ => self.stencil(&x, &t, true)?,
             });
             if self.dice.one_in(5) {

@@ -1,15 +1,15 @@
 //! Turns what must move between ranks into this rank's messages, and says what they are for.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::super::draft::StepId;
-use super::parts::Parts;
+use super::super::node::{Node, VariableSet};
+use super::parts::{Key, Parts};
+use super::shares::SharedStep;
 use super::widen::Stint;
-use crate::base::VariableId;
+use crate::base::{IdMap, VariableId};
 use crate::graph::{Exchange, Flow, Message, Variables};
 use crate::machine::tuning::SCALAR_BYTES;
-use crate::plan::Kernel;
 use crate::region::RangeSet;
 
 /// When elements move. They go from their owners to the ranks that lack them, unless they go home.
@@ -28,6 +28,9 @@ pub(super) struct Post<'a> {
     exchanges: usize,
 }
 
+/// By the other rank.
+type Messages = IdMap<usize, Message>;
+
 impl<'a> Post<'a> {
     pub fn new(variables: &'a Variables, owners: &'a Parts, own_rank: usize) -> Self {
         Self { variables, owners, own_rank, exchanges: 0 }
@@ -40,101 +43,120 @@ impl<'a> Post<'a> {
         way: Way,
         stints: &[&Stint<'_>],
     ) -> Option<Flow<StepId>> {
-        let (mut own, mut theirs) = (BTreeMap::new(), BTreeMap::new());
-        for ((variable, rank), set) in parts.iter() {
+        let mut of_ours = Messages::default();
+        let mut of_theirs = Messages::default();
+        let mut moved = VariableSet::new();
+        for (Key { variable, rank }, set) in parts.iter() {
+            moved.insert(variable);
             if rank != self.own_rank {
-                self.append(&mut own, rank, variable, set);
+                self.append(&mut of_ours, rank, variable, set);
                 continue;
             }
             for (owner, owned) in self.owners.of(variable) {
-                self.append(&mut theirs, owner, variable, &owned.intersection(set));
+                self.append(&mut of_theirs, owner, variable, &owned.intersection(set));
             }
         }
-        let moved: BTreeSet<_> = parts.iter().map(|(key, _)| key.0).collect();
         if moved.is_empty() {
             return None;
         }
-        let [own, theirs] = [own, theirs].map(|messages| messages.into_values().collect());
-        let (sends, receives) = if way == Way::Home { (theirs, own) } else { (own, theirs) };
-        let (purpose, notes) = (self.purpose(&moved, way, stints), self.notes(&moved, way, stints));
+        let in_order =
+            |messages: &Messages| messages.iter().map(|(_, message)| message.clone()).collect();
+        let mut exchange = Exchange {
+            number: self.exchanges,
+            purpose: self.purpose(&moved, way, stints),
+            notes: notes(&moved, way, stints),
+            sends: in_order(&of_ours),
+            receives: in_order(&of_theirs),
+        };
+        if way == Way::Home {
+            std::mem::swap(&mut exchange.sends, &mut exchange.receives);
+        }
         self.exchanges += 1;
-        Some(Flow::Exchange(Arc::new(Exchange {
-            number: self.exchanges - 1,
-            purpose,
-            notes,
-            sends,
-            receives,
-        })))
+        Some(Flow::Exchange(Arc::new(exchange)))
     }
 
-    fn append(
-        &self,
-        messages: &mut BTreeMap<usize, Message>,
-        rank: usize,
-        variable: VariableId,
-        set: &RangeSet,
-    ) {
+    fn append(&self, messages: &mut Messages, rank: usize, variable: VariableId, set: &RangeSet) {
         let size = self.variables[variable].element_size;
         for run in set.runs() {
-            let message = messages.entry(rank).or_insert(Message { rank, runs: Vec::new() });
+            let message = messages.get_or_insert_with(rank, || Message { rank, runs: Vec::new() });
             message.runs.push((variable, run.start * size..run.end * size));
         }
     }
 
-    fn purpose(&self, moved: &BTreeSet<VariableId>, way: Way, stints: &[&Stint<'_>]) -> String {
-        const MOST_NAMES: usize = 4;
-        let names: BTreeSet<_> =
-            moved.iter().map(|&variable| format!("`{}`", self.variables[variable].name)).collect();
-        let mut listed = Vec::from_iter(names.iter().take(MOST_NAMES).cloned()).join(", ");
-        if names.len() > MOST_NAMES {
-            listed += &format!(" and {} more", names.len() - MOST_NAMES);
+    fn purpose(&self, moved: &VariableSet, way: Way, stints: &[&Stint<'_>]) -> String {
+        let names = self.names(moved);
+        let mut steps = Vec::new();
+        for stint in stints {
+            steps.extend(stint.steps.iter().filter_map(|step| step.nodes.first()));
         }
-        let mut steps =
-            stints.iter().flat_map(|stint| &stint.steps).filter_map(|step| step.nodes.first());
-        match (way, if way == Way::Home { steps.next_back() } else { steps.next() }) {
-            (Way::BeforeLoop, _) => format!("{listed} before a loop"),
-            (Way::NextTurn, _) => format!("{listed} for the next turn"),
-            (Way::Home, Some(node)) => {
-                format!("{listed} to its owners, after `{}`", node.origin.label.step)
-            }
-            (_, Some(node)) => format!("{listed} before `{}`", node.origin.label.step),
-            (_, None) => format!("{listed} for a predicate"),
+        let step = |node: &Node| node.origin.label.step.clone();
+        match (way, &steps[..]) {
+            (Way::BeforeLoop, _) => format!("{names} before a loop"),
+            (Way::NextTurn, _) => format!("{names} for the next turn"),
+            (_, []) => format!("{names} for a predicate"),
+            (Way::Home, [.., last]) => format!("{names} to its owners, after `{}`", step(last)),
+            (Way::Before, [first, ..]) => format!("{names} before `{}`", step(first)),
         }
     }
 
-    fn notes(&self, moved: &BTreeSet<VariableId>, way: Way, stints: &[&Stint<'_>]) -> Vec<String> {
-        let mut notes = BTreeSet::new();
-        for stint in stints.iter().filter(|_| way != Way::Home) {
-            let steps = || stint.steps.iter().filter(|step| !step.is_everywhere);
-            if way == Way::Before && stint.surplus > 0 && steps().count() > 1 {
-                notes.insert(format!(
-                    "it serves {} steps: the ranks repeat some of one another's work",
-                    steps().count()
-                ));
-            }
-            for step in steps() {
-                let parted = step
-                    .shares
-                    .windows(2)
-                    .filter(|pair| pair[0].node == pair[1].node && pair[0].rank != pair[1].rank);
-                for node in BTreeSet::from_iter(parted.map(|pair| pair[0].node))
-                    .into_iter()
-                    .map(|node| &step.nodes[node])
-                {
-                    let whole = node.ports().filter(|port| {
-                        !port.split
-                            && port.bytes() > SCALAR_BYTES
-                            && matches!(node.kernel, Kernel::Vertex(_))
-                    });
-                    for port in whole.filter(|port| {
-                        port.operand.layout.variables().any(|variable| moved.contains(&variable))
-                    }) {
-                        let (field, vertex) = (port.field.name, node.origin.label.kernel);
-                        notes.insert(format!("field `{field}` of {vertex} is not split, so all of it is sent to every rank that runs a part"));
-                    }
-                }
+    /// The first few, in alphabetical order.
+    fn names(&self, variables: &VariableSet) -> String {
+        const MOST_NAMES: usize = 4;
+        let mut names = Vec::new();
+        for &variable in variables {
+            insert_sorted(&mut names, format!("`{}`", self.variables[variable].name));
+        }
+        if names.len() <= MOST_NAMES {
+            return names.join(", ");
+        }
+        format!("{} and {} more", names[..MOST_NAMES].join(", "), names.len() - MOST_NAMES)
+    }
+}
+
+/// Unless it is there already.
+fn insert_sorted(texts: &mut Vec<String>, text: String) {
+    if let Err(at) = texts.binary_search(&text) {
+        texts.insert(at, text);
+    }
+}
+
+/// Why an exchange is as large as it is.
+fn notes(moved: &VariableSet, way: Way, stints: &[&Stint<'_>]) -> Vec<String> {
+    let mut notes = Vec::new();
+    if way == Way::Home {
+        return notes;
+    }
+    for stint in stints {
+        let mut served = 0;
+        for step in stint.steps.iter().filter(|step| !step.is_everywhere) {
+            note_whole_fields(step, moved, &mut notes);
+            served += 1;
+        }
+        if way == Way::Before && stint.surplus > 0 && served > 1 {
+            let note =
+                format!("it serves {served} steps: the ranks repeat some of one another's work");
+            insert_sorted(&mut notes, note);
+        }
+    }
+    notes
+}
+
+/// Notes the large fields that are sent whole, because their vertex runs on several ranks.
+fn note_whole_fields(step: &SharedStep<'_>, moved: &VariableSet, notes: &mut Vec<String>) {
+    for shares in step.shares.chunk_by(|a, b| a.node == b.node) {
+        let node = &step.nodes[shares[0].node];
+        if !node.is_vertex() || shares.iter().all(|share| share.rank == shares[0].rank) {
+            continue;
+        }
+        for port in node.ports.iter().filter(|port| !port.is_split() && port.bytes() > SCALAR_BYTES)
+        {
+            if port.layout().variables().any(|variable| moved.contains(&variable)) {
+                let note = format!(
+                    "field `{}` of {} is not split, so all of it is sent to every rank that runs a part",
+                    port.field.name, node.origin.label.kernel
+                );
+                insert_sorted(notes, note);
             }
         }
-        notes.into_iter().collect()
     }
 }

@@ -9,6 +9,7 @@
 //! | this one | where ranks check for one another's failures |
 //! | `shares` | which units of each node a rank runs, and who owns the temporaries |
 //! | `widen` | which units it also runs, to spare an exchange |
+//! | `wants` | which ranks want what some node writes |
 //! | `route` | what it then lacks, and when that is sent |
 //! | `messages` | how that looks from this rank |
 
@@ -16,9 +17,17 @@ mod messages;
 mod parts;
 mod route;
 mod shares;
+#[cfg(test)]
+mod tests;
+mod wants;
 mod widen;
 
+use index_vec::IndexVec;
+
+use self::shares::SharedStep;
+use self::widen::Widener;
 use super::draft::{Lowered, StepId};
+use super::unroll::unroll;
 use crate::base::Result;
 use crate::cluster::Ranks;
 use crate::graph::{Flow, Graph};
@@ -31,42 +40,57 @@ pub(super) fn partition(
     optimise: bool,
 ) -> Result<()> {
     let steps = std::mem::take(&mut lowered.steps);
-    let (shared, owners) = shares::share_out(&steps, lowered, graph, ranks);
-    let widener = widen::Widener { shared: &shared, owners: &owners, optimise };
-    let programs: Vec<_> =
-        lowered.programs.iter().map(|flows| widener.flows(&with_agreements(flows).0)).collect();
-    (lowered.programs, lowered.steps) =
-        route::route(&programs, &lowered.variables, &owners, ranks)?;
-    Ok(())
+    let mut shared = IndexVec::new();
+    for step in &steps {
+        shared.push(SharedStep::new(step, graph, ranks));
+    }
+    let owners = shares::owners(&shared, lowered, ranks);
+    let widener = Widener { steps: &shared, owners: &owners, optimise };
+    let mut programs = Vec::new();
+    for program in &lowered.programs {
+        programs.push(widener.flows(&with_agreements(program)));
+    }
+    route::route(&programs, lowered, &owners, ranks)
 }
 
 /// Has the ranks agree at each `sync`, and now and then in a long loop, so that a failure or a cancellation
-/// soon ends the run everywhere. Also returns how many steps the flows may run.
-fn with_agreements(flows: &[Flow<StepId>]) -> (Vec<Flow<StepId>>, usize) {
-    let (mut all, mut total) = (Vec::new(), 0_usize);
+/// soon ends the run everywhere.
+fn with_agreements(flows: &[Flow<StepId>]) -> Vec<Flow<StepId>> {
+    let mut all = Vec::new();
     for flow in flows {
-        let mut steps = usize::from(matches!(flow, Flow::Step(_)) || flow.selector().is_some());
-        let inner = flow.with_bodies(|body| {
-            let (body, more) = with_agreements(body);
-            steps = steps.saturating_add(more);
-            body
-        });
-        match inner.unwrap_or_else(|| flow.clone()) {
+        match flow {
+            Flow::Step(_) => all.push(flow.clone()),
             Flow::Sync => all.extend([Flow::Agree, Flow::Sync]),
-            Flow::Repeat(times, body) => {
-                let turns = (STEPS_BETWEEN_AGREEMENTS / steps.max(1)).next_power_of_two();
-                if steps == 0 || times <= turns {
-                    all.push(Flow::Repeat(times, body));
-                } else {
-                    let round = [Flow::repeated(turns, body.clone()), vec![Flow::Agree]].concat();
-                    all.extend(Flow::repeated(times / turns, round));
-                    all.extend(Flow::repeated(times % turns, body));
-                }
-                steps = steps.saturating_mul(times);
-            }
-            other => all.push(other),
+            Flow::Repeat(times, body) => all.append(&mut loop_with_agreements(*times, body)),
+            _ => all.extend(flow.with_bodies(with_agreements)),
         }
-        total = total.saturating_add(steps);
     }
-    (all, total)
+    all
+}
+
+fn loop_with_agreements(times: usize, body: &[Flow<StepId>]) -> Vec<Flow<StepId>> {
+    let steps = steps_run(body);
+    let turns = (STEPS_BETWEEN_AGREEMENTS / steps.max(1)).next_power_of_two();
+    let body = with_agreements(body);
+    if steps == 0 || times <= turns {
+        return vec![Flow::Repeat(times, body)];
+    }
+    let mut cycle = Flow::repeated(turns, body.clone());
+    cycle.push(Flow::Agree);
+    unroll(times, turns, cycle, |rest| Flow::repeated(rest, body))
+}
+
+/// At most how many steps and tests some flows run, if a loop with a predicate takes one turn.
+fn steps_run(flows: &[Flow<StepId>]) -> usize {
+    let mut total = 0_usize;
+    for flow in flows {
+        let inside = flow.bodies().map(steps_run).fold(0, usize::saturating_add);
+        total = total.saturating_add(match flow {
+            Flow::Step(_) => 1,
+            Flow::Repeat(times, _) => inside.saturating_mul(*times),
+            Flow::While { .. } | Flow::Switch { .. } => inside.saturating_add(1),
+            Flow::Sync | Flow::Agree | Flow::Exchange(_) => 0,
+        });
+    }
+    total
 }

@@ -1,30 +1,45 @@
 //! Some elements of some variables, for each of some ranks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use crate::base::VariableId;
 use crate::region::RangeSet;
 
-/// A variable and a rank.
-pub(super) type Key = (VariableId, usize);
-
-/// Runs of offsets that are still being collected.
-pub(super) type Found = BTreeMap<Key, Vec<Range<usize>>>;
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Key {
+    pub variable: VariableId,
+    pub rank: usize,
+}
 
 /// It keeps no empty sets.
 #[derive(Clone, Default)]
 pub(super) struct Parts(BTreeMap<Key, RangeSet>);
 
-impl From<Found> for Parts {
-    fn from(found: Found) -> Self {
-        found.into_iter().map(|(key, runs)| (key, RangeSet::from_iter(runs))).collect()
-    }
+/// Runs of offsets, in any order, that are to become [`Parts`].
+#[derive(Default)]
+pub(super) struct Found {
+    keys: Vec<Key>,
+    runs: Vec<Vec<Range<usize>>>,
+    places: HashMap<Key, usize>,
 }
 
-impl FromIterator<(Key, RangeSet)> for Parts {
-    fn from_iter<I: IntoIterator<Item = (Key, RangeSet)>>(sets: I) -> Self {
-        Self(sets.into_iter().filter(|(_, set)| !set.is_empty()).collect())
+impl Found {
+    pub fn runs_of(&mut self, variable: VariableId, rank: usize) -> &mut Vec<Range<usize>> {
+        let place = *self.places.entry(Key { variable, rank }).or_insert(self.keys.len());
+        if place == self.keys.len() {
+            self.keys.push(Key { variable, rank });
+            self.runs.push(Vec::new());
+        }
+        &mut self.runs[place]
+    }
+
+    pub fn into_parts(self) -> Parts {
+        let mut parts = Parts::default();
+        for (key, runs) in self.keys.into_iter().zip(self.runs) {
+            parts.set(key, RangeSet::from_iter(runs));
+        }
+        parts
     }
 }
 
@@ -33,35 +48,43 @@ impl Parts {
         self.0.get(&key).unwrap_or(RangeSet::EMPTY)
     }
 
+    pub fn set(&mut self, key: Key, set: RangeSet) {
+        if set.is_empty() {
+            self.0.remove(&key);
+        } else {
+            self.0.insert(key, set);
+        }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (Key, &RangeSet)> {
         self.0.iter().map(|(key, set)| (*key, set))
     }
 
     /// Each rank that has some of a variable, with that.
     pub fn of(&self, variable: VariableId) -> impl Iterator<Item = (usize, &RangeSet)> {
-        self.0.range((variable, 0)..=(variable, usize::MAX)).map(|(key, set)| (key.1, set))
+        let keys = Key { variable, rank: 0 }..=Key { variable, rank: usize::MAX };
+        self.0.range(keys).map(|(key, set)| (key.rank, set))
     }
 
     pub fn add(&mut self, other: &Self) {
         for (key, set) in other.iter() {
-            self.0.insert(key, self.get(key).union(set));
-        }
-    }
-
-    pub fn remove(&mut self, other: &Self) {
-        for (key, set) in other.iter() {
-            match self.get(key).difference(set) {
-                rest if rest.is_empty() => self.0.remove(&key),
-                rest => self.0.insert(key, rest),
-            };
+            self.set(key, self.get(key).union(set));
         }
     }
 
     pub fn intersection(&self, other: &Self) -> Self {
-        self.iter().map(|(key, set)| (key, set.intersection(other.get(key)))).collect()
+        self.each_with(other, RangeSet::intersection)
     }
 
     pub fn difference(&self, other: &Self) -> Self {
-        self.iter().map(|(key, set)| (key, set.difference(other.get(key)))).collect()
+        self.each_with(other, RangeSet::difference)
+    }
+
+    fn each_with(&self, other: &Self, combine: fn(&RangeSet, &RangeSet) -> RangeSet) -> Self {
+        let mut result = Self::default();
+        for (key, set) in self.iter() {
+            result.set(key, combine(set, other.get(key)));
+        }
+        result
     }
 }

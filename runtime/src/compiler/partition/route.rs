@@ -3,60 +3,74 @@
 //! It follows only the pairs that this rank is one of: what it holds of anybody's, and what anybody holds of
 //! its own. All the sets are exact, so the other rank of each pair comes to the same answer.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use index_vec::IndexVec;
 
-use super::super::draft::{LoweredStep, StepId};
+use super::super::draft::{Lowered, LoweredStep, StepId};
+use super::super::node::VariableSet;
+use super::super::port::Port;
 use super::messages::{Post, Way};
-use super::parts::{Found, Parts};
-use super::shares::Shared;
+use super::parts::{Found, Key, Parts};
+use super::shares::SharedStep;
 use super::widen::Stint;
-use crate::base::{Result, VariableId};
+use crate::base::{IdMap, Result, VariableId};
 use crate::cluster::Ranks;
-use crate::graph::{Flow, Variables};
+use crate::graph::Flow;
 use crate::region::RangeSet;
-use crate::vertex::Direction;
 use crate::view::Slab;
 
 type Flows = Vec<Flow<StepId>>;
 
 struct Router<'a> {
     ranks: Ranks,
-    /// Of each variable that is not constant, the elements that this rank owns and those that it does not.
-    sides: IndexVec<VariableId, [RangeSet; 2]>,
+    /// Of each variable that is not constant: the elements that this rank owns, and those that it does not.
+    ours: IndexVec<VariableId, RangeSet>,
+    theirs: IndexVec<VariableId, RangeSet>,
     held: Parts,
     post: Post<'a>,
     steps: IndexVec<StepId, LoweredStep>,
 }
 
+/// What must move around a stint.
+#[derive(Default)]
+struct Movements {
+    /// What each rank reads in it and does not hold.
+    lacking: Parts,
+    /// What each writes of others' elements in its last step.
+    strays: Parts,
+}
+
+/// Replaces the steps and the programs with this rank's.
 pub(super) fn route(
     programs: &[Vec<Flow<Stint<'_>>>],
-    variables: &Variables,
+    lowered: &mut Lowered,
     owners: &Parts,
     ranks: Ranks,
-) -> Result<(Vec<Flows>, IndexVec<StepId, LoweredStep>)> {
-    let sides = variables.indices().map(|variable| {
-        let own = owners.get((variable, ranks.own));
-        match variables[variable].is_constant() {
-            true => Default::default(),
-            false => [own.clone(), own.gaps(0..variables[variable].len).collect()],
-        }
-    });
-    let post = Post::new(variables, owners, ranks.own);
+) -> Result<()> {
     let mut router = Router {
         ranks,
-        sides: sides.collect(),
+        ours: IndexVec::new(),
+        theirs: IndexVec::new(),
         held: Parts::default(),
-        post,
+        post: Post::new(&lowered.variables, owners, ranks.own),
         steps: IndexVec::new(),
     };
-    let program = |flows: &Vec<_>| {
+    for (id, variable) in lowered.variables.iter_enumerated() {
+        // Every rank has all of a constant.
+        let len = if variable.is_constant() { 0 } else { variable.len };
+        let owned = owners.get(Key { variable: id, rank: ranks.own });
+        router.ours.push(owned.within(0..len).collect());
+        router.theirs.push(owned.gaps(0..len).collect());
+    }
+    lowered.programs.clear();
+    for program in programs {
         // The host may have written anything since the last run.
         router.held = Parts::default();
-        router.flows(flows)
-    };
-    Ok((programs.iter().map(program).collect::<Result<_>>()?, router.steps))
+        lowered.programs.push(router.flows(program)?);
+    }
+    lowered.steps = router.steps;
+    Ok(())
 }
 
 impl Router<'_> {
@@ -71,60 +85,64 @@ impl Router<'_> {
                 }
                 Flow::While { condition, predicate, body } => {
                     let kept = self.enter_loop(flow, &mut routed)?;
-                    let (condition, at_exit) = (self.flows(condition)?, self.held.clone());
-                    routed.push(Flow::While {
-                        condition,
-                        predicate: predicate.clone(),
-                        body: self.rest_of_turn(body, &kept)?,
-                    });
+                    let condition = self.flows(condition)?;
+                    let at_exit = self.held.clone();
+                    let body = self.rest_of_turn(body, &kept)?;
+                    routed.push(Flow::While { condition, predicate: predicate.clone(), body });
                     self.held = at_exit;
                 }
-                Flow::Switch { .. } => {
-                    let (before, mut after) = (self.held.clone(), None::<Parts>);
-                    routed.extend(flow.try_with_bodies(|arm| {
-                        self.held = before.clone();
-                        let arm = self.flows(arm)?;
-                        after = Some(self.held.intersection(after.as_ref().unwrap_or(&self.held)));
-                        Ok(arm)
-                    })?);
-                    self.held = after.unwrap_or(before);
-                }
+                Flow::Switch { .. } => routed.extend(self.switch(flow)?),
                 _ => routed.extend(flow.with_bodies(|_| Vec::new())),
             }
         }
         Ok(routed)
     }
 
+    /// Afterwards the ranks hold only what they do after every arm.
+    fn switch(&mut self, flow: &Flow<Stint<'_>>) -> Result<Option<Flow<StepId>>> {
+        let before = self.held.clone();
+        let mut after: Option<Parts> = None;
+        let switch = flow.try_with_bodies(|arm| {
+            self.held = before.clone();
+            let arm = self.flows(arm)?;
+            after = Some(match &after {
+                Some(after_other_arms) => after_other_arms.intersection(&self.held),
+                None => self.held.clone(),
+            });
+            Ok(arm)
+        })?;
+        self.held = after.unwrap_or(before);
+        Ok(switch)
+    }
+
     /// Decides what is to be held at the start of every turn, and has that sent before the first. It is what a
     /// turn leaves behind, as far as that is held already or is read before it is written.
     fn enter_loop(&mut self, flow: &Flow<Stint<'_>>, routed: &mut Flows) -> Result<Parts> {
-        let (before, mut early, mut written) =
-            (self.held.clone(), Parts::default(), BTreeSet::new());
+        let before = self.held.clone();
+        let mut read_first = Parts::default();
+        let mut written = VariableSet::new();
         let mut stints = Vec::new();
-        Flow::walk(std::slice::from_ref(flow), &mut |flow| {
-            let Flow::Step(stint) = flow else { return Ok(()) };
-            let (lacking, _) = self.advance(stint)?;
-            early.add(
-                &lacking
-                    .iter()
-                    .filter(|(key, _)| !written.contains(&key.0))
-                    .map(|(key, set)| (key, set.clone()))
-                    .collect(),
-            );
-            written.extend(
-                stint
-                    .steps
-                    .iter()
-                    .flat_map(|step| step.slabs(Direction::writes))
-                    .map(|(_, slab)| slab.variable),
-            );
+        // A turn on trial, after which `held` is what a turn leaves behind.
+        for inner in Flow::all(std::slice::from_ref(flow)) {
+            let Flow::Step(stint) = inner else { continue };
+            for (key, lacking) in self.advance(stint)?.lacking.iter() {
+                if !written.contains(&key.variable) {
+                    read_first.set(key, read_first.get(key).union(lacking));
+                }
+            }
+            for step in &stint.steps {
+                written.extend(step.slabs(Port::writes).iter().map(|(_, slab)| slab.variable));
+            }
             stints.push(stint);
-            Ok(())
-        })?;
-        let early = early.intersection(&self.held);
-        routed.extend(self.post.exchange(&early.difference(&before), Way::BeforeLoop, &stints));
+        }
+        let sent_early = read_first.intersection(&self.held);
+        routed.extend(self.post.exchange(
+            &sent_early.difference(&before),
+            Way::BeforeLoop,
+            &stints,
+        ));
         self.held = self.held.intersection(&before);
-        self.held.add(&early);
+        self.held.add(&sent_early);
         Ok(self.held.clone())
     }
 
@@ -137,15 +155,15 @@ impl Router<'_> {
     }
 
     fn stint(&mut self, stint: &Stint<'_>, routed: &mut Flows) -> Result<()> {
-        let (lacking, strays) = self.advance(stint)?;
+        let Movements { lacking, strays } = self.advance(stint)?;
         routed.extend(self.post.exchange(&lacking, Way::Before, &[stint]));
-        for Shared { nodes, shares, .. } in &stint.steps {
-            let own = shares.iter().filter(|share| share.rank == self.ranks.own);
-            let nodes: Vec<_> = own.map(|share| nodes[share.node].narrowed(&share.units)).collect();
+        for step in &stint.steps {
+            let mut nodes = Vec::new();
+            for share in step.shares.iter().filter(|share| share.rank == self.ranks.own) {
+                nodes.push(step.nodes[share.node].narrowed(&share.units));
+            }
             if !nodes.is_empty() {
-                routed.push(Flow::Step(
-                    self.steps.push(LoweredStep { nodes, ..LoweredStep::default() }),
-                ));
+                routed.push(Flow::Step(self.steps.push(LoweredStep::of(nodes))));
             }
         }
         if stint.sends_home {
@@ -154,66 +172,82 @@ impl Router<'_> {
         Ok(())
     }
 
-    /// Moves past a stint. Returns what each rank lacked for it, and what each wrote of others' in its last step.
-    fn advance(&mut self, stint: &Stint<'_>) -> Result<(Parts, Parts)> {
-        let (mut lacking, mut strays) = (Parts::default(), Parts::default());
+    /// Moves `held` past a stint.
+    fn advance(&mut self, stint: &Stint<'_>) -> Result<Movements> {
+        let mut movements = Movements::default();
         if let Some(selector) = &stint.selector {
             let element = selector.operand.layout.element(0);
-            self.obtain(
-                self.of_others((0..self.ranks.count).map(|rank| (rank, element)))?,
-                &mut lacking,
-            );
+            let on_every_rank: Vec<_> = (0..self.ranks.count).map(|rank| (rank, element)).collect();
+            self.obtain(&on_every_rank, &mut movements.lacking)?;
         }
         for step in &stint.steps {
-            self.obtain(self.of_others(step.slabs(Direction::reads))?, &mut lacking);
+            self.obtain(&step.slabs(Port::reads), &mut movements.lacking)?;
             self.forget_written(step)?;
-            strays = self.of_others(step.slabs(Direction::writes))?;
-            self.held.add(&strays);
+            movements.strays = self.not_owned(&step.slabs(Port::writes))?;
+            self.held.add(&movements.strays);
         }
-        Ok((lacking, strays))
+        Ok(movements)
     }
 
-    fn obtain(&mut self, read: Parts, lacking: &mut Parts) {
-        lacking.add(&read.difference(&self.held));
-        self.held.add(&read);
+    fn obtain(&mut self, read: &[(usize, Slab<'_>)], lacking: &mut Parts) -> Result<()> {
+        let needed = self.not_owned(read)?;
+        lacking.add(&needed.difference(&self.held));
+        self.held.add(&needed);
+        Ok(())
     }
 
     /// The elements of each rank's slabs that it does not own, as far as this rank follows them.
-    fn of_others<'s>(&self, slabs: impl Iterator<Item = (usize, Slab<'s>)>) -> Result<Parts> {
-        let mut found = Found::new();
-        for (rank, slab) in slabs {
-            let side = &self.sides[slab.variable][usize::from(rank == self.ranks.own)];
-            if side.within(slab.bounds()).next().is_some() {
-                side.find(&slab.addresses(0, 1), found.entry((slab.variable, rank)).or_default())?;
+    fn not_owned(&self, slabs: &[(usize, Slab<'_>)]) -> Result<Parts> {
+        let mut found = Found::default();
+        for &(rank, slab) in slabs {
+            let followed = if rank == self.ranks.own { &self.theirs } else { &self.ours };
+            let followed = &followed[slab.variable];
+            if followed.within(slab.bounds()).next().is_some() {
+                followed.find(&slab.addresses(0, 1), found.runs_of(slab.variable, rank))?;
             }
         }
-        Ok(found.into())
+        Ok(found.into_parts())
     }
 
-    fn forget_written(&mut self, step: &Shared<'_>) -> Result<()> {
-        // For each variable, what anybody holds of it, and what is written of that.
-        let mut variables = BTreeMap::<VariableId, (RangeSet, Vec<_>)>::new();
-        let ports = step
-            .nodes
-            .iter()
-            .flat_map(|node| node.ports())
-            .filter(|port| port.field.direction.writes());
-        for patch in ports.flat_map(|port| port.operand.layout.patches()) {
-            let held = || {
-                (self.held.of(patch.variable).flat_map(|(_, set)| set.runs()).collect(), Vec::new())
-            };
-            let (held, written) = variables.entry(patch.variable).or_insert_with(held);
-            held.find(&patch.slab().addresses(0, 1), written)?;
+    /// What any rank writes is out of date wherever it was held.
+    fn forget_written(&mut self, step: &SharedStep<'_>) -> Result<()> {
+        struct Overwritten {
+            held_by_any: RangeSet,
+            stale: Vec<Range<usize>>,
         }
-        for (variable, (_, written)) in variables {
-            let written = RangeSet::from_iter(written);
-            let stale = self
-                .held
-                .of(variable)
-                .map(|(rank, set)| ((variable, rank), set.intersection(&written)))
-                .collect();
-            self.held.remove(&stale);
+        let mut variables = IdMap::<VariableId, Overwritten>::default();
+        for node in step.nodes {
+            for patch in node
+                .ports
+                .iter()
+                .filter(|port| port.writes())
+                .flat_map(|port| port.layout().patches())
+            {
+                let new = || Overwritten {
+                    held_by_any: self.held_by_any(patch.variable),
+                    stale: Vec::new(),
+                };
+                let Overwritten { held_by_any, stale } =
+                    variables.get_or_insert_with(patch.variable, new);
+                held_by_any.find(&patch.slab().addresses(0, 1), stale)?;
+            }
+        }
+        for (variable, overwritten) in variables.iter() {
+            let stale = RangeSet::from_iter(overwritten.stale.clone());
+            let holders: Vec<usize> = self.held.of(variable).map(|(rank, _)| rank).collect();
+            for rank in holders {
+                let key = Key { variable, rank };
+                self.held.set(key, self.held.get(key).difference(&stale));
+            }
         }
         Ok(())
+    }
+
+    fn held_by_any(&self, variable: VariableId) -> RangeSet {
+        let mut runs = Vec::new();
+        for (_, set) in self.held.of(variable) {
+            runs.extend(set.runs());
+        }
+        RangeSet::from_iter(runs)
     }
 }

@@ -3,33 +3,33 @@
 //! A scalar step runs on every rank, since all are likely to want its result. No host sees a temporary, so
 //! that belongs to the ranks that first write it, whatever its mapping.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
 use index_vec::IndexVec;
 
 use super::super::draft::{Lowered, LoweredStep, StepId};
-use super::super::node::{Node, Port};
+use super::super::node::{Node, VariableSet};
+use super::super::port::Port;
+use super::super::scalars::is_scalar_step;
 use super::parts::{Found, Parts};
 use crate::base::arithmetic::share;
 use crate::base::{Tile, VariableId};
 use crate::cluster::Ranks;
 use crate::graph::{Flow, Graph, TileRun, Variables};
 use crate::machine::tuning::{FEW_TILES, REPLICATED_BYTES, SCALAR_BYTES};
-use crate::plan::Kernel;
 use crate::region::RangeMap;
-use crate::vertex::Direction;
 use crate::view::Slab;
 
 /// A step, with the units of its nodes that each rank runs.
 #[derive(Clone)]
-pub(super) struct Shared<'a> {
+pub(super) struct SharedStep<'a> {
     pub nodes: &'a [Node],
+    /// In order of node.
     pub shares: Vec<Share>,
     pub is_everywhere: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Share {
     pub node: usize,
     pub rank: usize,
@@ -37,145 +37,146 @@ pub(super) struct Share {
     pub units: Range<usize>,
 }
 
-impl<'a> Shared<'a> {
-    /// Each share's ports of some direction, with its rank and the positions that it uses.
-    pub fn uses(
-        &self,
-        wanted: fn(Direction) -> bool,
-    ) -> impl Iterator<Item = (usize, &'a Port, Range<usize>)> {
-        self.shares.iter().flat_map(move |Share { node, rank, units }| {
-            let node = &self.nodes[*node];
-            let ports = node.ports().filter(move |port| wanted(port.field.direction));
-            ports.map(move |port| {
-                (*rank, port, port.operand.positions(node.port_units(port, units)))
-            })
-        })
+/// The positions of a port that one share touches.
+struct PortShare<'a> {
+    rank: usize,
+    port: &'a Port,
+    positions: Range<usize>,
+}
+
+impl<'a> SharedStep<'a> {
+    pub fn new(step: &'a LoweredStep, graph: &Graph, ranks: Ranks) -> Self {
+        let is_everywhere = is_scalar_step(step)
+            && step.nodes.len() <= FEW_TILES
+            && step.nodes.iter().all(is_quicker_than_a_message);
+        let mut shares = Vec::new();
+        for (at, node) in step.nodes.iter().enumerate() {
+            if is_everywhere {
+                shares.extend((0..ranks.count).map(|rank| Share {
+                    node: at,
+                    rank,
+                    units: 0..node.units.max(1),
+                }));
+                continue;
+            }
+            for (units, rank) in ranks.runs(on_tiles(node, graph, ranks)) {
+                shares.push(Share { node: at, rank, units });
+            }
+        }
+        Self { nodes: &step.nodes, shares, is_everywhere }
     }
 
-    /// As [`Self::uses`], slab by slab.
-    pub fn slabs(&self, wanted: fn(Direction) -> bool) -> impl Iterator<Item = (usize, Slab<'a>)> {
-        self.uses(wanted).flat_map(|(rank, port, positions)| {
-            let mut slabs = Vec::new();
-            port.operand.layout.clip(&positions, &mut |slab| slabs.push((rank, slab)));
-            slabs
-        })
+    fn port_shares(&self, is_wanted: fn(&Port) -> bool) -> Vec<PortShare<'a>> {
+        let mut all = Vec::new();
+        for Share { node, rank, units } in &self.shares {
+            let node = &self.nodes[*node];
+            for port in node.ports.iter().filter(|port| is_wanted(port)) {
+                let positions = port.operand().positions(node.image(port, units));
+                all.push(PortShare { rank: *rank, port, positions });
+            }
+        }
+        all
     }
+
+    /// All that the shares touch through some ports, each slab with its rank.
+    pub fn slabs(&self, is_wanted: fn(&Port) -> bool) -> Vec<(usize, Slab<'a>)> {
+        let mut slabs = Vec::new();
+        for PortShare { rank, port, positions } in self.port_shares(is_wanted) {
+            port.layout().clip(&positions, &mut |slab| slabs.push((rank, slab)));
+        }
+        slabs
+    }
+}
+
+/// Whether a scalar node is worth running on every rank. One that writes nothing is there for its side
+/// effects, which must happen once; and a vertex that reads much would have all that sent to every rank.
+fn is_quicker_than_a_message(node: &Node) -> bool {
+    let reads_little = node.units <= 1 && node.bytes_of(Port::reads) <= SCALAR_BYTES;
+    (1..=REPLICATED_BYTES).contains(&node.bytes_of(Port::writes))
+        && (reads_little || !node.is_vertex())
 }
 
 /// A node may be parted between ranks at multiples of this many units.
 pub(super) fn grain(node: &Node) -> usize {
-    let is_whole = matches!(node.kernel, Kernel::Total { .. });
-    if is_whole { node.units.max(1) } else { node.piece.unwrap_or(1) }
+    if node.is_total() { node.units.max(1) } else { node.piece.unwrap_or(1) }
 }
 
-pub(super) fn share_out<'a>(
-    steps: &'a IndexVec<StepId, LoweredStep>,
-    Lowered { variables, programs, .. }: &Lowered,
-    graph: &Graph,
-    ranks: Ranks,
-) -> (IndexVec<StepId, Shared<'a>>, Parts) {
-    let shared: IndexVec<_, _> =
-        steps.iter().map(|step| shared(&step.nodes, graph, ranks)).collect();
-    let mut owners: IndexVec<VariableId, RangeMap<usize>> = IndexVec::new();
-    for variable in variables.iter() {
-        let id = owners.push(RangeMap::default());
-        ranks
-            .runs(variable.tile_runs())
-            .into_iter()
-            .for_each(|(offsets, rank)| owners[id].insert(offsets, rank));
-    }
-    let mut written = HashSet::new();
-    for flows in programs {
-        let _cannot_fail = Flow::walk(flows, &mut |flow| {
-            if let Flow::Step(step) = flow {
-                claim_temporaries(&shared[*step], variables, &mut written, &mut owners);
-            }
-            Ok(())
-        });
-    }
-    let mut found = Found::new();
-    for (variable, owners) in owners.iter_enumerated() {
-        owners
-            .within(0..usize::MAX)
-            .for_each(|(offsets, rank)| found.entry((variable, rank)).or_default().push(offsets));
-    }
-    (shared, found.into())
-}
-
-fn claim_temporaries(
-    step: &Shared<'_>,
-    variables: &Variables,
-    written: &mut HashSet<VariableId>,
-    owners: &mut IndexVec<VariableId, RangeMap<usize>>,
-) {
-    let mut claimed = Vec::new();
-    for (rank, port, positions) in step.uses(Direction::writes).filter(|_| !step.is_everywhere) {
-        if let Some((variable, start)) = port.operand.layout.dense_at(&positions)
-            && variables[variable].is_temporary()
-            && !written.contains(&variable)
-        {
-            owners[variable].insert(start..start + positions.len(), rank);
-            claimed.push(variable);
+/// A node's units, as runs on one tile each.
+fn on_tiles(node: &Node, graph: &Graph, ranks: Ranks) -> Vec<(Range<usize>, Tile)> {
+    let tiles =
+        if node.is_copy() { tiles_of_copy(node, graph, ranks) } else { node.origin.tiles.clone() };
+    let mut runs = Vec::new();
+    let mut start = 0;
+    for TileRun { end, tile } in tiles {
+        let end = if node.units == 0 { 1 } else { end };
+        if start < end {
+            runs.push((start..end, tile));
         }
+        start = end;
     }
-    written.extend(claimed);
-}
-
-fn shared<'a>(nodes: &'a [Node], graph: &Graph, ranks: Ranks) -> Shared<'a> {
-    // Many small vertices may each be slow, and must stay apart.
-    let vertices = nodes.iter().filter(|node| matches!(node.kernel, Kernel::Vertex(_))).count();
-    let is_everywhere = vertices <= 1 && nodes.len() <= FEW_TILES && nodes.iter().all(is_scalar);
-    let mut shares = Vec::new();
-    for (at, node) in nodes.iter().enumerate() {
-        let runs = match is_everywhere {
-            true => (0..ranks.count).map(|rank| (0..node.units.max(1), rank)).collect(),
-            false => ranks.runs(on_tiles(node, graph, ranks)),
-        };
-        shares.extend(runs.into_iter().map(|(units, rank)| Share { node: at, rank, units }));
-    }
-    Shared { nodes, shares, is_everywhere }
-}
-
-/// One that writes nothing is there for its side effects, which must happen once.
-fn is_scalar(node: &Node) -> bool {
-    let bytes = |wanted: fn(Direction) -> bool| {
-        node.ports()
-            .filter(|port| wanted(port.field.direction))
-            .map(Port::bytes)
-            .fold(0, usize::saturating_add)
-    };
-    let is_vertex = matches!(node.kernel, Kernel::Vertex(_));
-    (1..=REPLICATED_BYTES).contains(&bytes(Direction::writes))
-        && (!is_vertex || (node.units <= 1 && bytes(Direction::reads) <= SCALAR_BYTES))
+    runs
 }
 
 /// A copy goes where its destination is or, if the compiler made that, its source; or else evenly.
-fn on_tiles(
-    node: &Node,
-    graph: &Graph,
+fn tiles_of_copy(copy: &Node, graph: &Graph, ranks: Ranks) -> Vec<TileRun> {
+    for side in copy.ports.iter().rev() {
+        if side.layout().variables().all(|variable| variable < graph.variables.len()) {
+            return graph.follow(Some(side.operand()), &(0..ranks.tiles));
+        }
+    }
+    let run =
+        |tile| TileRun { end: share(copy.units, tile + 1, ranks.tiles), tile: Tile::new(tile) };
+    (0..ranks.tiles).map(run).collect()
+}
+
+/// The elements that each rank owns.
+pub(super) fn owners(
+    steps: &IndexVec<StepId, SharedStep<'_>>,
+    lowered: &Lowered,
     ranks: Ranks,
-) -> impl Iterator<Item = (Range<usize>, Tile)> {
-    let runs = match &node.origin.tiles[..] {
-        [] => {
-            let is_mapped = |port: &&Port| {
-                port.operand.layout.variables().all(|variable| variable < graph.variables.len())
-            };
-            match node.ports().filter(is_mapped).last() {
-                Some(side) => graph.follow(Some(&side.operand), &(0..ranks.tiles)),
-                None => (0..ranks.tiles)
-                    .map(|tile| TileRun {
-                        end: share(node.units, tile + 1, ranks.tiles),
-                        tile: Tile::new(tile),
-                    })
-                    .collect(),
+) -> Parts {
+    let mut owners: IndexVec<VariableId, RangeMap<usize>> = IndexVec::new();
+    for variable in lowered.variables.iter() {
+        let id = owners.push(RangeMap::default());
+        for (offsets, rank) in ranks.runs(variable.tile_runs()) {
+            owners[id].insert(offsets, rank);
+        }
+    }
+    let mut claimed = VariableSet::new();
+    for program in &lowered.programs {
+        for flow in Flow::all(program) {
+            if let Flow::Step(step) = flow
+                && !steps[*step].is_everywhere
+            {
+                claim_temporaries(&steps[*step], &lowered.variables, &mut claimed, &mut owners);
             }
         }
-        runs => runs.to_vec(),
-    };
-    let (mut start, least) = (0, usize::from(node.units == 0));
-    let runs = runs.into_iter().map(move |TileRun { end, tile }| {
-        let end = end.max(least);
-        (std::mem::replace(&mut start, end)..end, tile)
-    });
-    runs.filter(|run| !run.0.is_empty())
+    }
+    let mut found = Found::default();
+    for (variable, owners) in owners.iter_enumerated() {
+        for (offsets, rank) in owners.within(0..usize::MAX) {
+            found.runs_of(variable, rank).push(offsets);
+        }
+    }
+    found.into_parts()
+}
+
+/// Gives each rank what it writes of the temporaries that no earlier step has `claimed`.
+fn claim_temporaries(
+    step: &SharedStep<'_>,
+    variables: &Variables,
+    claimed: &mut VariableSet,
+    owners: &mut IndexVec<VariableId, RangeMap<usize>>,
+) {
+    let mut newly_claimed = Vec::new();
+    for PortShare { rank, port, positions } in step.port_shares(Port::writes) {
+        if let Some((variable, start)) = port.layout().dense_at(&positions)
+            && variables[variable].is_temporary()
+            && !claimed.contains(&variable)
+        {
+            owners[variable].insert(start..start + positions.len(), rank);
+            newly_claimed.push(variable);
+        }
+    }
+    claimed.extend(newly_claimed);
 }

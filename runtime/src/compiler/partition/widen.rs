@@ -5,26 +5,27 @@
 //! So, going backward, each step is *widened* to write all that the rank owns or will read. The stint begins
 //! where that would cost too much. A time loop is unrolled first, and then sends a deeper halo less often.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use index_vec::IndexVec;
 
-use super::super::draft::StepId;
+use super::super::draft::{StepId, as_steps, runs};
 use super::super::node::Node;
+use super::super::port::Port;
+use super::super::unroll::unroll;
 use super::parts::{Found, Parts};
-use super::shares::{Share, Shared, grain};
-use crate::base::VariableId;
+use super::shares::{Share, SharedStep, grain};
+use super::wants::Wants;
 use crate::base::arithmetic::share;
+use crate::base::{IdMap, VariableId};
 use crate::graph::{Flow, Selector};
 use crate::machine::tuning::{STEPS_IN_A_STINT, accepts_widening};
 use crate::region::RangeSet;
-use crate::vertex::Direction;
 
 /// Steps in which a rank itself writes whatever it reads of the earlier ones' results.
 #[derive(Default)]
 pub(super) struct Stint<'a> {
-    pub steps: Vec<Shared<'a>>,
+    pub steps: Vec<SharedStep<'a>>,
     /// Whether the last step writes elements that their owners do not, and must send them home.
     pub sends_home: bool,
     /// The cost that widening added, over all ranks.
@@ -33,8 +34,10 @@ pub(super) struct Stint<'a> {
     pub selector: Option<Selector>,
 }
 
+type Flows<'a> = Vec<Flow<Stint<'a>>>;
+
 pub(super) struct Widener<'a> {
-    pub shared: &'a IndexVec<StepId, Shared<'a>>,
+    pub steps: &'a IndexVec<StepId, SharedStep<'a>>,
     pub owners: &'a Parts,
     pub optimise: bool,
 }
@@ -45,31 +48,32 @@ struct Growing<'a> {
     stint: Stint<'a>,
     /// At least what each rank reads in it.
     read: Parts,
-    heaviest: Cost,
+    heaviest: Load,
 }
 
-/// Of a step: on the busiest rank, and on all.
+/// The cost of a step: on the busiest rank, and on all.
 #[derive(Clone, Copy, Default)]
-struct Cost {
+struct Load {
     most: usize,
     total: usize,
 }
 
 impl<'a> Widener<'a> {
-    pub fn flows(&self, flows: &[Flow<StepId>]) -> Vec<Flow<Stint<'a>>> {
+    pub fn flows(&self, flows: &[Flow<StepId>]) -> Flows<'a> {
         let mut widened = Vec::new();
-        for run in flows.chunk_by(|a, b| matches!((a, b), (Flow::Step(_), Flow::Step(_)))) {
-            if let Some(steps) = plain(run) {
-                widened.extend(self.stints(&steps).into_iter().map(Flow::Step));
-            } else if let Some(unrolled) = self.unrolled(&run[0]) {
-                widened.extend(unrolled);
+        for run in runs(flows) {
+            if let Some(steps) = as_steps(run) {
+                widened.append(&mut as_flows(self.stints(&steps)));
+            } else if let Some(mut unrolled) = self.unrolled(&run[0]) {
+                widened.append(&mut unrolled);
             } else if let Some(mut flow) = run[0].with_bodies(|body| self.flows(body)) {
-                let reading = flow.selector().cloned().map(|selector| {
-                    Flow::Step(Stint { selector: Some(selector), ..Stint::default() })
-                });
+                let reading = |selector: &Selector| {
+                    Flow::Step(Stint { selector: Some(selector.clone()), ..Stint::default() })
+                };
                 match &mut flow {
-                    Flow::While { condition, .. } => condition.extend(reading),
-                    _ => widened.extend(reading),
+                    Flow::While { condition, predicate, .. } => condition.push(reading(predicate)),
+                    Flow::Switch { selector, .. } => widened.push(reading(selector)),
+                    _ => {}
                 }
                 widened.push(flow);
             }
@@ -78,59 +82,67 @@ impl<'a> Widener<'a> {
     }
 
     /// A loop with several turns in its body, if stints that cross from turn to turn are deeper and fewer.
-    fn unrolled(&self, flow: &Flow<StepId>) -> Option<Vec<Flow<Stint<'a>>>> {
+    fn unrolled(&self, flow: &Flow<StepId>) -> Option<Flows<'a>> {
         let Flow::Repeat(times, body) = flow else { return None };
-        let body = plain(body).filter(|body| self.optimise && !body.is_empty())?;
-        let work = body.iter().filter(|&&step| !self.shared[step].is_everywhere).count();
-        let turns = STEPS_IN_A_STINT.div_ceil(work.max(1)).min(*times);
-        let (once, many) = (self.stints(&body), self.stints(&body.repeat(turns)));
+        let body = as_steps(body)?;
+        if !self.optimise || body.is_empty() {
+            return None;
+        }
+        let shared_steps = body.iter().filter(|&&step| !self.steps[step].is_everywhere).count();
+        let turns = STEPS_IN_A_STINT.div_ceil(shared_steps.max(1)).min(*times);
+        let one_turn = self.stints(&body);
+        let cycle = self.stints(&body.repeat(turns));
         let surplus =
             |stints: &[Stint<'_>]| stints.iter().map(|stint| stint.surplus as u128).sum::<u128>();
-        (many.len() < turns * once.len() && surplus(&many) > turns as u128 * surplus(&once)).then(
-            || {
-                let mut flows =
-                    Flow::repeated(times / turns, many.into_iter().map(Flow::Step).collect());
-                flows.extend(self.stints(&body.repeat(times % turns)).into_iter().map(Flow::Step));
-                flows
-            },
-        )
+        let are_fewer = cycle.len() < turns * one_turn.len();
+        // Without a halo to deepen, only the plan would grow.
+        let are_deeper = surplus(&cycle) > turns as u128 * surplus(&one_turn);
+        let rest = |turns| as_flows(self.stints(&body.repeat(turns)));
+        (are_fewer && are_deeper).then(|| unroll(*times, turns, as_flows(cycle), rest))
     }
 
+    /// From the last step to the first, each joins the stint after it, or else ends a new one.
     fn stints(&self, steps: &[StepId]) -> Vec<Stint<'a>> {
-        let mut stints: Vec<Growing<'a>> = Vec::new();
-        for step in steps.iter().rev().map(|&step| &self.shared[step]) {
-            if !stints.last_mut().is_some_and(|stint| self.prepend(stint, step)) {
-                let mut stint = Growing::default();
-                if !self.prepend(&mut stint, step) {
-                    stint.stint.sends_home = !step.is_everywhere;
-                    stint.push(step.clone(), cost(step));
-                }
-                stints.last_mut().into_iter().for_each(|done| done.read = Parts::default());
-                stints.push(stint);
+        let mut stints = Vec::new();
+        let mut growing: Option<Growing<'a>> = None;
+        for &step in steps.iter().rev() {
+            let step = &self.steps[step];
+            if !growing.as_mut().is_some_and(|growing| self.prepend(growing, step)) {
+                stints.extend(growing.replace(self.ending_with(step)).map(Growing::finish));
             }
         }
-        stints.iter_mut().for_each(|growing| growing.stint.steps.reverse());
-        stints.into_iter().rev().map(|growing| growing.stint).collect()
+        stints.extend(growing.map(Growing::finish));
+        stints.reverse();
+        stints
+    }
+
+    /// The step is widened to write all that each rank owns or, if that costs too much, sends its results home.
+    fn ending_with(&self, step: &SharedStep<'a>) -> Growing<'a> {
+        let mut growing = Growing::default();
+        if !self.prepend(&mut growing, step) {
+            growing.stint.sends_home = !step.is_everywhere;
+            growing.push(step.clone(), Load::of(step));
+        }
+        growing
     }
 
     /// Puts `step` at the front, widened, unless that costs too much.
-    fn prepend(&self, growing: &mut Growing<'a>, step: &Shared<'a>) -> bool {
+    fn prepend(&self, growing: &mut Growing<'a>, step: &SharedStep<'a>) -> bool {
         if !self.optimise {
             return false;
-        } else if step.is_everywhere {
-            growing.push(step.clone(), Cost::default());
+        }
+        if step.is_everywhere {
+            growing.push(step.clone(), Load::default());
             return true;
         }
-        let wider = Shared { shares: self.widened(step, &growing.read), ..*step };
-        let (before, after) = (cost(step), cost(&wider));
+        let wider = SharedStep { shares: self.widened(step, &growing.read), ..*step };
+        let before = Load::of(step);
+        let after = Load::of(&wider);
         // A vertex may be slow for its size, so only a copy can be excused by a heavier step.
-        let most = before.most.max(if step.nodes.iter().all(Node::is_copy) {
-            growing.heaviest.most
-        } else {
-            0
-        });
+        let is_copying = step.nodes.iter().all(Node::is_copy);
+        let busiest = if is_copying { before.most.max(growing.heaviest.most) } else { before.most };
         let surplus = after.total.saturating_sub(before.total);
-        let is_accepted = accepts_widening(after.most.saturating_sub(before.most), most)
+        let is_accepted = accepts_widening(after.most.saturating_sub(before.most), busiest)
             && accepts_widening(surplus, before.total.max(growing.heaviest.total));
         if is_accepted {
             growing.stint.surplus = growing.stint.surplus.saturating_add(surplus);
@@ -140,115 +152,84 @@ impl<'a> Widener<'a> {
     }
 
     /// Each rank's own shares, and those units that write what it owns or has `read`.
-    fn widened(&self, step: &Shared<'a>, read: &Parts) -> Vec<Share> {
-        let mut units = BTreeMap::<(usize, usize), Vec<Range<usize>>>::new();
-        step.shares
-            .iter()
-            .for_each(|own| units.entry((own.node, own.rank)).or_default().push(own.units.clone()));
-        let mut wishes = BTreeMap::new();
-        for (at, node) in step.nodes.iter().enumerate() {
-            let (all, grain) = (node.units.max(1), grain(node));
-            for port in node.ports().filter(|port| {
-                port.field.direction.writes() && port.operand.unit_width() != Some(0)
-            }) {
-                for patch in port.operand.layout.patches() {
-                    let wishes = wishes
-                        .entry(patch.variable)
-                        .or_insert_with(|| Wishes::new(patch.variable, self.owners, read));
-                    for Wish { offsets, rank, .. } in wishes.near(patch.slab().bounds()) {
-                        let Some(positions) = patch.positions_at(offsets) else { continue };
-                        let (Range { start, end }, each) =
-                            (port.operand.units_at(positions), port.results_of.unwrap_or(1));
-                        let writing = start * each / grain * grain
-                            ..(end * each).next_multiple_of(grain).min(all);
-                        units.entry((at, *rank)).or_default().push(if port.split {
-                            writing
-                        } else {
-                            0..all
-                        });
+    fn widened(&self, step: &SharedStep<'a>, read: &Parts) -> Vec<Share> {
+        let mut wants = IdMap::<VariableId, Wants>::default();
+        let mut shares = Vec::new();
+        for own_shares in step.shares.chunk_by(|a, b| a.node == b.node) {
+            let at = own_shares[0].node;
+            let mut by_rank = IdMap::<usize, Vec<Range<usize>>>::default();
+            for Share { rank, units, .. } in own_shares {
+                by_rank.get_or_default(*rank).push(units.clone());
+            }
+            let node = &step.nodes[at];
+            for port in node
+                .ports
+                .iter()
+                .filter(|port| port.writes() && port.operand().unit_width() != Some(0))
+            {
+                for patch in port.layout().patches() {
+                    let wants = wants.get_or_insert_with(patch.variable, || {
+                        Wants::of(patch.variable, self.owners, read)
+                    });
+                    for (rank, positions) in wants.in_patch(patch) {
+                        by_rank.get_or_default(rank).push(units_writing(node, port, positions));
                     }
                 }
             }
-        }
-        let mut shares = Vec::new();
-        for ((node, rank), units) in units {
-            shares.extend(RangeSet::from_iter(units).runs().map(|units| Share {
-                node,
-                rank,
-                units,
-            }));
+            for (rank, units) in by_rank.iter() {
+                shares.extend(RangeSet::from_iter(units.clone()).runs().map(|units| Share {
+                    node: at,
+                    rank,
+                    units,
+                }));
+            }
         }
         shares
     }
 }
 
+/// The whole grains of a node that write some positions of one of its ports.
+fn units_writing(node: &Node, port: &Port, positions: Range<usize>) -> Range<usize> {
+    let all = node.units.max(1);
+    let grain = grain(node);
+    let units = port.preimage(positions, all);
+    units.start / grain * grain..units.end.next_multiple_of(grain).min(all)
+}
+
+fn as_flows(stints: Vec<Stint<'_>>) -> Flows<'_> {
+    stints.into_iter().map(Flow::Step).collect()
+}
+
 impl<'a> Growing<'a> {
-    fn push(&mut self, step: Shared<'a>, cost: Cost) {
-        let mut read = Found::new();
-        for (rank, slab) in step.slabs(Direction::reads) {
-            read.entry((slab.variable, rank)).or_default().push(slab.bounds());
+    fn push(&mut self, step: SharedStep<'a>, load: Load) {
+        let mut read = Found::default();
+        for (rank, slab) in step.slabs(Port::reads) {
+            read.runs_of(slab.variable, rank).push(slab.bounds());
         }
-        self.read.add(&read.into());
-        self.heaviest = Cost {
-            most: self.heaviest.most.max(cost.most),
-            total: self.heaviest.total.max(cost.total),
-        };
+        self.read.add(&read.into_parts());
+        self.heaviest.most = self.heaviest.most.max(load.most);
+        self.heaviest.total = self.heaviest.total.max(load.total);
         self.stint.steps.push(step);
     }
-}
 
-fn plain(flows: &[Flow<StepId>]) -> Option<Vec<StepId>> {
-    flows.iter().map(|flow| if let Flow::Step(step) = flow { Some(*step) } else { None }).collect()
-}
-
-fn cost(step: &Shared<'_>) -> Cost {
-    let (costs, mut ranks) =
-        (Vec::from_iter(step.nodes.iter().map(Node::cost)), BTreeMap::<usize, usize>::new());
-    for Share { node, rank, units } in &step.shares {
-        let cost = ranks.entry(*rank).or_default();
-        *cost =
-            cost.saturating_add(share(costs[*node], units.len(), step.nodes[*node].units.max(1)));
-    }
-    Cost {
-        most: ranks.values().copied().max().unwrap_or(0),
-        total: ranks.into_values().fold(0, usize::saturating_add),
+    fn finish(mut self) -> Stint<'a> {
+        self.stint.steps.reverse();
+        self.stint
     }
 }
 
-/// The runs of one variable that each rank wants to write for itself, sorted by start.
-struct Wishes(Vec<Wish>);
-
-struct Wish {
-    offsets: Range<usize>,
-    rank: usize,
-    /// The last end of this and the earlier ones, for searching.
-    reach: usize,
-}
-
-impl Wishes {
-    fn new(variable: VariableId, owners: &Parts, read: &Parts) -> Self {
-        let mut sets =
-            BTreeMap::from_iter(owners.of(variable).map(|(rank, set)| (rank, set.clone())));
-        read.of(variable)
-            .for_each(|(rank, set)| _ = sets.insert(rank, set.union(owners.get((variable, rank)))));
-        let mut all: Vec<_> = sets
-            .iter()
-            .flat_map(|(&rank, set)| {
-                set.runs().map(move |offsets| Wish { offsets, rank, reach: 0 })
-            })
-            .collect();
-        all.sort_by_key(|wish| wish.offsets.start);
-        let mut reach = 0;
-        for wish in &mut all {
-            reach = wish.offsets.end.max(reach);
-            wish.reach = reach;
+impl Load {
+    fn of(step: &SharedStep<'_>) -> Self {
+        let costs: Vec<usize> = step.nodes.iter().map(Node::cost).collect();
+        let mut by_rank = IdMap::<usize, usize>::default();
+        let mut load = Self::default();
+        for Share { node, rank, units } in &step.shares {
+            let cost = share(costs[*node], units.len(), step.nodes[*node].units.max(1));
+            let on_rank = by_rank.get_or_default(*rank);
+            *on_rank = on_rank.saturating_add(cost);
+            load.most = load.most.max(*on_rank);
+            load.total = load.total.saturating_add(cost);
         }
-        Self(all)
-    }
-
-    /// Those that overlap `bounds`, and perhaps others.
-    fn near(&self, bounds: Range<usize>) -> impl Iterator<Item = &Wish> {
-        let first = self.0.partition_point(|wish| wish.reach <= bounds.start);
-        self.0[first..].iter().take_while(move |wish| wish.offsets.start < bounds.end)
+        load
     }
 }

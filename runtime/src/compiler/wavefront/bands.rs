@@ -1,29 +1,28 @@
-//! Bands: each node's units in runs, sized so that all nodes move through a variable at one speed.
+//! Bands: each node's units in equal runs, and the bytes that each run touches.
 //!
-//! If one node writes rows of 100 elements and the next reads them as a slice, their bands are one row
-//! and 100 elements. If a third makes one row from two, all bands double. The bytes by which a band
-//! moves through a variable are that variable's *pitch*.
+//! A port's access map says which of its positions a band touches, and its patches where those lie.
 
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::ops::Range;
 
-use super::super::node::{Node, Port};
-use crate::base::VariableId;
-use crate::base::arithmetic::{gcd, lcm};
+use super::super::node::Node;
+use super::super::port::Port;
+use super::pace::Pace;
+use crate::base::{IdMap, VariableId};
 use crate::machine::tuning::FEW_PARTS;
+use crate::vertex::AccessMap;
 use crate::view::{Axis, Patch, Slab};
 
 pub(super) struct Bands {
     /// For each node: the units of a band, the number of bands, and what they touch.
     pub units: Vec<usize>,
     pub counts: Vec<usize>,
-    pub accesses: Vec<Vec<Access>>,
-    pub pitches: BTreeMap<VariableId, usize>,
+    pub tracks: Vec<Vec<Track>>,
+    pub pitches: IdMap<VariableId, usize>,
 }
 
 /// What some bands of a node touch of one variable, in bytes.
 #[derive(Clone, Debug)]
-pub(super) struct Access {
+pub(super) struct Track {
     pub variable: VariableId,
     pub reads: bool,
     pub writes: bool,
@@ -34,7 +33,130 @@ pub(super) struct Access {
     pub bounds: Range<isize>,
 }
 
-impl Access {
+impl Bands {
+    pub fn of(nodes: &[Node]) -> Self {
+        let Pace { units, pitches } = Pace::of(nodes);
+        let mut bands = Self { units, counts: Vec::new(), tracks: Vec::new(), pitches };
+        for (node, &units) in nodes.iter().zip(&bands.units) {
+            let count = node.units.div_ceil(units);
+            let mut tracks = Vec::new();
+            for port in &node.ports {
+                add_tracks(port, units, count, &mut tracks);
+            }
+            bands.counts.push(count);
+            bands.tracks.push(tracks);
+        }
+        bands
+    }
+}
+
+/// A port's patches, if they are few. One of a few long planes, such as colours, is taken apart.
+pub(super) fn parts(port: &Port) -> Option<Vec<Slab<'_>>> {
+    let width = port.operand().unit_width()?.max(1);
+    if port.layout().patches().len() > FEW_PARTS {
+        return None;
+    }
+    let mut parts = Vec::new();
+    for patch in port.layout().patches() {
+        let slab = patch.slab();
+        if has_few_planes(patch, width) {
+            parts.extend((0..slab.outer.len).map(|plane| slab.at(plane)));
+        } else {
+            parts.push(slab);
+        }
+    }
+    Some(parts)
+}
+
+/// Whether a patch's outer loop takes only a few turns, each of many units of this `width`.
+fn has_few_planes(patch: &Patch, width: usize) -> bool {
+    const FEW_PLANES: usize = 8;
+    let Some((outer, inner)) = patch.axes.split_first() else { return false };
+    let has_rows = inner.len() >= if width > 1 { 1 } else { 2 };
+    outer.len <= FEW_PLANES && outer.step / width > FEW_PLANES && has_rows
+}
+
+/// Whether each turn of a slab's outer loop lies after the one before.
+pub(super) fn rises(slab: &Slab<'_>) -> bool {
+    slab.outer.len > 1 && slab.outer.stride >= slab.at(0).bounds().len() as isize
+}
+
+/// The node has `count` bands of so many `units`.
+fn add_tracks(port: &Port, units: usize, count: usize, tracks: &mut Vec<Track>) {
+    if let AccessMap::Split { rate, reach } = port.access
+        && let Some(width) = port.operand().unit_width()
+        && let Some(parts) = parts(port)
+    {
+        let band = BandPositions { len: units.div_ceil(rate) * width.max(1), reach: reach * width };
+        for slab in parts {
+            tracks.push(Track::following(slab, port, band, count));
+        }
+        return;
+    }
+    // Any band may then touch anything, so one track will do for each variable.
+    let mut hulls = IdMap::<VariableId, Track>::default();
+    for patch in port.layout().patches() {
+        let track = Track::standing(patch.slab(), port, 0..count);
+        let hull = hulls.get_or_insert_with(track.variable, || track.clone());
+        hull.bounds =
+            hull.bounds.start.min(track.bounds.start)..hull.bounds.end.max(track.bounds.end);
+        hull.first = hull.bounds.clone();
+    }
+    for (_, hull) in hulls.iter() {
+        tracks.push(hull.clone());
+    }
+}
+
+/// Of a port's positions, band `b` touches `b * len..(b + 1) * len + reach`.
+#[derive(Clone, Copy)]
+struct BandPositions {
+    len: usize,
+    reach: usize,
+}
+
+fn in_bytes(offsets: Range<usize>, port: &Port) -> Range<isize> {
+    let size = port.field.element.size;
+    (offsets.start * size) as isize..(offsets.end * size) as isize
+}
+
+impl Track {
+    /// Each of some bands may touch any of a slab.
+    fn standing(slab: Slab<'_>, port: &Port, bands: Range<usize>) -> Self {
+        let bounds = in_bytes(slab.bounds(), port);
+        let (reads, writes) = (port.reads(), port.writes());
+        Self {
+            variable: slab.variable,
+            reads,
+            writes,
+            bands,
+            first: bounds.clone(),
+            pitch: 0,
+            bounds,
+        }
+    }
+
+    /// The bands that meet a slab, which move along it if each is whole turns of its outer loop.
+    fn following(slab: Slab<'_>, port: &Port, band: BandPositions, count: usize) -> Self {
+        let Axis { len, step, stride } = slab.outer;
+        let within_turn: usize = slab.inner.iter().map(|axis| (axis.len - 1) * axis.step).sum();
+        let last_position = slab.position + (len - 1) * step + within_turn;
+        let bands = slab.position.saturating_sub(band.reach) / band.len
+            ..(last_position / band.len + 1).min(count);
+        let standing = Self::standing(slab, port, bands);
+        if !rises(&slab) || !band.len.is_multiple_of(step) {
+            return standing;
+        }
+        // The turns that band zero would meet, did the slab go back that far.
+        let first_turn = -(((slab.position + within_turn) / step) as isize);
+        let last_turn = ((band.len + band.reach - 1) as isize - slab.position as isize)
+            .div_euclid(step as isize);
+        let turn_zero = in_bytes(slab.at(0).bounds(), port);
+        let turn_bytes = stride * port.field.element.size as isize;
+        let first =
+            turn_zero.start + first_turn * turn_bytes..turn_zero.end + last_turn * turn_bytes;
+        Self { first, pitch: (band.len / step) as isize * turn_bytes, ..standing }
+    }
+
     /// Its bands that may touch some of `bytes`.
     pub fn touching(&self, bytes: &Range<isize>) -> Range<usize> {
         if self.pitch == 0 {
@@ -44,204 +166,4 @@ impl Access {
         let end = (bytes.end - 1 - self.first.start).div_euclid(self.pitch) + 1;
         self.bands.start.max(start.max(0) as usize)..self.bands.end.min(end.max(0) as usize)
     }
-}
-
-/// A port's patches, if they are few. One of a few long planes, such as colours, is taken apart.
-fn parts(port: &Port) -> Option<Vec<Slab<'_>>> {
-    const FEW_PLANES: usize = 8;
-    let (layout, width) = (&port.operand.layout, port.operand.unit_width()?.max(1));
-    let planes = |patch: &Patch| match patch.axes[..] {
-        [Axis { len: ..=FEW_PLANES, step, .. }, ref inner @ ..] => {
-            step / width > FEW_PLANES && inner.len() >= if width > 1 { 1 } else { 2 }
-        }
-        _ => false,
-    };
-    (layout.patches().len() <= FEW_PARTS).then(|| {
-        let each = layout.patches().flat_map(|patch| {
-            let (slab, planes) = (patch.slab(), planes(patch));
-            (0..if planes { slab.outer.len } else { 1 })
-                .map(move |at| if planes { slab.at(at) } else { slab })
-        });
-        each.collect()
-    })
-}
-
-/// Whether each turn of a slab's outer loop lies after the one before.
-fn rises(slab: &Slab<'_>) -> bool {
-    slab.outer.len > 1 && slab.outer.stride >= slab.at(0).bounds().len() as isize
-}
-
-/// How the largest part of a port moves: by `bytes` for every `units`.
-struct Slope {
-    variable: VariableId,
-    units: usize,
-    bytes: usize,
-}
-
-fn slope(port: &Port) -> Option<Slope> {
-    let width = port
-        .operand
-        .unit_width()
-        .filter(|&width| width > 0 && port.split && port.results_of.is_none())?;
-    let largest = parts(port)?
-        .into_iter()
-        .max_by_key(|slab| slab.axes().map(|axis| axis.len).product::<usize>())?;
-    let Axis { step, stride, .. } = Some(largest).filter(rises)?.outer;
-    let common = gcd(step, width);
-    let bytes = (width / common).checked_mul(stride as usize * port.field.element.size)?;
-    Some(Slope { variable: largest.variable, units: step / common, bytes })
-}
-
-impl Bands {
-    pub fn of(nodes: &[Node]) -> Self {
-        let (units, pitches) = sizes(nodes);
-        let counts: Vec<_> =
-            nodes.iter().zip(&units).map(|(node, units)| node.units.div_ceil(*units)).collect();
-        let accesses = |((node, &units), &count): ((&Node, _), _)| {
-            node.ports().flat_map(|port| accesses(port, units, count)).collect()
-        };
-        Self {
-            accesses: nodes.iter().zip(&units).zip(&counts).map(accesses).collect(),
-            units,
-            counts,
-            pitches,
-        }
-    }
-}
-
-/// The units of each node's bands, and the pitches. From the costliest node, sizes spread through the
-/// variables that are written.
-fn sizes(nodes: &[Node]) -> (Vec<usize>, BTreeMap<VariableId, usize>) {
-    /// A node with fewer bands than this is a border, and must not make the others' coarser.
-    const FEW_BANDS: usize = 4;
-    /// Nor may an unrelated node leave another with fewer than this.
-    const ENOUGH_BANDS: usize = 256;
-    let written: BTreeSet<_> = nodes.iter().flat_map(Node::written).collect();
-    let slopes = |node: &Node| {
-        node.ports().filter_map(slope).filter(|slope| written.contains(&slope.variable)).collect()
-    };
-    let slopes: Vec<Vec<Slope>> = nodes.iter().map(slopes).collect();
-    let mut users = BTreeMap::<VariableId, Vec<usize>>::new();
-    for (node, slopes) in slopes.iter().enumerate() {
-        slopes.iter().for_each(|slope| users.entry(slope.variable).or_default().push(node));
-    }
-    let (mut is_sized, mut families) = (vec![false; nodes.len()], Vec::new());
-    let mut seeds: BinaryHeap<_> = nodes.iter().map(Node::cost).zip(0..).collect();
-    while let Some(seed) = seeds.pop() {
-        let (mut units, mut pitches) =
-            (BTreeMap::<usize, usize>::new(), BTreeMap::<VariableId, usize>::new());
-        let mut waiting = BinaryHeap::from([seed]);
-        while let Some((_, node)) = waiting.pop() {
-            if std::mem::replace(&mut is_sized[node], true) {
-                continue;
-            }
-            let mut band = slopes[node]
-                .iter()
-                .map(|slope| slope.units)
-                .fold(nodes[node].piece.unwrap_or(1), lcm);
-            if let Some((slope, &pitch)) =
-                slopes[node].iter().find_map(|slope| Some((slope, pitches.get(&slope.variable)?)))
-            {
-                let advance = (band / slope.units).saturating_mul(slope.bytes);
-                let (exact, growth) = (
-                    band.saturating_mul(pitch / gcd(advance, pitch)),
-                    advance / gcd(advance, pitch),
-                );
-                if growth > 1 && nodes[node].units / exact >= FEW_BANDS {
-                    scale(&mut units, &mut pitches, growth);
-                    band = exact;
-                } else {
-                    band = band.saturating_mul(pitch.div_ceil(advance));
-                }
-            }
-            units.insert(node, band);
-            for slope in &slopes[node] {
-                pitches.entry(slope.variable).or_insert_with(|| {
-                    waiting.extend(
-                        users[&slope.variable].iter().map(|&user| (nodes[user].cost(), user)),
-                    );
-                    (band / slope.units).saturating_mul(slope.bytes)
-                });
-            }
-        }
-        if !units.is_empty() {
-            families.push((units, pitches));
-        }
-    }
-    // Families that have nothing to do with one another still share their strips. So each is made as
-    // coarse as the first, or as the one with the largest bands if that has fewer.
-    let most = |units: &BTreeMap<usize, usize>, measure: fn(&Node, usize) -> usize| {
-        units.iter().map(|(&node, &units)| measure(&nodes[node], units)).max().unwrap_or(0).max(1)
-    };
-    let count = |units: &_| most(units, |node, units| node.units / units);
-    let bytes =
-        |units: &_| most(units, |node, units| node.split_bytes() / (node.units / units).max(1));
-    let first = families.first().map_or(1, |family| count(&family.0));
-    let (largest, fewest) =
-        families.iter().map(|(units, _)| (bytes(units), count(units))).max().unwrap_or((1, 1));
-    let (mut all_units, mut all_pitches) = (vec![0; nodes.len()], BTreeMap::new());
-    for (mut units, mut pitches) in families {
-        let by = (largest / bytes(&units))
-            .min(count(&units) / fewest.max(ENOUGH_BANDS))
-            .max(count(&units) / first);
-        scale(&mut units, &mut pitches, by.max(1));
-        units
-            .into_iter()
-            .for_each(|(node, units)| all_units[node] = units.min(nodes[node].units.max(1)));
-        all_pitches.extend(pitches);
-    }
-    (all_units, all_pitches)
-}
-
-fn scale(units: &mut BTreeMap<usize, usize>, pitches: &mut BTreeMap<VariableId, usize>, by: usize) {
-    units.values_mut().chain(pitches.values_mut()).for_each(|size| *size = size.saturating_mul(by));
-}
-
-fn accesses(port: &Port, band_units: usize, count: usize) -> Vec<Access> {
-    let (direction, size) = (port.field.direction, port.field.element.size as isize);
-    let in_bytes =
-        |offsets: Range<usize>| offsets.start as isize * size..offsets.end as isize * size;
-    let anywhere = |slab: Slab<'_>| {
-        let (bounds, reads, writes) =
-            (in_bytes(slab.bounds()), direction.reads(), direction.writes());
-        Access {
-            variable: slab.variable,
-            reads,
-            writes,
-            bands: 0..count,
-            first: bounds.clone(),
-            pitch: 0,
-            bounds,
-        }
-    };
-    let (Some(parts), Some(width), true) = (parts(port), port.operand.unit_width(), port.split)
-    else {
-        let mut hulls = BTreeMap::<VariableId, Access>::new();
-        for access in port.operand.layout.patches().map(|patch| anywhere(patch.slab())) {
-            let hull = hulls.entry(access.variable).or_insert(access.clone());
-            hull.bounds =
-                hull.bounds.start.min(access.bounds.start)..hull.bounds.end.max(access.bounds.end);
-            hull.first = hull.bounds.clone();
-        }
-        return hulls.into_values().collect();
-    };
-    // In positions, band `b` is from `b * band` to `halo` past the start of the next.
-    let (band, halo) =
-        (band_units.div_ceil(port.results_of.unwrap_or(1)) * width.max(1), port.halo * width);
-    let access = |slab: Slab<'_>| {
-        let (Axis { len, step, stride }, turn) = (slab.outer, slab.at(0));
-        let within_turn: usize = slab.inner.iter().map(|axis| (axis.len - 1) * axis.step).sum();
-        let last = slab.position + (len - 1) * step + within_turn;
-        let bands = slab.position.saturating_sub(halo) / band..(last / band + 1).min(count);
-        if !rises(&slab) || !band.is_multiple_of(step) {
-            return Access { bands, ..anywhere(slab) };
-        }
-        let first_turn = -(((slab.position + within_turn) / step) as isize);
-        let last_turn =
-            ((band + halo - 1) as isize - slab.position as isize).div_euclid(step as isize);
-        let (bytes, stride) = (in_bytes(turn.bounds()), stride * size);
-        let first = bytes.start + first_turn * stride..bytes.end + last_turn * stride;
-        Access { bands, first, pitch: (band / step) as isize * stride, ..anywhere(slab) }
-    };
-    parts.into_iter().map(access).collect()
 }

@@ -1,194 +1,206 @@
 //! The nodes of some phases in one row, for some turns, with what is private to each turn renamed.
+//!
+//! Three kinds of variable take new names. A temporary gets a window for each of its lives. A scalar that is made
+//! before the wavefront is copied for each use, since it will have moved on by then. And what is kept for the
+//! nodes after the wavefront gets a new home each time that they have had it.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::super::draft::Labels;
-use super::super::node::{Geometry, Node, Port};
-use super::sidelines::{When, those};
-use crate::base::{Result, VariableId};
-use crate::graph::{Lifetime, Variables};
+use super::super::node::{Node, VariableSet};
+use super::super::port::Port;
+use super::super::stream::{Detour, detour};
+use super::super::unroll::Names;
+use super::Supplies;
+use super::attempt::Candidate;
+use super::sidelines::{Sidelines, When};
+use super::wishes::Wishes;
+use crate::base::{IdMap, Result, VariableId};
+use crate::plan::Label;
 use crate::vertex::Direction;
 use crate::view::{Layout, Operand};
 
 #[derive(Default)]
 pub(super) struct Chain {
-    /// Steps on scalars that need nothing of the others, each followed by a copy of what it wrote.
-    pub scalars: Vec<Node>,
+    /// Scalar steps that need nothing of the others, each followed by a copy of what it wrote.
+    pub before: Vec<Node>,
     pub nodes: Vec<Node>,
-    /// Small steps whose results the others do not need.
-    pub totals: Vec<Node>,
+    /// Light steps whose results the others do not need.
+    pub after: Vec<Node>,
     /// The nodes of one turn.
     pub period: usize,
     /// The new temporaries that are to live in windows, with the variables that they stand for.
-    pub windowed: BTreeMap<VariableId, VariableId>,
-}
-
-/// The variables of a body that are to go through windows: temporaries, and outputs on their way past
-/// the cache.
-pub(super) struct Wishes {
-    pub shrunk: BTreeSet<VariableId>,
-    pub streamed: BTreeSet<VariableId>,
-}
-
-/// Whether a port's rows can be found without a table, which could not follow a window.
-pub(super) fn can_slide(port: &Port) -> bool {
-    match port.geometry() {
-        _ if port.results_of.is_some() => false,
-        Geometry::Regular { loops, .. } => loops.len() <= 1 || port.row_starts().is_some(),
-        Geometry::Listed(_) | Geometry::Ragged { .. } => false,
-        _ => true,
-    }
-}
-
-struct Builder<'a> {
-    chain: Chain,
-    variables: &'a mut Variables,
-    /// What now stands for each variable that has been renamed.
-    names: BTreeMap<VariableId, VariableId>,
+    windowed: IdMap<VariableId, VariableId>,
 }
 
 impl Chain {
     pub fn of(
-        (body, whens): (&[&Node], &[When]),
-        turns: usize,
+        candidate: &Candidate<'_>,
+        sidelines: &Sidelines<'_>,
         wishes: &Wishes,
-        variables: &mut Variables,
-        labels: &mut Labels,
+        supplies: &mut Supplies<'_>,
     ) -> Result<Self> {
-        let during = || those(body, whens, |when| when == When::During);
-        let scalars: BTreeSet<_> =
-            those(body, whens, |when| when == When::Before).flat_map(Node::written).collect();
-        // What the totals read of the wavefront's results takes a new name after each such read.
-        let late: BTreeSet<_> =
-            those(body, whens, |when| when == When::After).flat_map(Node::used).collect();
-        let kept: BTreeSet<_> =
-            during().flat_map(Node::written).filter(|it| late.contains(it)).collect();
-        let mut spent = BTreeSet::new();
-        // A temporary that is always written through the same view starts a new life each time.
-        let mut views = BTreeMap::<VariableId, Option<&Layout>>::new();
-        for port in during().flat_map(Node::ports).filter(|port| port.field.direction.writes()) {
-            for variable in port.operand.layout.variables() {
-                views
-                    .entry(variable)
-                    .or_insert(Some(&port.operand.layout))
-                    .take_if(|view| **view != port.operand.layout);
+        let mut builder = Builder {
+            chain: Self::default(),
+            wishes,
+            scalars: sidelines.written(When::Before),
+            kept: sidelines.kept_for_after(),
+            reborn: always_written_alike(sidelines),
+            spent: VariableSet::new(),
+            names: Names::default(),
+            keeping: supplies.labels.add(&"keeping scalars for a wavefront".into(), "copy", None),
+            supplies,
+        };
+        for _ in 0..candidate.turns {
+            builder.begin_turn();
+            for &(when, node) in &sidelines.nodes {
+                builder.add(when, node.clone())?;
             }
         }
-        let mut builder = Builder { chain: Self::default(), variables, names: BTreeMap::new() };
-        let keeping = labels.add(&"keeping scalars for a wavefront".into(), "copy", None);
-        for _ in 0..turns {
-            builder.names.retain(|variable, _| scalars.contains(variable));
-            for (&node, &when) in body.iter().zip(whens) {
-                if when == When::Before {
-                    node.written().for_each(|variable| _ = builder.names.remove(&variable));
-                    builder.chain.scalars.push(node.clone());
-                    continue;
-                }
-                let mut node = node.clone();
-                let origin = Arc::clone(&node.origin);
-                for port in node.ports() {
-                    for variable in port.operand.layout.variables().collect::<BTreeSet<_>>() {
-                        let is_reborn = port.field.direction == Direction::Output
-                            && views.get(&variable).is_some_and(Option::is_some);
-                        let is_new = !builder.names.contains_key(&variable);
-                        if scalars.contains(&variable) && is_new {
-                            let whole =
-                                |layout| Operand { layout, rows: None, graph: port.operand.graph };
-                            let [from, to] = [variable, builder.rename(variable)?]
-                                .map(|id| whole(Layout::dense(id, 0..builder.variables[id].len)));
-                            builder.chain.scalars.push(Node::copy(
-                                [&from, &to],
-                                port.field.element,
-                                &keeping,
-                                origin.location,
-                            ));
-                        } else if when == When::After {
-                            spent.insert(variable);
-                        } else if kept.contains(&variable) {
-                            if spent.remove(&variable) || is_new {
-                                builder.rename(variable)?;
-                            }
-                        } else if wishes.shrunk.contains(&variable)
-                            && !scalars.contains(&variable)
-                            && (is_new || is_reborn)
-                        {
-                            let renamed = builder.rename(variable)?;
-                            builder.chain.windowed.insert(renamed, variable);
-                        }
-                    }
-                }
-                let names = &builder.names;
-                for layout in node.ports_mut().map(|port| &mut port.operand.layout) {
-                    if layout.variables().any(|variable| names.contains_key(&variable)) {
-                        *layout = layout.moved(|patch| {
-                            (
-                                names.get(&patch.variable).copied().unwrap_or(patch.variable),
-                                patch.offset,
-                            )
-                        });
-                    }
-                }
-                match when {
-                    When::After => builder.chain.totals.push(node),
-                    _ => builder.push(node, &wishes.streamed, labels)?,
-                }
-            }
-        }
-        Ok(Self { period: builder.chain.nodes.len() / turns, ..builder.chain })
+        debug_assert!(builder.chain.nodes.len().is_multiple_of(candidate.turns));
+        Ok(Self { period: builder.chain.nodes.len() / candidate.turns, ..builder.chain })
+    }
+
+    pub fn has_windows(&self) -> bool {
+        !self.windowed.is_empty()
+    }
+
+    pub fn is_windowed(&self, variable: VariableId) -> bool {
+        self.windowed.contains(variable)
+    }
+
+    /// The body's variable that a windowed one is in place of.
+    pub fn stands_for(&self, windowed: VariableId) -> VariableId {
+        self.windowed[windowed]
     }
 
     /// Whether a node writes only to windows, so that any strip may run it again for itself.
-    pub fn is_private(&self, node: usize) -> bool {
-        let mut written = self.nodes[node].written().peekable();
-        written.peek().is_some() && written.all(|variable| self.windowed.contains_key(&variable))
+    pub fn is_private(&self, node: &Node) -> bool {
+        let written = node.written();
+        !written.is_empty() && written.iter().all(|&variable| self.is_windowed(variable))
     }
 }
 
-impl Builder<'_> {
-    fn temporary_for(&mut self, variable: VariableId, len: usize) -> Result<VariableId> {
-        let (name, size) =
-            (self.variables[variable].name.clone(), self.variables[variable].element_size);
-        self.variables.add(&name, len, size, Lifetime::Temporary).map(|_| self.variables.last_idx())
+/// The variables that the wavefront always writes through one view. Each `Output` to such a one starts a new life.
+fn always_written_alike(sidelines: &Sidelines<'_>) -> VariableSet {
+    let mut first_views = IdMap::<VariableId, &Layout>::default();
+    let mut alike = sidelines.written(When::During);
+    for (_, node) in sidelines.nodes.iter().filter(|(when, _)| *when == When::During) {
+        for port in node.ports.iter().filter(|port| port.writes()) {
+            for variable in port.layout().variables() {
+                if *first_views.get_or_insert_with(variable, || port.layout()) != port.layout() {
+                    alike.remove(&variable);
+                }
+            }
+        }
+    }
+    alike
+}
+
+struct Builder<'a, 's> {
+    chain: Chain,
+    wishes: &'a Wishes,
+    /// What the nodes before the wavefront write.
+    scalars: VariableSet,
+    /// What the wavefront writes for the nodes after it, and those of them that such a node has had since.
+    kept: VariableSet,
+    spent: VariableSet,
+    reborn: VariableSet,
+    names: Names,
+    /// For the copies of scalars.
+    keeping: Arc<Label>,
+    supplies: &'a mut Supplies<'s>,
+}
+
+impl Builder<'_, '_> {
+    /// Only the copies of scalars outlast a turn.
+    fn begin_turn(&mut self) {
+        for &variable in self.wishes.shrunk.iter().chain(&self.kept) {
+            if !self.scalars.contains(&variable) {
+                self.names.forget(variable);
+            }
+        }
     }
 
-    fn rename(&mut self, variable: VariableId) -> Result<VariableId> {
-        let renamed = self.variables.add_temporary_like(variable)?;
-        self.names.insert(variable, renamed);
-        Ok(renamed)
+    fn add(&mut self, when: When, mut node: Node) -> Result<()> {
+        if when == When::Before {
+            for variable in node.written() {
+                self.names.forget(variable);
+            }
+            self.chain.before.push(node);
+            return Ok(());
+        }
+        for port in &node.ports {
+            let mut variables = VariableSet::new();
+            variables.extend(port.layout().variables());
+            for variable in variables {
+                self.name(variable, port, &node, when)?;
+            }
+        }
+        self.names.apply(&mut node);
+        if when == When::After {
+            self.chain.after.push(node);
+            return Ok(());
+        }
+        self.add_with_streams(node)
     }
 
-    /// Has the node write each `streamed` output to a window, and a copy take it on from there.
-    fn push(
-        &mut self,
-        mut node: Node,
-        streamed: &BTreeSet<VariableId>,
-        labels: &mut Labels,
-    ) -> Result<()> {
-        let (origin, mut copies) = (Arc::clone(&node.origin), Vec::new());
-        for port in node.ports_mut() {
-            let Some(variable) = port
-                .operand
-                .layout
-                .variables()
-                .next()
-                .filter(|variable| streamed.contains(variable))
-            else {
-                continue;
-            };
-            let (len, label) =
-                (port.operand.layout.len(), labels.add(&origin.label.step, "stream", None));
-            let window = self.temporary_for(variable, len)?;
-            self.chain.windowed.insert(window, variable);
-            let home = port.operand.clone();
-            port.operand.layout = Layout::dense(window, 0..len);
-            copies.push(Node {
-                streams: true,
-                ..Node::copy([&port.operand, &home], port.field.element, &label, origin.location)
-            });
+    /// Gives a variable that a port is about to use a new name, if it needs one here.
+    fn name(&mut self, variable: VariableId, port: &Port, node: &Node, when: When) -> Result<()> {
+        let is_new = !self.names.is_renamed(variable);
+        if self.scalars.contains(&variable) {
+            if is_new {
+                self.copy_scalar(variable, port, node)?;
+            }
+        } else if when == When::After {
+            self.spent.insert(variable);
+        } else if self.kept.contains(&variable) {
+            if self.spent.remove(&variable) || is_new {
+                self.names.renew(variable, self.supplies.variables)?;
+            }
+        } else if self.wishes.shrunk.contains(&variable) {
+            let is_reborn =
+                port.field.direction == Direction::Output && self.reborn.contains(&variable);
+            if is_new || is_reborn {
+                let windowed = self.names.renew(variable, self.supplies.variables)?;
+                self.chain.windowed.insert(windowed, variable);
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps the value that a scalar has now, for the port of a node that will run later.
+    fn copy_scalar(&mut self, variable: VariableId, port: &Port, node: &Node) -> Result<()> {
+        let copy = self.names.renew(variable, self.supplies.variables)?;
+        let len = self.supplies.variables[variable].len;
+        let all_of = |id| Operand {
+            layout: Layout::dense(id, 0..len),
+            rows: None,
+            graph: port.operand().graph,
+        };
+        let sides = [&all_of(variable), &all_of(copy)];
+        self.chain.before.push(Node::copy(
+            sides,
+            port.field.element,
+            &self.keeping,
+            node.origin.location,
+        ));
+        Ok(())
+    }
+
+    /// Has the node write each streamed output to a window, and a copy take it on from there.
+    fn add_with_streams(&mut self, mut node: Node) -> Result<()> {
+        let mut copies = Vec::new();
+        for output in node.written() {
+            if self.wishes.streamed.contains(&output) {
+                let Supplies { variables, labels } = self.supplies;
+                let Detour { temporary, copy } =
+                    detour(&mut [&mut node], output, variables, labels)?;
+                self.chain.windowed.insert(temporary, output);
+                copies.push(copy);
+            }
         }
         self.chain.nodes.push(node);
-        self.chain.nodes.extend(copies);
+        self.chain.nodes.append(&mut copies);
         Ok(())
     }
 }

@@ -1,15 +1,14 @@
 //! Links: which bands of one node must run before which of a later one.
 //!
 //! A node that writes row `b` of `x` in band `b`, and one that reads rows `b..b + 3`, are linked at the
-//! distances 0, 1 and 2. Where accesses move at different speeds or not at all, as at a border, all the
+//! distances 0, 1 and 2. Where tracks move at different speeds or not at all, as at a border, all the
 //! bands on one side that may meet the other are linked to all those on the other side.
 
-use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::Range;
 
-use super::bands::{Access, Bands};
-use crate::base::VariableId;
+use super::bands::{Bands, Track};
 use crate::base::arithmetic::intersection;
+use crate::base::{IdMap, VariableId};
 use crate::machine::tuning::most_links;
 
 #[derive(Debug)]
@@ -21,34 +20,48 @@ pub(super) struct Link {
     pub feeds: bool,
     earlier_bands: Range<usize>,
     later_bands: Range<usize>,
-    /// The least and the most by which an earlier band's number exceeds that of one linked to it.
-    pub distances: Option<(isize, isize)>,
+    /// If they are constant.
+    pub distances: Option<Distances>,
 }
 
-fn shifted(bands: Range<usize>, (least, most): (isize, isize)) -> Range<usize> {
-    bands.start.saturating_add_signed(least)..bands.end.saturating_add_signed(most)
+/// By how much an earlier band's number exceeds that of a later one that is linked to it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Distances {
+    pub least: isize,
+    pub most: isize,
+}
+
+/// One of the tracks of the node with this number.
+#[derive(Clone, Copy)]
+struct TrackOf<'a> {
+    node: usize,
+    track: &'a Track,
 }
 
 impl Link {
-    fn between((earlier, a): (usize, &Access), (later, b): (usize, &Access)) -> Option<Self> {
+    fn between(earlier: TrackOf<'_>, later: TrackOf<'_>) -> Option<Self> {
+        let (a, b) = (earlier.track, later.track);
         let shared = a.bounds.start.max(b.bounds.start)..a.bounds.end.min(b.bounds.end);
-        let distances = (a.pitch == b.pitch && a.pitch > 0).then(|| {
-            (
-                (b.first.start - a.first.end).div_euclid(a.pitch) + 1,
-                (b.first.end - 1 - a.first.start).div_euclid(a.pitch),
-            )
-        });
-        let (earlier_bands, later_bands) = (a.touching(&shared), b.touching(&shared));
-        let is_apart = shared.is_empty()
-            || earlier_bands.is_empty()
-            || later_bands.is_empty()
-            || distances.is_some_and(|(least, most)| least > most);
-        let feeds = a.writes && b.reads;
-        (!is_apart).then_some(Self {
-            earlier,
-            later,
+        let earlier_bands = a.touching(&shared);
+        let later_bands = b.touching(&shared);
+        if shared.is_empty() || earlier_bands.is_empty() || later_bands.is_empty() {
+            return None;
+        }
+        let mut distances = None;
+        if a.pitch == b.pitch && a.pitch > 0 {
+            let least = (b.first.start - a.first.end).div_euclid(a.pitch) + 1;
+            let most = (b.first.end - 1 - a.first.start).div_euclid(a.pitch);
+            // Otherwise they interleave, and never meet.
+            if least > most {
+                return None;
+            }
+            distances = Some(Distances { least, most });
+        }
+        Some(Self {
+            earlier: earlier.node,
+            later: later.node,
             variable: a.variable,
-            feeds,
+            feeds: a.writes && b.reads,
             earlier_bands,
             later_bands,
             distances,
@@ -57,43 +70,64 @@ impl Link {
 
     /// The later node's bands that must wait for some of the earlier's.
     pub fn after(&self, earlier: &Range<usize>) -> Range<usize> {
-        match (intersection(earlier, &self.earlier_bands), self.distances) {
-            (bands, _) if bands.is_empty() => 0..0,
-            (bands, Some((least, most))) => {
-                intersection(&shifted(bands, (-most, -least)), &self.later_bands)
-            }
-            (_, None) => self.later_bands.clone(),
-        }
+        let backward = self
+            .distances
+            .map(|Distances { least, most }| Distances { least: -most, most: -least });
+        across(intersection(earlier, &self.earlier_bands), backward, &self.later_bands)
     }
 
     /// The earlier node's bands that some of the later's must wait for.
     pub fn before(&self, later: &Range<usize>) -> Range<usize> {
-        match (intersection(later, &self.later_bands), self.distances) {
-            (bands, _) if bands.is_empty() => 0..0,
-            (bands, Some(distances)) => {
-                intersection(&shifted(bands, distances), &self.earlier_bands)
-            }
-            (_, None) => self.earlier_bands.clone(),
+        across(intersection(later, &self.later_bands), self.distances, &self.earlier_bands)
+    }
+
+    /// The distances between some earlier bands and those of some later ones that are linked to them, if any are.
+    pub fn distances_between(
+        &self,
+        earlier: &Range<usize>,
+        later: &Range<usize>,
+    ) -> Option<Distances> {
+        let from = intersection(earlier, &self.before(later));
+        let to = intersection(later, &self.after(earlier));
+        if from.is_empty() || to.is_empty() {
+            return None;
+        }
+        let possible = self.distances.unwrap_or(Distances { least: isize::MIN, most: isize::MAX });
+        Some(Distances {
+            least: possible.least.max(from.start as isize + 1 - to.end as isize),
+            most: possible.most.min(from.end as isize - 1 - to.start as isize),
+        })
+    }
+
+    /// Twice the usual distance, which is then a whole number.
+    pub fn doubled_distance(&self) -> isize {
+        let doubled_middle = |bands: &Range<usize>| (bands.start + bands.end) as isize;
+        match self.distances {
+            Some(Distances { least, most }) => least + most,
+            None => doubled_middle(&self.earlier_bands) - doubled_middle(&self.later_bands),
         }
     }
 
-    /// The least and the most by which one of some earlier bands exceeds a later one that is linked to it.
-    pub fn leads(&self, earlier: &Range<usize>, later: &Range<usize>) -> Option<(isize, isize)> {
-        let (earlier, later) =
-            (intersection(earlier, &self.before(later)), intersection(later, &self.after(earlier)));
-        let (least, most) = self.distances.unwrap_or((isize::MIN, isize::MAX));
-        let leads = (
-            least.max(earlier.start as isize + 1 - later.end as isize),
-            most.min(earlier.end as isize - 1 - later.start as isize),
-        );
-        (!earlier.is_empty() && !later.is_empty()).then_some(leads)
+    /// In bands.
+    pub fn wider_side(&self) -> usize {
+        self.earlier_bands.len().max(self.later_bands.len())
     }
 
-    /// The bands on its wider side, or on its narrower.
-    pub fn widths(&self) -> [usize; 2] {
-        let (a, b) = (self.earlier_bands.len(), self.later_bands.len());
-        [a.max(b), a.min(b)]
+    pub fn narrower_side(&self) -> usize {
+        self.earlier_bands.len().min(self.later_bands.len())
     }
+}
+
+/// The bands of the `other` side that lie at some distances from `bands`, or all of them if those are not constant.
+fn across(bands: Range<usize>, distances: Option<Distances>, other: &Range<usize>) -> Range<usize> {
+    if bands.is_empty() {
+        return 0..0;
+    }
+    let Some(Distances { least, most }) = distances else { return other.clone() };
+    intersection(
+        &(bands.start.saturating_add_signed(least)..bands.end.saturating_add_signed(most)),
+        other,
+    )
 }
 
 pub(super) struct Links {
@@ -104,37 +138,54 @@ pub(super) struct Links {
     outgoing: Vec<Vec<usize>>,
 }
 
+/// The tracks through one variable so far, in order.
+#[derive(Default)]
+struct Users<'a> {
+    readers: Vec<TrackOf<'a>>,
+    writers: Vec<TrackOf<'a>>,
+}
+
 impl Links {
     /// A node needs no links further back than one `period`: whatever it would wait for there, the
     /// same node of a later turn has waited for.
     ///
     /// It gives up where most nodes depend on most others, whose links would cost by their square.
     pub fn of(bands: &Bands, period: usize) -> Option<Self> {
-        let (mut all, mut incoming, mut outgoing) =
-            (Vec::new(), Vec::new(), vec![Vec::new(); bands.counts.len()]);
-        // For each variable, those that only read it and those that write it.
-        let mut seen = BTreeMap::<VariableId, [Vec<(usize, &Access)>; 2]>::new();
-        for (node, accesses) in bands.accesses.iter().enumerate() {
-            let first = all.len();
-            for access in accesses {
-                let kinds = seen
-                    .get(&access.variable)
-                    .into_iter()
-                    .flat_map(|kinds| &kinds[usize::from(!access.writes)..]);
-                let recent = kinds.flat_map(|kind| {
-                    kind.iter().rev().take_while(|(earlier, _)| earlier + period >= node)
-                });
-                all.extend(recent.filter_map(|&earlier| Link::between(earlier, (node, access))));
+        let nodes = bands.counts.len();
+        let mut links =
+            Self { all: Vec::new(), incoming: Vec::new(), outgoing: vec![Vec::new(); nodes] };
+        let mut users = IdMap::<VariableId, Users<'_>>::default();
+        for (node, tracks) in bands.tracks.iter().enumerate() {
+            let first = links.all.len();
+            for track in tracks {
+                let Users { readers, writers } = users.get_or_default(track.variable);
+                if track.writes {
+                    links.add(readers, TrackOf { node, track }, period);
+                }
+                links.add(writers, TrackOf { node, track }, period);
             }
-            accesses.iter().for_each(|access| {
-                seen.entry(access.variable).or_default()[usize::from(access.writes)]
-                    .push((node, access))
-            });
-            (first..all.len()).for_each(|link| outgoing[all[link].earlier].push(link));
-            incoming.push(first..all.len());
-            (all.len() <= most_links(bands.counts.len())).then_some(())?;
+            links.incoming.push(first..links.all.len());
+            for track in tracks {
+                let Users { readers, writers } = users.get_or_default(track.variable);
+                let kind = if track.writes { writers } else { readers };
+                kind.push(TrackOf { node, track });
+            }
+            if links.all.len() > most_links(nodes) {
+                return None;
+            }
         }
-        Some(Self { all, incoming, outgoing })
+        Some(links)
+    }
+
+    fn add(&mut self, earlier: &[TrackOf<'_>], later: TrackOf<'_>, period: usize) {
+        for &earlier in
+            earlier.iter().rev().take_while(|earlier| earlier.node + period >= later.node)
+        {
+            if let Some(link) = Link::between(earlier, later) {
+                self.outgoing[earlier.node].push(self.all.len());
+                self.all.push(link);
+            }
+        }
     }
 
     pub fn to(&self, node: usize) -> &[Link] {
@@ -143,65 +194,5 @@ impl Links {
 
     pub fn from(&self, node: usize) -> impl Iterator<Item = &Link> {
         self.outgoing[node].iter().map(|&link| &self.all[link])
-    }
-
-    /// Where each node's first band lies on an axis that they all share, which begins at zero. Linked
-    /// bands lie close together, and the widest links have their way first.
-    pub fn positions(&self, counts: &[usize]) -> Vec<usize> {
-        let mut positions: Vec<Option<isize>> = vec![None; counts.len()];
-        let mut seeds: BinaryHeap<_> = counts.iter().zip(0..).collect();
-        while let Some((_, seed)) = seeds.pop() {
-            let (mut waiting, mut placed) = (BinaryHeap::from([(0, seed, 0_isize)]), Vec::new());
-            while let Some((_, node, position)) = waiting.pop() {
-                if positions[node].is_some() {
-                    continue;
-                }
-                positions[node] = Some(position);
-                placed.push(node);
-                // For each neighbour, its links' total weight, their weighted offset, and the widest.
-                let mut pulls = BTreeMap::<usize, (i128, i128, usize)>::new();
-                for link in self.to(node).iter().chain(self.from(node)) {
-                    let middle = |bands: &Range<usize>| (bands.start + bands.end) as isize;
-                    let twice = link.distances.map_or(
-                        middle(&link.earlier_bands) - middle(&link.later_bands),
-                        |(least, most)| least + most,
-                    );
-                    let (other, twice) = if link.later == node {
-                        (link.earlier, -twice)
-                    } else {
-                        (link.later, twice)
-                    };
-                    let (pull, width) = (pulls.entry(other).or_default(), link.widths()[1]);
-                    if width > 2 * pull.2 {
-                        *pull = (0, 0, width);
-                    }
-                    if 2 * width >= pull.2 {
-                        *pull = (pull.0 + 2, pull.1 + twice as i128, pull.2);
-                    }
-                }
-                waiting.extend(pulls.into_iter().map(|(other, (count, sum, width))| {
-                    (width, other, position + (sum / count) as isize)
-                }));
-            }
-            let least = placed.iter().filter_map(|&node| positions[node]).min().unwrap_or(0);
-            placed.into_iter().for_each(|node| {
-                positions[node] = positions[node].map(|position| position - least)
-            });
-        }
-        positions.into_iter().map(|position| position.unwrap_or(0) as usize).collect()
-    }
-
-    /// By how many bands each node lags behind the front, where nothing is near a border.
-    pub fn lags(&self, positions: &[usize], axis: usize) -> Vec<usize> {
-        let mut lags = vec![0_usize; positions.len()];
-        for link in &self.all {
-            let Some((_, most)) = link.distances else { continue };
-            let behind = most + positions[link.earlier] as isize - positions[link.later] as isize;
-            if behind.unsigned_abs() <= axis / 2 {
-                lags[link.later] =
-                    lags[link.later].max(lags[link.earlier].saturating_add_signed(behind));
-            }
-        }
-        lags
     }
 }

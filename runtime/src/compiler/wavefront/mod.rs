@@ -10,39 +10,76 @@
 //! | file | decides |
 //! | --- | --- |
 //! | this one | which phases go together, and for how many turns |
-//! | `sidelines` | which small nodes run before or after it instead |
+//! | `attempt` | whether one such choice can be planned, and pays. It calls on all the rest |
+//! | `wishes` | which variables should go through windows |
+//! | `sidelines` | which small nodes run before or after the wavefront instead |
 //! | `chain` | the nodes in a row, with loops unrolled and temporaries renamed |
-//! | `bands` | how far each node moves when the front does, and what it touches then |
+//! | `pace` | how far each node moves when the front does: its *band* |
+//! | `bands` | what each band touches |
 //! | `links` | which bands depend on which |
+//! | `front` | where the nodes lie on one axis, and how far each lags |
 //! | `strips` | which bands each task runs |
-//! | `timing` | when it runs them, and what its windows hold |
-//! | `attempt` | whether the result pays |
+//! | `timing` | when it runs them |
+//! | `windows` | what its windows then hold |
+//! | `traffic` | the bytes that nodes move |
 
 mod attempt;
 mod bands;
 mod chain;
+mod front;
 mod links;
+mod pace;
 mod sidelines;
 mod strips;
+#[cfg(test)]
+mod tests;
 mod timing;
-
-use std::collections::{BTreeMap, BTreeSet};
+mod traffic;
+mod windows;
+mod wishes;
 
 use index_vec::{IndexVec, index_vec};
 
-use self::attempt::{Request, Wavefront};
-use super::draft::{Draft, DraftPhase, Labels, variables};
-use crate::base::{PhaseId, VariableId};
+use self::attempt::{Candidate, Wavefront};
+use super::draft::{Draft, DraftPhase, Labels, as_steps, runs, used_by};
+use super::node::VariableSet;
+use super::unroll::unroll;
+use crate::base::{IdMap, PhaseId, VariableId, sort_by_key};
 use crate::graph::{Flow, Variables};
 use crate::machine::Machine;
-use crate::machine::tuning::MOST_WAVEFRONT_PHASES;
+use crate::machine::tuning::{ENOUGH_WAVEFRONT_PHASES, MOST_WAVEFRONT_PHASES};
 use crate::plan::{Barrier, Blocking, Refusal};
+
+type Flows = Vec<Flow<PhaseId>>;
+
+/// Where a wavefront's new temporaries and labels go.
+struct Supplies<'a> {
+    variables: &'a mut Variables,
+    labels: &'a mut Labels,
+}
+
+impl Supplies<'_> {
+    /// Runs `plan`, and gives back what that took unless its result `is_kept`.
+    fn provisionally<T>(
+        &mut self,
+        plan: impl FnOnce(&mut Self) -> T,
+        is_kept: impl FnOnce(&T) -> bool,
+    ) -> T {
+        let variables = self.variables.len();
+        let labels = self.labels.0.len();
+        let result = plan(self);
+        if !is_kept(&result) {
+            self.variables.truncate(variables);
+            self.labels.0.truncate(labels);
+        }
+        result
+    }
+}
 
 struct Former<'a> {
     old: &'a IndexVec<PhaseId, DraftPhase>,
     phases: IndexVec<PhaseId, DraftPhase>,
-    variables: &'a mut Variables,
-    labels: &'a mut Labels,
+    supplies: Supplies<'a>,
     /// For each of the old variables, the phases, selectors and exchanges that use it.
     users: IndexVec<VariableId, usize>,
     machine: &'a Machine,
@@ -52,41 +89,49 @@ pub(super) fn form_wavefronts(draft: &mut Draft, machine: &Machine) {
     if draft.phases.len() < 2 {
         return;
     }
-    let mut users = index_vec![0; draft.variables.len()];
-    draft
-        .phases
-        .iter()
-        .flat_map(|phase| variables(phase).collect::<BTreeSet<_>>())
-        .for_each(|variable| users[variable] += 1);
-    for flows in &draft.programs {
-        let _cannot_fail = Flow::walk(flows, &mut |flow| {
-            let steering = flow
-                .selector()
-                .into_iter()
-                .flat_map(|selector| selector.operand.layout.variables());
-            steering.for_each(|variable| users[variable] += 1);
-            if let Flow::Exchange(exchange) = flow {
-                exchange.variables().for_each(|variable| users[variable] += 1);
-            }
-            Ok(())
-        });
+    let users = count_users(draft);
+    let supplies = Supplies { variables: &mut draft.variables, labels: &mut draft.labels };
+    let mut former =
+        Former { old: &draft.phases, phases: IndexVec::new(), supplies, users, machine };
+    for program in &mut draft.programs {
+        *program = former.flows(program);
     }
-    let Draft { variables, labels, phases: old, programs } = draft;
-    let mut former = Former { old, phases: IndexVec::new(), variables, labels, users, machine };
-    *programs = programs.iter().map(|flows| former.flows(flows)).collect();
     draft.phases = former.phases;
+}
+
+fn count_users(draft: &Draft) -> IndexVec<VariableId, usize> {
+    let mut used = Vec::new();
+    for phase in &draft.phases {
+        used.extend(used_by(phase));
+    }
+    for program in &draft.programs {
+        for flow in Flow::all(program) {
+            if let Flow::Exchange(exchange) = flow {
+                used.extend(exchange.variables());
+            } else if let Some(selector) = flow.selector() {
+                used.extend(selector.operand.layout.variables());
+            }
+        }
+    }
+    let mut users = index_vec![0; draft.variables.len()];
+    for variable in used {
+        users[variable] += 1;
+    }
+    users
 }
 
 /// A loop's body as phases, if it has nothing but those and short loops of them.
 fn flattened(flows: &[Flow<PhaseId>]) -> Option<Vec<PhaseId>> {
+    const MOST_INNER_PHASES: usize = MOST_WAVEFRONT_PHASES / 4;
     let mut phases = Vec::new();
     for flow in flows {
         match flow {
             Flow::Step(phase) => phases.push(*phase),
             Flow::Repeat(times, body) => {
-                let body = flattened(body).filter(|body| {
-                    body.len().saturating_mul(*times) <= MOST_WAVEFRONT_PHASES / 4
-                })?;
+                let body = flattened(body)?;
+                if body.len().saturating_mul(*times) > MOST_INNER_PHASES {
+                    return None;
+                }
                 phases.extend(body.repeat(*times));
             }
             _ => return None,
@@ -95,161 +140,190 @@ fn flattened(flows: &[Flow<PhaseId>]) -> Option<Vec<PhaseId>> {
     Some(phases)
 }
 
-/// Such a loop has already been unrolled as far as its halos allow.
-fn meets_other_ranks(flows: &[Flow<PhaseId>]) -> bool {
-    flows.iter().any(|flow| matches!(flow, Flow::Agree | Flow::Exchange(_)))
+/// A loop around one phase will sink into it. One that meets other ranks is already unrolled as far as its halos allow.
+fn may_be_blocked(body: &[Flow<PhaseId>]) -> bool {
+    let meets_other_ranks = body.iter().any(|flow| matches!(flow, Flow::Agree | Flow::Exchange(_)));
+    !matches!(body, [] | [Flow::Step(_)]) && !meets_other_ranks
+}
+
+/// The first phases of a sequence that can go together.
+struct Prefix {
+    len: usize,
+    why_no_longer: Option<Refusal>,
 }
 
 impl Former<'_> {
-    fn flows(&mut self, flows: &[Flow<PhaseId>]) -> Vec<Flow<PhaseId>> {
+    fn flows(&mut self, flows: &[Flow<PhaseId>]) -> Flows {
         let mut formed = Vec::new();
-        for run in flows.chunk_by(|a, b| matches!((a, b), (Flow::Step(_), Flow::Step(_)))) {
-            match &run[0] {
-                Flow::Step(_) => formed.extend(self.straight(&flattened(run).unwrap_or_default())),
-                Flow::Repeat(times, body)
-                    if !matches!(body[..], [] | [Flow::Step(_)]) && !meets_other_ranks(body) =>
-                {
-                    formed.extend(self.looped(*times, body))
-                }
-                other => formed.extend(other.with_bodies(|body| self.flows(body))),
+        for run in runs(flows) {
+            if let Some(phases) = as_steps(run) {
+                formed.append(&mut self.straight(&phases));
+            } else if let Flow::Repeat(times, body) = &run[0]
+                && may_be_blocked(body)
+            {
+                let blocked = self.blocked_in_time(*times, body);
+                formed.append(&mut blocked.unwrap_or_else(|why| self.unblocked(*times, body, why)));
+            } else {
+                formed.extend(run[0].with_bodies(|body| self.flows(body)));
             }
         }
         formed
     }
 
-    /// Takes the longest run that can be a wavefront, again and again.
-    fn straight(&mut self, mut rest: &[PhaseId]) -> Vec<Flow<PhaseId>> {
-        let (mut formed, mut refusal) = (Vec::new(), None);
+    /// Takes the longest prefix that can be a wavefront, again and again.
+    fn straight(&mut self, mut rest: &[PhaseId]) -> Flows {
+        let mut formed = Vec::new();
+        let mut why_apart = None;
         while !rest.is_empty() {
-            let (len, next_refusal) = self.longest_run(rest);
-            let (run, first) = (&rest[..len], self.phases.next_idx());
-            let outcome = if len > 1 {
-                self.attempt(run, 1, rest.get(len), true)
-            } else {
-                Err(Refusal::Small)
+            let prefix = self.longest_prefix(rest);
+            let (run, after) = rest.split_at(prefix.len);
+            let first = self.phases.next_idx();
+            let outcome = match run {
+                [_] => Err(Refusal::Small),
+                _ => self.form(run, 1, after.first().copied()),
             };
             match outcome {
-                Ok(wavefront) => formed.extend(self.add(wavefront, run, 1)),
-                Err(why) => {
-                    formed.extend(
-                        run.iter()
-                            .map(|&phase| Flow::Step(self.phases.push(self.old[phase].clone()))),
-                    );
-                    (1..len).for_each(|at| self.note_apart(first + at, Some(why.clone())));
-                }
+                Ok(mut wavefront) => formed.append(&mut wavefront),
+                Err(why) => formed.append(&mut self.unchanged(run, &why)),
             }
-            self.note_apart(first, std::mem::replace(&mut refusal, next_refusal));
-            rest = &rest[len..];
+            if let Some(why) = &why_apart {
+                self.note_apart(first, why);
+            }
+            why_apart = prefix.why_no_longer;
+            rest = after;
         }
         formed
     }
 
-    fn note_apart(&mut self, phase: PhaseId, why: Option<Refusal>) {
+    /// The phases as they were, with `why` they are no wavefront.
+    fn unchanged(&mut self, run: &[PhaseId], why: &Refusal) -> Flows {
+        let mut flows = Vec::new();
+        for &old in run {
+            let new = self.phases.push(self.old[old].clone());
+            if !flows.is_empty() {
+                self.note_apart(new, why);
+            }
+            flows.push(Flow::Step(new));
+        }
+        flows
+    }
+
+    /// Only a barrier between steps that share data needs explaining.
+    fn note_apart(&mut self, phase: PhaseId, why: &Refusal) {
         let phase = &mut self.phases[phase];
         if phase.blocking.is_none() && matches!(phase.barrier, Barrier::Conflict(_)) {
-            phase.blocking = why.map(Blocking::Apart);
+            phase.blocking = Some(Blocking::Apart(why.clone()));
         }
     }
 
-    /// How many of the first phases can go together, and why one more cannot.
-    fn longest_run(&mut self, phases: &[PhaseId]) -> (usize, Option<Refusal>) {
-        let (mut good, mut bad, mut refusal) =
-            (1, phases.len().min(MOST_WAVEFRONT_PHASES) + 1, None);
-        while good + 1 < bad {
-            let len = if refusal.is_none() { (2 * good).min(bad - 1) } else { good.midpoint(bad) };
-            match self.attempt(&phases[..len], 1, None, false) {
-                Ok(_) | Err(Refusal::NoSaving) => good = len,
-                Err(why) => (bad, refusal) = (len, Some(why)),
-            }
-        }
-        (good, refusal)
-    }
-
-    fn looped(&mut self, times: usize, flows: &[Flow<PhaseId>]) -> Vec<Flow<PhaseId>> {
-        let body = flattened(flows).ok_or(Refusal::Control);
-        let blocked = body.and_then(|body| Ok((self.deepest(&body, times)?, body)));
-        let ((wavefront, turns), body) = match blocked {
-            Ok(blocked) => blocked,
-            Err(why) => {
-                let formed = self.flows(flows);
-                if let Some(&Flow::Step(first)) = formed.first() {
-                    self.phases[first].unblocked = Some(why);
+    /// Doubles the length until one is refused, and then bisects.
+    fn longest_prefix(&mut self, phases: &[PhaseId]) -> Prefix {
+        let mut prefix = Prefix { len: 1, why_no_longer: None };
+        let mut too_long = phases.len().min(MOST_WAVEFRONT_PHASES) + 1;
+        while prefix.len + 1 < too_long {
+            let len = match prefix.why_no_longer {
+                None => (2 * prefix.len).min(too_long - 1),
+                Some(_) => prefix.len.midpoint(too_long),
+            };
+            match self.try_out(&phases[..len], 1) {
+                // With more phases it may yet save enough.
+                Ok(_) | Err(Refusal::NoSaving) => prefix.len = len,
+                Err(why) => {
+                    too_long = len;
+                    prefix.why_no_longer = Some(why);
                 }
-                return vec![Flow::Repeat(times, formed)];
             }
-        };
-        let mut formed = Flow::repeated(times / turns, self.add(wavefront, &body, turns));
-        let rest = times % turns;
-        if rest > 0 {
-            formed.extend(match self.attempt(&body, rest, None, true) {
-                Ok(wavefront) => self.add(wavefront, &body, rest),
-                Err(_) => Flow::repeated(rest, self.flows(flows)),
-            });
         }
-        formed
+        prefix
     }
 
-    /// A wavefront over as many turns as suit the cache, and their number.
-    fn deepest(&mut self, body: &[PhaseId], times: usize) -> Result<(Wavefront, usize), Refusal> {
-        /// With fewer phases in the second cache than this, more in the last level are better.
-        const ENOUGH_PHASES: usize = 6;
-        let two = self.attempt(body, 2, None, false)?;
-        let [best, most] = self.machine.wavefront_bytes().map(|bytes| two.turns_within(bytes));
-        let fitting = if best * body.len() >= ENOUGH_PHASES { best } else { most };
-        let mut deepest = fitting.min(MOST_WAVEFRONT_PHASES / body.len()).clamp(2, times);
+    /// A loop as wavefronts over as many turns as suit the cache.
+    fn blocked_in_time(&mut self, times: usize, flows: &[Flow<PhaseId>]) -> Result<Flows, Refusal> {
+        let body = flattened(flows).ok_or(Refusal::Control)?;
+        let mut most_turns = self.fitting_turns(&body)?.clamp(2, times);
         loop {
-            let turns = times.div_ceil(times.div_ceil(deepest)).max(2);
-            match self.attempt(body, turns, None, true) {
-                Err(_) if turns > 2 => deepest = (turns * 2 / 3).max(2),
-                outcome => return outcome.map(|wavefront| (wavefront, turns)),
+            // The turns are shared evenly between the fewest wavefronts.
+            let turns = times.div_ceil(times.div_ceil(most_turns)).max(2);
+            match self.form(&body, turns, None) {
+                Ok(cycle) => {
+                    let rest = |rest| {
+                        self.form(&body, rest, None)
+                            .unwrap_or_else(|_| Flow::repeated(rest, self.flows(flows)))
+                    };
+                    return Ok(unroll(times, turns, cycle, rest));
+                }
+                Err(why) if turns == 2 => return Err(why),
+                Err(_) => most_turns = (turns * 2 / 3).max(2),
             }
         }
     }
 
-    /// Unless the result is good and is to be kept, the variables and labels that it took are given back.
-    fn attempt(
+    /// How many turns the caches would hold, to judge by two.
+    fn fitting_turns(&mut self, body: &[PhaseId]) -> Result<usize, Refusal> {
+        let depth = self.try_out(body, 2)?.depth;
+        let mut turns = depth.turns_within(self.machine.best_wavefront_bytes());
+        if turns * body.len() < ENOUGH_WAVEFRONT_PHASES {
+            turns = depth.turns_within(self.machine.most_wavefront_bytes());
+        }
+        Ok(turns.min(MOST_WAVEFRONT_PHASES / body.len()))
+    }
+
+    fn unblocked(&mut self, times: usize, body: &[Flow<PhaseId>], why: Refusal) -> Flows {
+        let body = self.flows(body);
+        if let Some(&Flow::Step(first)) = body.first() {
+            self.phases[first].unblocked = Some(why);
+        }
+        vec![Flow::Repeat(times, body)]
+    }
+
+    /// Plans a wavefront only to learn about it: its temporaries are given back.
+    fn try_out(&mut self, run: &[PhaseId], turns: usize) -> Result<Wavefront, Refusal> {
+        let candidate = Candidate::new(run, turns, None, self)?;
+        self.supplies.provisionally(|supplies| candidate.attempt(supplies), |_| false)
+    }
+
+    /// Adds the phases of a wavefront over some old ones, which `next` follows.
+    fn form(
         &mut self,
         run: &[PhaseId],
         turns: usize,
-        next: Option<&PhaseId>,
-        keep: bool,
-    ) -> Result<Wavefront, Refusal> {
-        let phases: Vec<_> = run.iter().map(|&phase| &self.old[phase]).collect();
-        Request::check_size(&phases, turns, self.machine)?;
-        let mut uses = BTreeMap::<VariableId, usize>::new();
-        for &phase in &run.iter().collect::<BTreeSet<_>>() {
-            variables(&self.old[*phase])
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .for_each(|variable| *uses.entry(variable).or_default() += 1);
+        next: Option<PhaseId>,
+    ) -> Result<Flows, Refusal> {
+        let candidate = Candidate::new(run, turns, next, self)?;
+        let wavefront =
+            self.supplies.provisionally(|supplies| candidate.attempt(supplies), Result::is_ok)?;
+        let mut flows = Vec::new();
+        let mut barrier = self.old[run[0]].barrier.clone();
+        for (blocking, group) in wavefront.phases {
+            let phase =
+                DraftPhase { blocking: Some(blocking), ..DraftPhase::new(vec![group], barrier) };
+            flows.push(Flow::Step(self.phases.push(phase)));
+            barrier = Barrier::Control;
         }
-        uses.retain(|&variable, uses| {
-            self.variables[variable].is_temporary() && *uses == self.users[variable]
-        });
-        let used_next = next.into_iter().flat_map(|&next| variables(&self.old[next])).collect();
-        let request = Request { phases, turns, confined: uses, used_next, machine: self.machine };
-        let marks = (self.variables.len(), self.labels.0.len());
-        let outcome = request.attempt(self.variables, self.labels);
-        if outcome.is_err() || !keep {
-            self.variables.truncate(marks.0);
-            self.labels.0.truncate(marks.1);
-        }
-        outcome
+        Ok(flows)
     }
 
-    fn add(&mut self, wavefront: Wavefront, run: &[PhaseId], turns: usize) -> Vec<Flow<PhaseId>> {
-        let mut barrier = self.old[run[0]].barrier.clone();
-        let blockings = [
-            Blocking::Scalars,
-            Blocking::Wavefront { phases: run.len(), turns },
-            Blocking::Seams,
-            Blocking::Totals,
-        ];
-        let phase = |(group, blocking): (Option<_>, _)| {
-            let phase =
-                DraftPhase::new(vec![group?], std::mem::replace(&mut barrier, Barrier::Control));
-            Some(Flow::Step(self.phases.push(DraftPhase { blocking: Some(blocking), ..phase })))
-        };
-        wavefront.groups.into_iter().zip(blockings).filter_map(phase).collect()
+    /// The temporaries that nothing but some phases use, with how many of those do.
+    fn confined_to(&self, run: &[PhaseId]) -> IdMap<VariableId, usize> {
+        let mut distinct = run.to_vec();
+        sort_by_key(&mut distinct, |phase| phase.index());
+        distinct.dedup();
+        let mut uses = IdMap::<VariableId, usize>::default();
+        for phase in distinct {
+            for variable in used_by(&self.old[phase]) {
+                *uses.get_or_default(variable) += 1;
+            }
+        }
+        let mut confined = IdMap::default();
+        for (variable, &uses) in uses.iter() {
+            if self.supplies.variables[variable].is_temporary() && uses == self.users[variable] {
+                confined.insert(variable, uses);
+            }
+        }
+        confined
+    }
+
+    fn used_by(&self, phase: Option<PhaseId>) -> VariableSet {
+        phase.map_or(VariableSet::new(), |phase| used_by(&self.old[phase]))
     }
 }

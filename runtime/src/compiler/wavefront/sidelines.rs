@@ -1,113 +1,125 @@
 //! Small nodes that need not be in a wavefront, since they can run before all its turns or after them.
 //!
 //! A loop's counter is known ahead of time. A total of each turn that only other small nodes use can wait,
-//! if each turn keeps its pieces' results apart.
+//! if each turn keeps its pieces' results apart. So every node that might go is first moved out, and then those
+//! that are tied to the rest are taken back, until none is.
 
-use std::collections::BTreeSet;
-
-use super::super::node::Node;
+use super::super::node::{Node, VariableSet};
+use super::attempt::Candidate;
 use crate::base::VariableId;
 use crate::graph::Variables;
 use crate::machine::tuning::{SCALAR_BYTES, can_run_alone};
 use crate::vertex::Direction;
+use crate::view::Layout;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum When {
     Before,
     During,
     After,
 }
 
-/// For each node of a body. Only a temporary that is `confined` to the body can be kept for later.
-pub(super) fn timings(
-    body: &[&Node],
-    turns: usize,
-    confined: impl Fn(VariableId) -> bool,
-    variables: &Variables,
-) -> Vec<When> {
-    let is_small = |variable: VariableId| variables[variable].bytes() <= SCALAR_BYTES;
-    let mut whens = vec![When::During; body.len()];
-    let is_scalar =
-        |node: &Node| node.split_bytes() <= SCALAR_BYTES && node.written().all(is_small);
-    move_out(
-        body,
-        &mut whens,
-        When::Before,
-        is_scalar,
-        |whens| those(body, whens, |when| when == When::During).flat_map(Node::written).collect(),
-        |node, theirs: &BTreeSet<_>| node.used().any(|variable| theirs.contains(&variable)),
-    );
-
-    let heaviest = body.iter().map(|node| node.cost()).max().unwrap_or(0);
-    let is_light = |node: &Node| turns > 1 && can_run_alone(node.cost(), heaviest);
-    move_out(
-        body,
-        &mut whens,
-        When::After,
-        is_light,
-        |whens| {
-            let of = |wanted| those(body, whens, wanted);
-            let late: BTreeSet<_> = of(|when| when == When::After).flat_map(Node::used).collect();
-            let mut lost: BTreeSet<_> =
-                of(|when| when == When::During).flat_map(Node::written).collect();
-            lost.retain(|&it| {
-                late.contains(&it) && !(confined(it) && is_made_anew(it, body, whens))
-            });
-            [of(|when| when != When::After).flat_map(Node::used).collect::<BTreeSet<_>>(), lost]
-        },
-        |node, [needed, lost]| {
-            node.written().any(|it| needed.contains(&it))
-                || node.used().any(|it| lost.contains(&it))
-        },
-    );
-    whens
+pub(super) struct Sidelines<'a> {
+    pub nodes: Vec<(When, &'a Node)>,
 }
 
-pub(super) fn those<'a>(
-    body: &'a [&Node],
-    whens: &'a [When],
-    wanted: fn(When) -> bool,
-) -> impl Iterator<Item = &'a Node> {
-    body.iter().zip(whens).filter(move |(_, when)| wanted(**when)).map(|(node, _)| *node)
-}
-
-/// Moves all the candidates out, and then takes back those that are tied to the rest, until none is.
-fn move_out<Facts>(
-    body: &[&Node],
-    whens: &mut [When],
-    to: When,
-    is_candidate: impl Fn(&Node) -> bool,
-    facts: impl Fn(&[When]) -> Facts,
-    is_tied: impl Fn(&Node, &Facts) -> bool,
-) {
-    let change = |whens: &mut [When], [from, to]: [When; 2], applies: &dyn Fn(&Node) -> bool| {
-        let changed = body.iter().zip(whens).filter(|(node, when)| **when == from && applies(node));
-        changed.map(|(_, when)| *when = to).count() > 0
-    };
-    let mut has_changed = change(whens, [When::During, to], &is_candidate);
-    while has_changed {
-        let facts = facts(whens);
-        has_changed = change(whens, [to, When::During], &|node| is_tied(node, &facts));
+impl<'a> Sidelines<'a> {
+    pub fn of(candidate: &Candidate<'a>, variables: &Variables) -> Self {
+        let mut sidelines =
+            Self { nodes: candidate.body.iter().map(|&node| (When::During, node)).collect() };
+        sidelines.move_before(variables);
+        if candidate.turns > 1 {
+            sidelines.move_after(candidate);
+        }
+        sidelines
     }
-}
 
-/// Whether the wavefront only writes a variable, and through the same views after each use by a later node.
-fn is_made_anew(variable: VariableId, body: &[&Node], whens: &[When]) -> bool {
-    let (mut lives, mut is_spent) = (Vec::new(), true);
-    for (node, &when) in body.iter().zip(whens) {
-        for port in
-            node.ports().filter(|port| port.operand.layout.variables().any(|it| it == variable))
-        {
-            if when == When::After {
-                is_spent = true;
-            } else if port.field.direction != Direction::Output {
-                return false;
-            } else if std::mem::take(&mut is_spent) {
-                lives.push(vec![&port.operand.layout]);
-            } else {
-                lives.last_mut().into_iter().for_each(|views| views.push(&port.operand.layout));
-            }
+    /// Scalar nodes that need nothing of the wavefront. Each turn gets a copy of every variable that they write.
+    fn move_before(&mut self, variables: &Variables) {
+        let is_small = |&variable: &VariableId| variables[variable].bytes() <= SCALAR_BYTES;
+        let mut has_changed = self.reassign(When::During, When::Before, &|node| {
+            node.is_scalar() && node.written().iter().all(is_small)
+        });
+        while has_changed {
+            let results = self.written(When::During);
+            has_changed =
+                self.reassign(When::Before, When::During, &|node| node.uses_any(&results));
         }
     }
-    lives.iter().all(|views| *views == lives[0])
+
+    /// Light nodes whose results the others do not need, and whose inputs can wait for them.
+    fn move_after(&mut self, candidate: &Candidate<'_>) {
+        let heaviest = candidate.body.iter().map(|node| node.cost()).max().unwrap_or(0);
+        let mut has_changed =
+            self.reassign(When::During, When::After, &|node| can_run_alone(node.cost(), heaviest));
+        while has_changed {
+            let mut needed = self.used(When::Before);
+            needed.extend(self.used(When::During));
+            let mut overwritten = self.kept_for_after();
+            overwritten.retain(|&it| !(candidate.confined.contains(it) && self.is_made_anew(it)));
+            let is_tied = |node: &Node| {
+                node.written().iter().any(|it| needed.contains(it)) || node.uses_any(&overwritten)
+            };
+            has_changed = self.reassign(When::After, When::During, &is_tied);
+        }
+    }
+
+    /// Returns whether it `applies` to any.
+    fn reassign(&mut self, from: When, to: When, applies: &dyn Fn(&Node) -> bool) -> bool {
+        let mut has_changed = false;
+        for (when, node) in &mut self.nodes {
+            if *when == from && applies(node) {
+                *when = to;
+                has_changed = true;
+            }
+        }
+        has_changed
+    }
+
+    pub fn written(&self, when: When) -> VariableSet {
+        self.variables_of(when, Node::written)
+    }
+
+    fn used(&self, when: When) -> VariableSet {
+        self.variables_of(when, Node::used)
+    }
+
+    fn variables_of(&self, wanted: When, variables: fn(&Node) -> Vec<VariableId>) -> VariableSet {
+        let mut all = VariableSet::new();
+        for &(when, node) in &self.nodes {
+            if when == wanted {
+                all.extend(variables(node));
+            }
+        }
+        all
+    }
+
+    /// What the wavefront writes and the nodes after it use.
+    pub fn kept_for_after(&self) -> VariableSet {
+        let used_after = self.used(When::After);
+        let mut kept = self.written(When::During);
+        kept.retain(|variable| used_after.contains(variable));
+        kept
+    }
+
+    /// Whether the wavefront only writes a variable, and through the same views in each of its *lives*. A life ends
+    /// where a node that runs after the wavefront uses it.
+    fn is_made_anew(&self, variable: VariableId) -> bool {
+        let mut lives: Vec<Vec<&Layout>> = Vec::new();
+        let mut views = Vec::new();
+        for &(when, node) in &self.nodes {
+            for port in node.ports.iter().filter(|port| port.uses(variable)) {
+                if when == When::After {
+                    lives.push(std::mem::take(&mut views));
+                } else if port.field.direction == Direction::Output {
+                    views.push(port.layout());
+                } else {
+                    return false;
+                }
+            }
+        }
+        lives.push(views);
+        lives.retain(|views| !views.is_empty());
+        lives.iter().all(|views| *views == lives[0])
+    }
 }

@@ -7,180 +7,211 @@
 
 use std::ops::Range;
 
-use super::bands::Bands;
-use super::chain::Chain;
-use super::links::{Link, Links};
+use super::front::Front;
 use crate::base::arithmetic::{intersection, share};
-use crate::region::RangeMap;
-
-type BandSet = RangeMap<()>;
-
-fn runs(set: &BandSet) -> impl Iterator<Item = Range<usize>> {
-    set.within(0..usize::MAX).map(|run| run.0)
-}
+use crate::region::RangeSet;
 
 /// One task's work.
-pub(super) struct Share {
+pub(super) struct Assignment {
     /// A place on the axis in the middle of it.
     pub centre: usize,
-    /// Nodes with some of their bands, in program order.
-    pub legs: Vec<(usize, Range<usize>)>,
+    /// In program order.
+    pub legs: Vec<BandsOf>,
+    pub cost: usize,
 }
 
-impl Share {
+/// Some bands of the node with this number.
+#[derive(Debug, PartialEq)]
+pub(super) struct BandsOf {
+    pub node: usize,
+    pub bands: Range<usize>,
+}
+
+impl Assignment {
+    /// `sets` has the bands of each node.
+    fn new(centre: usize, sets: &[RangeSet], front: &Front<'_>) -> Self {
+        let mut assignment = Self { centre, legs: Vec::new(), cost: 0 };
+        for (node, set) in sets.iter().enumerate() {
+            for bands in set.runs() {
+                let cost =
+                    share(front.chain.nodes[node].cost(), bands.len(), front.bands.counts[node]);
+                assignment.cost = assignment.cost.saturating_add(cost);
+                assignment.legs.push(BandsOf { node, bands });
+            }
+        }
+        assignment
+    }
+
+    /// The numbers of a node's legs.
     pub fn legs_of(&self, node: usize) -> Range<usize> {
-        self.legs.partition_point(|leg| leg.0 < node)
-            ..self.legs.partition_point(|leg| leg.0 <= node)
+        self.legs.partition_point(|leg| leg.node < node)
+            ..self.legs.partition_point(|leg| leg.node <= node)
     }
 }
 
-pub(super) struct Cutter<'a> {
-    pub chain: &'a Chain,
-    pub bands: &'a Bands,
-    pub links: &'a Links,
-    pub private: &'a [bool],
-    pub positions: &'a [usize],
-    pub axis: usize,
+/// Up to `count` strips, whose edges are multiples of `quantum`, and the seams around them.
+pub(super) fn cut(front: &Front<'_>, count: usize, quantum: usize) -> [Vec<Assignment>; 2] {
+    let edge = |strip| {
+        if strip == count {
+            front.axis
+        } else {
+            share(front.axis / quantum, strip, count) * quantum
+        }
+    };
+    let no_bands = vec![RangeSet::default(); front.positions.len()];
+    let mut strips = Vec::new();
+    // One before each strip, and one after the last.
+    let mut seam_sets = vec![no_bands.clone(); count + 1];
+    for strip in 0..count {
+        let stretch = edge(strip)..edge(strip + 1);
+        let mut sets = no_bands.clone();
+        for (node, own) in own_bands(front, &stretch).into_iter().enumerate() {
+            let all = bands_within(front, node, &stretch);
+            seam_sets[strip][node].insert(all.start..own.start);
+            seam_sets[strip + 1][node].insert(own.end..all.end);
+            sets[node].insert(own);
+        }
+        add_private_needs(front, &mut sets);
+        strips.push(Assignment::new(stretch.start.midpoint(stretch.end), &sets, front));
+    }
+    for sets in &mut seam_sets {
+        add_private_needs(front, sets);
+    }
+    merge_dependent(front, &mut seam_sets);
+    let mut seams = Vec::new();
+    for (seam, sets) in seam_sets.iter().enumerate() {
+        seams.push(Assignment::new(edge(seam), sets, front));
+    }
+    strips.retain(|strip| !strip.legs.is_empty());
+    seams.retain(|seam| !seam.legs.is_empty());
+    [strips, seams]
 }
 
-impl Cutter<'_> {
-    /// The strips, and the seams.
-    pub fn cut(&self, count: usize, quantum: usize) -> [Vec<Share>; 2] {
-        let edge = |strip| {
-            if strip == count {
-                self.axis
+fn bands_within(front: &Front<'_>, node: usize, stretch: &Range<usize>) -> Range<usize> {
+    let band =
+        |place: usize| place.saturating_sub(front.positions[node]).min(front.bands.counts[node]);
+    band(stretch.start)..band(stretch.end)
+}
+
+/// For each node, the longest run of its bands in `stretch` that waits for no other task.
+fn own_bands(front: &Front<'_>, stretch: &Range<usize>) -> Vec<Range<usize>> {
+    let nodes = front.positions.len();
+    let mut strip =
+        Growing { front, own: Vec::new(), waiting: Vec::new(), elsewhere: vec![None; nodes] };
+    for node in 0..nodes {
+        let waiting = strip.waiting_bands(node);
+        let all = bands_within(front, node, stretch);
+        let middle = all.start.midpoint(all.end);
+        strip.own.push(waiting.gaps(all).max_by_key(Range::len).unwrap_or(middle..middle));
+        strip.waiting.push(waiting);
+    }
+    strip.own
+}
+
+/// A strip whose nodes are being given their bands, in order.
+struct Growing<'a> {
+    front: &'a Front<'a>,
+    /// For each node so far: its bands here, and those anywhere that would have to wait for another task.
+    own: Vec<Range<usize>>,
+    waiting: Vec<RangeSet>,
+    /// For each node, once it has been asked for.
+    elsewhere: Vec<Option<RangeSet>>,
+}
+
+impl Growing<'_> {
+    fn waiting_bands(&mut self, node: usize) -> RangeSet {
+        let front = self.front;
+        let mut waiting = RangeSet::default();
+        for link in front.links.to(node) {
+            let missing = if !front.is_in_window(link) {
+                self.run_elsewhere(link.earlier)
+            } else if link.feeds {
+                // This strip can make any of a window for itself, but for what waits in its turn.
+                &self.waiting[link.earlier]
             } else {
-                share(self.axis / quantum, strip, count) * quantum
+                continue;
+            };
+            for bands in missing.runs() {
+                waiting.insert(link.after(&bands));
             }
-        };
-        let nodes = self.positions.len();
-        let (mut strips, mut seams) =
-            (Vec::new(), vec![vec![BandSet::default(); nodes]; count + 1]);
-        for strip in 0..count {
-            let stretch = edge(strip)..edge(strip + 1);
-            let mut sets = vec![BandSet::default(); nodes];
-            for (node, own) in self.own_bands(&stretch).into_iter().enumerate() {
-                let all = self.within(node, &stretch);
-                seams[strip][node].insert(all.start..own.start, ());
-                seams[strip + 1][node].insert(own.end..all.end, ());
-                sets[node].insert(own, ());
+        }
+        waiting
+    }
+
+    /// A node's bands that some other task runs: those that are not ours, and those that such bands need in
+    /// their windows. All the nodes that it feeds through windows have their own by now.
+    fn run_elsewhere(&mut self, node: usize) -> &RangeSet {
+        if self.elsewhere[node].is_none() {
+            let front = self.front;
+            let mut set = RangeSet::default();
+            set.insert(0..self.own[node].start);
+            set.insert(self.own[node].end..front.bands.counts[node]);
+            for link in front.links.from(node).filter(|link| link.feeds && front.is_in_window(link))
+            {
+                for bands in self.run_elsewhere(link.later).runs() {
+                    set.insert(link.before(&bands));
+                }
             }
-            self.add_needs(&mut sets);
-            strips.push(as_share(stretch.start.midpoint(stretch.end), &sets));
+            self.elsewhere[node] = Some(set);
         }
-        seams.iter_mut().for_each(|sets| self.add_needs(sets));
-        let seams = self.merged(seams).into_iter().map(|(seam, sets)| as_share(edge(seam), &sets));
-        [strips, seams.collect()].map(|shares: Vec<_>| {
-            shares.into_iter().filter(|share| !share.legs.is_empty()).collect()
-        })
+        self.elsewhere[node].get_or_insert_default()
     }
+}
 
-    fn within(&self, node: usize, stretch: &Range<usize>) -> Range<usize> {
-        let band =
-            |place: usize| place.saturating_sub(self.positions[node]).min(self.bands.counts[node]);
-        band(stretch.start)..band(stretch.end)
-    }
-
-    fn is_in_window(&self, link: &Link) -> bool {
-        self.chain.windowed.contains_key(&link.variable)
-    }
-
-    /// For each node, the longest run of its bands in `stretch` that waits for no other task.
-    fn own_bands(&self, stretch: &Range<usize>) -> Vec<Range<usize>> {
-        let (mut own, mut blocked) = (Vec::<Range<usize>>::new(), Vec::<BandSet>::new());
-        let mut elsewhere = vec![None; self.positions.len()];
-        for node in 0..self.positions.len() {
-            let mut waiting = BandSet::default();
-            for link in self.links.to(node) {
-                let missing = match self.is_in_window(link) {
-                    true if link.feeds => &blocked[link.earlier],
-                    true => continue,
-                    false => self.elsewhere(link.earlier, &own, &mut elsewhere),
-                };
-                runs(missing).for_each(|bands| waiting.insert(link.after(&bands), ()));
-            }
-            let all = self.within(node, stretch);
-            let middle = all.start.midpoint(all.end);
-            own.push(waiting.gaps(all).max_by_key(Range::len).unwrap_or(middle..middle));
-            blocked.push(waiting);
-        }
-        own
-    }
-
-    /// A node's bands that some other task runs. All that it feeds through windows have their `own` by now.
-    fn elsewhere<'m>(
-        &self,
-        node: usize,
-        own: &[Range<usize>],
-        known: &'m mut [Option<BandSet>],
-    ) -> &'m BandSet {
-        if known[node].is_none() {
-            let mut set = BandSet::default();
-            set.insert(0..own[node].start, ());
-            set.insert(own[node].end..self.bands.counts[node], ());
-            for link in self.links.from(node).filter(|link| link.feeds && self.is_in_window(link)) {
-                runs(self.elsewhere(link.later, own, known))
-                    .for_each(|bands| set.insert(link.before(&bands), ()));
-            }
-            known[node] = Some(set);
-        }
-        known[node].get_or_insert_default()
-    }
-
-    /// Adds the bands of private nodes that the others need.
-    fn add_needs(&self, sets: &mut [BandSet]) {
-        for link in
-            self.links.all.iter().rev().filter(|link| link.feeds && self.private[link.earlier])
-        {
-            let (earlier, later) = sets.split_at_mut(link.later);
-            runs(&later[0]).for_each(|bands| earlier[link.earlier].insert(link.before(&bands), ()));
+/// Adds the bands of private nodes that the others need.
+fn add_private_needs(front: &Front<'_>, sets: &mut [RangeSet]) {
+    for link in
+        front.links.all.iter().rev().filter(|link| link.feeds && front.is_private[link.earlier])
+    {
+        let (earlier, later) = sets.split_at_mut(link.later);
+        for bands in later[0].runs() {
+            earlier[link.earlier].insert(link.before(&bands));
         }
     }
+}
 
-    /// Seams that depend on one another, as the two ends of a periodic axis do, become one.
-    fn merged(&self, seams: Vec<Vec<BandSet>>) -> Vec<(usize, Vec<BandSet>)> {
-        let mut holders = vec![Vec::new(); self.positions.len()];
-        for (seam, sets) in seams.iter().enumerate() {
-            holders
-                .iter_mut()
-                .zip(sets)
-                .for_each(|(holders, set)| holders.extend(runs(set).map(|bands| (seam, bands))));
+/// Seams that depend on one another, as the two ends of a periodic axis do, move into the first of them.
+fn merge_dependent(front: &Front<'_>, seams: &mut [Vec<RangeSet>]) {
+    for (seam, first) in first_dependents(front, seams).into_iter().enumerate() {
+        if first == seam {
+            continue;
         }
-        let mut firsts: Vec<usize> = (0..seams.len()).collect();
-        for link in self.links.all.iter().filter(|link| !self.is_in_window(link)) {
-            for (seam, bands) in &holders[link.earlier] {
-                let waiting = link.after(bands);
-                for (other, _) in holders[link.later]
-                    .iter()
-                    .filter(|(_, bands)| !intersection(bands, &waiting).is_empty())
-                {
-                    let (kept, gone) =
-                        (firsts[*seam].min(firsts[*other]), firsts[*seam].max(firsts[*other]));
-                    if kept != gone {
-                        firsts
-                            .iter_mut()
-                            .filter(|first| **first == gone)
-                            .for_each(|first| *first = kept);
-                    }
+        for node in 0..front.positions.len() {
+            let moved = std::mem::take(&mut seams[seam][node]);
+            seams[first][node] = seams[first][node].union(&moved);
+        }
+    }
+}
+
+/// For each seam, the first that it is linked to, directly or not.
+fn first_dependents(front: &Front<'_>, seams: &[Vec<RangeSet>]) -> Vec<usize> {
+    // For each node, its runs of bands with their seams.
+    let mut runs = vec![Vec::new(); front.positions.len()];
+    for (seam, sets) in seams.iter().enumerate() {
+        for (node, set) in sets.iter().enumerate() {
+            runs[node].extend(set.runs().map(|bands| (seam, bands)));
+        }
+    }
+    let mut firsts: Vec<usize> = (0..seams.len()).collect();
+    for link in front.links.all.iter().filter(|link| !front.is_in_window(link)) {
+        for (seam, bands) in &runs[link.earlier] {
+            let waiting = link.after(bands);
+            for (other, bands) in &runs[link.later] {
+                if !intersection(bands, &waiting).is_empty() {
+                    unite(&mut firsts, *seam, *other);
                 }
             }
         }
-        let mut merged: Vec<(usize, Vec<BandSet>)> = Vec::new();
-        for (first, sets) in firsts.into_iter().zip(seams) {
-            let Some((_, all)) = merged.iter_mut().find(|(seam, _)| *seam == first) else {
-                merged.push((first, sets));
-                continue;
-            };
-            all.iter_mut()
-                .zip(&sets)
-                .for_each(|(all, set)| runs(set).for_each(|bands| all.insert(bands, ())));
-        }
-        merged
     }
+    firsts
 }
 
-fn as_share(centre: usize, sets: &[BandSet]) -> Share {
-    let legs =
-        sets.iter().enumerate().flat_map(|(node, set)| runs(set).map(move |bands| (node, bands)));
-    Share { centre, legs: legs.collect() }
+fn unite(firsts: &mut [usize], a: usize, b: usize) {
+    let kept = firsts[a].min(firsts[b]);
+    let gone = firsts[a].max(firsts[b]);
+    if kept != gone {
+        for first in firsts.iter_mut().filter(|first| **first == gone) {
+            *first = kept;
+        }
+    }
 }

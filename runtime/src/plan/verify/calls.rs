@@ -4,35 +4,42 @@ use super::reach::{in_arena, lies_within, reach, size_of_space};
 use super::{Site, require_in};
 use crate::base::limits::MAX_ALIGN;
 use crate::base::{PhaseId, Result};
-use crate::plan::{Call, Group, Kernel, Memory, Plan, TensorField};
-use crate::region::{Access, StridedSet, conflicts};
-use crate::vertex::{Binding, FieldKind, Form, Space, Spacing, Span};
+use crate::plan::{Call, Group, Kernel, Memory, Order, Plan, TensorField};
+use crate::region::{Access, conflicts};
+use crate::vertex::{AccessMap, Binding, FieldKind, Form, Space, Spacing, Span};
 
 pub(super) fn verify_group(plan: &Plan, phase: PhaseId, group: &Group) -> Result<()> {
-    require_in(phase, group.block > 0, "a block", "is empty")?;
-    let (all, block) = (0..group.grains, 0..group.block.min(group.grains));
-    let in_strip = !group.strips.is_empty();
+    let (in_strip, block) = match &group.order {
+        Order::Blocks(blocks) => (false, blocks.grains),
+        Order::Strips(_) => (true, 1),
+    };
+    require_in(phase, block > 0, "a block", "is empty")?;
+    let block = 0..block.min(group.grains);
     for call in &group.calls {
         let has_its_units =
             in_strip || call.grain_units.checked_mul(group.grains) == Some(call.all_units);
         verify_bindings(plan, phase, call, has_its_units.then_some(call.all_units), in_strip)?;
         let mut touched = Vec::new();
         for (field, binding) in call.tensors() {
-            let (site, writes) = (Site::Field(call, field.name), field.direction.writes());
+            let site = Site { call, field: field.name };
+            let writes = field.direction.writes();
             let units = if binding.is_local() { call.units(&block) } else { 0..call.all_units };
-            let mut outcome = Ok(());
-            reach(binding, field.element.size, units, &mut |space, bytes| match verify_access(
-                plan,
-                phase,
-                site,
-                (space, bytes),
-                writes,
-                in_strip,
-            ) {
-                Ok(bytes) => touched.extend(bytes.map(|bytes| (bytes, writes, site))),
-                Err(error) => outcome = Err(error),
+            let mut reached = Vec::new();
+            reach(binding, field.element.size, units, &mut |space, bytes| {
+                reached.push((space, bytes))
             });
-            outcome?;
+            for (space, bytes) in reached {
+                require_in(
+                    phase,
+                    lies_within(plan, space, &bytes, in_strip),
+                    site,
+                    "is out of bounds",
+                )?;
+                match in_arena(plan, space, bytes) {
+                    Some(bytes) => touched.push((bytes, writes, site)),
+                    None => require_in(phase, !writes, site, "writes a constant")?,
+                }
+            }
         }
         let accesses =
             touched.iter().map(|(set, writes, site)| Access { set, writes: *writes, tag: site });
@@ -40,45 +47,7 @@ pub(super) fn verify_group(plan: &Plan, phase: PhaseId, group: &Group) -> Result
             require_in(phase, false, writer, format_args!("overlaps {other}"))
         })?;
     }
-    group.streams().try_for_each(|buffer| {
-        let site =
-            Site::Stream(plan.homes.get(buffer.variable).map_or("", |variable| &variable.name));
-        let run = |start, grains: usize| {
-            StridedSet::new(start, buffer.grain_bytes.saturating_mul(grains), [])
-        };
-        verify_access(
-            plan,
-            phase,
-            site,
-            (Space::Local, run(buffer.local, block.end)),
-            false,
-            false,
-        )?;
-        verify_access(
-            plan,
-            phase,
-            site,
-            (Space::Variable(buffer.variable), run(buffer.start, all.end)),
-            true,
-            false,
-        )
-        .map(drop)
-    })
-}
-
-/// Returns where the bytes are in the arena, unless they are a constant's.
-fn verify_access(
-    plan: &Plan,
-    phase: PhaseId,
-    site: Site<'_>,
-    (space, bytes): (Space, StridedSet),
-    writes: bool,
-    in_strip: bool,
-) -> Result<Option<StridedSet>> {
-    require_in(phase, lies_within(plan, space, &bytes, in_strip), site, "is out of bounds")?;
-    let bytes = in_arena(plan, space, bytes);
-    require_in(phase, bytes.is_some() || !writes, site, "writes a constant")?;
-    Ok(bytes)
+    Ok(())
 }
 
 fn verify_bindings(
@@ -115,27 +84,30 @@ fn verify_bindings(
                 matches!(call.kernel, Kernel::Vertex(_)) && has_form && is_whole && suits
             }
             Binding::Span(span) => {
-                let is_cut_alike = match span.split {
-                    true => span.count.checked_sub(span.halo) == units,
-                    false => !is_copy,
+                // Neighbouring calls share what they reach, so none may write it.
+                let may_reach = !is_copy && !field.direction.writes();
+                let is_cut_alike = match span.access {
+                    AccessMap::Whole => !is_copy,
+                    AccessMap::Split { rate, reach } => {
+                        rate == 1
+                            && span.count.checked_sub(reach) == units
+                            && (reach == 0 || may_reach)
+                    }
                 };
-                // Neighbouring calls share a halo, so none may write it.
-                let may_have_halo = !is_copy && !field.direction.writes();
                 is_cut_alike
-                    && (span.halo == 0 || may_have_halo)
                     && span.size == field.element.size
                     && is_addressable(plan, span, in_strip)
                     && is_aligned(span, field)
                     && has_form(span, field)
             }
         };
-        require_in(phase, suits, Site::Field(call, field.name), UNSUITED)?;
+        require_in(phase, suits, Site { call, field: field.name }, UNSUITED)?;
     }
     let Kernel::Vertex(signature) = call.kernel else { return Ok(()) };
     signature.slots().zip(&call.bindings).try_for_each(|(field, binding)| {
         let FieldKind::State { id, .. } = field.kind else { return Ok(()) };
         let suits = matches!(binding, Binding::State(value) if id() == (**value).type_id());
-        require_in(phase, suits, Site::Field(call, field.name), UNSUITED)
+        require_in(phase, suits, Site { call, field: field.name }, UNSUITED)
     })
 }
 
@@ -175,7 +147,7 @@ fn has_form(span: &Span, field: TensorField) -> bool {
     let is_slice =
         span.spacing.is_none() && span.width == 1 && span.stride == field.element.size as isize;
     match field.form {
-        Form::Scalar => is_slice && span.count == 1 && !span.split,
+        Form::Scalar => is_slice && span.count == 1 && !span.access.is_split(),
         Form::Slice => is_slice,
         Form::Rows => true,
     }

@@ -38,9 +38,9 @@ impl Demands {
         // A copy moves bytes.
         for call in calls.filter(|call| !matches!(call.kernel, Kernel::Copy(_))) {
             for (field, binding) in call.tensors() {
-                binding.variables().for_each(|variable| {
-                    alignments[variable] = field.element.align.max(alignments[variable])
-                });
+                for variable in binding.variables() {
+                    alignments[variable] = field.element.align.max(alignments[variable]);
+                }
             }
         }
         let mut written = Vec::new();
@@ -70,9 +70,6 @@ fn written_by(plan: &Plan, flows: &[Flow<PhaseId>]) -> Result<Vec<(VariableId, P
                         }
                     }
                 }
-            }
-            for buffer in group.streams() {
-                note(buffer.variable);
             }
         }
     }

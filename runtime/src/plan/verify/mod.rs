@@ -84,21 +84,17 @@ fn verify_selector(plan: &Plan, selector: &Selector) -> Result<()> {
     require(fits, format_args!("the selector added at {}", selector.location), "is out of bounds")
 }
 
-/// One field of one call, or one buffer, for a message.
+/// One field of one call, for a message.
 #[derive(Clone, Copy)]
-enum Site<'a> {
-    Field(&'a Call, &'static str),
-    Stream(&'a str),
+struct Site<'a> {
+    call: &'a Call,
+    field: &'static str,
 }
 
 impl fmt::Display for Site<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Stream(variable) => write!(f, "the stream to `{variable}`"),
-            Self::Field(Call { origin, .. }, field) => {
-                write!(f, "field `{field}` of `{}` in `{}`", origin.label.kernel, origin.label.step)
-            }
-        }
+        let label = &self.call.origin.label;
+        write!(f, "field `{}` of `{}` in `{}`", self.field, label.kernel, label.step)
     }
 }
 

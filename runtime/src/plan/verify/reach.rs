@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::base::VariableId;
 use crate::plan::{Memory, Plan};
 use crate::region::{Loop, StridedSet};
-use crate::vertex::{Binding, Space, Spacing, Span};
+use crate::vertex::{AccessMap, Binding, Space, Spacing, Span};
 use crate::view::{Axis, Patch};
 
 /// Visits each space, and bytes in it, that a call on `units` can reach. Elements take `size`.
@@ -13,7 +13,7 @@ pub(super) fn reach(
     binding: &Binding,
     size: usize,
     units: Range<usize>,
-    visit: &mut impl FnMut(Space, StridedSet),
+    visit: &mut dyn FnMut(Space, StridedSet),
 ) {
     match binding {
         Binding::State(_) => {}
@@ -33,10 +33,13 @@ pub(super) fn reach(
                 StridedSet::run(byte(pieces.start)..byte(pieces.end)),
             );
         }
-        Binding::Span(span) if span.split => {
-            reach_span(span, size, units.start..units.end + span.halo, visit)
-        }
-        Binding::Span(span) => reach_span(span, size, 0..span.count, visit),
+        Binding::Span(span) => match span.access {
+            AccessMap::Whole => reach_span(span, size, 0..span.count, visit),
+            // A span's rate is one, as `verify_bindings` has seen.
+            AccessMap::Split { reach, .. } => {
+                reach_span(span, size, units.start..units.end + reach, visit)
+            }
+        },
     }
 }
 
@@ -44,7 +47,7 @@ fn reach_span(
     span: &Span,
     size: usize,
     units: Range<usize>,
-    visit: &mut impl FnMut(Space, StridedSet),
+    visit: &mut dyn FnMut(Space, StridedSet),
 ) {
     let run = span.width.saturating_mul(size);
     match span.spacing.as_deref() {

@@ -8,20 +8,19 @@ use std::collections::BTreeSet;
 use super::require_in;
 use crate::base::arithmetic::intersection;
 use crate::base::limits::MAX_ALIGN;
-use crate::base::{PhaseId, Result, VariableId};
-use crate::plan::{Call, Group, Memory, Plan, Strip};
+use crate::base::{PhaseId, Result, VariableId, sort_by_key};
+use crate::plan::{Call, Group, Memory, Order, Plan, Strip};
 use crate::vertex::{Binding, Spacing, Window};
 
 /// The group's calls must have been verified.
 pub(super) fn verify_strips(plan: &Plan, phase: PhaseId, group: &Group) -> Result<()> {
-    if group.strips.is_empty() {
-        return Ok(());
+    let Order::Strips(strips) = &group.order else { return Ok(()) };
+    require_in(phase, strips.len() == group.grains, "a wavefront", "lacks a strip for each grain")?;
+    let mut windowed = Vec::new();
+    for call in &group.calls {
+        windowed.push(windowed_variables(plan, phase, call)?);
     }
-    let is_whole = group.strips.len() == group.grains && group.buffers.is_empty();
-    require_in(phase, is_whole, "a wavefront", "has buffers, or lacks a strip for each grain")?;
-    let windowed = group.calls.iter().map(|call| windowed_variables(plan, phase, call));
-    let windowed = windowed.collect::<Result<Vec<_>>>()?;
-    for (number, strip) in group.strips.iter().enumerate() {
+    for (number, strip) in strips.iter().enumerate() {
         let require =
             |holds, fault| require_in(phase, holds, format_args!("strip {number}"), fault);
         let are_in_order = strip.windows.is_sorted_by(|a, b| a.variable < b.variable);
@@ -55,11 +54,14 @@ fn is_windowed(plan: &Plan, variable: VariableId) -> bool {
 fn windowed_variables(plan: &Plan, phase: PhaseId, call: &Call) -> Result<BTreeSet<VariableId>> {
     let mut all = BTreeSet::new();
     for (field, binding) in call.tensors() {
-        let mut variables =
-            binding.variables().filter(|&variable| is_windowed(plan, variable)).peekable();
+        let mut variables = binding
+            .variables()
+            .into_iter()
+            .filter(|&variable| is_windowed(plan, variable))
+            .peekable();
         let can_slide = !matches!(binding, Binding::Span(span)
             if matches!(span.spacing.as_deref(), Some(Spacing::Nested(_) | Spacing::Table(_) | Spacing::Offsets(_))));
-        let site = super::Site::Field(call, field.name);
+        let site = super::Site { call, field: field.name };
         require_in(phase, can_slide || variables.peek().is_none(), site, "cannot follow a window")?;
         all.extend(variables);
     }
@@ -94,6 +96,6 @@ fn are_apart(strip: &Strip, variables: &BTreeSet<VariableId>) -> bool {
     let mut places: Vec<_> =
         windows.map(|window| window.local..window.local + window.bytes).collect();
     places.retain(|place| !place.is_empty());
-    places.sort_by_key(|place| place.start);
+    sort_by_key(&mut places, |place| place.start);
     places.windows(2).all(|pair| intersection(&pair[0], &pair[1]).is_empty())
 }

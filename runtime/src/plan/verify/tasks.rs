@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::reach::{in_arena, reach};
 use super::{Site, require_in};
 use crate::base::{PhaseId, Result};
-use crate::plan::{Call, Group, Memory, Phase, Plan, Task};
+use crate::plan::{Call, Group, Memory, Order, Phase, Plan, Task};
 use crate::region::{Access, StridedSet, conflicts};
 use crate::vertex::{Binding, Space};
 use crate::view::Layout;
@@ -38,10 +38,10 @@ pub(super) fn verify_tasks(plan: &Plan, id: PhaseId) -> Result<()> {
             // nothing, not even each other, then nor do the rest.
             *takers += 1;
             let is_wanted = |binding: &Binding, size| {
-                (binding.is_split() || *takers <= 2 || !group.strips.is_empty())
+                (binding.is_split() || *takers <= 2 || matches!(group.order, Order::Strips(_)))
                     && !scattered(group, binding, size).is_some_and(|view| apart.contains(&view))
             };
-            touches(plan, group, &grains, is_wanted, &mut |set, writes, site| {
+            touches(plan, group, &grains, &is_wanted, &mut |set, writes, site| {
                 touched.push((set, writes, (number, site)));
             });
         }
@@ -60,9 +60,8 @@ pub(super) fn verify_streams(plan: &Plan, id: PhaseId) -> Result<()> {
         return Ok(());
     }
     for group in groups {
-        touches(plan, group, &(0..group.grains), |_, _| true, &mut |set, writes, site| {
-            let is_streamed = writes && !matches!(site, Site::Field(call, _) if !call.streams);
-            touched.push((set, is_streamed, site))
+        touches(plan, group, &(0..group.grains), &|_, _| true, &mut |set, writes, site| {
+            touched.push((set, writes && site.call.streams, site))
         });
     }
     let accesses = touched.iter().map(|(set, writes, tag)| Access { set, writes: *writes, tag });
@@ -76,7 +75,7 @@ type Scattered<'a> = (*const Group, &'a Layout, usize);
 
 fn scattered<'a>(group: &Group, binding: &'a Binding, size: usize) -> Option<Scattered<'a>> {
     let Binding::Scattered(layout) = binding else { return None };
-    group.strips.is_empty().then_some((group, layout, size))
+    matches!(group.order, Order::Blocks(_)).then_some((group, layout, size))
 }
 
 /// The scattered views that conflict with nothing in the phase, not even themselves. Their tasks' shares
@@ -98,7 +97,7 @@ fn apart_as_a_whole<'a>(plan: &'a Plan, phase: &'a Phase) -> HashSet<Scattered<'
     }
     for group in phase.groups.iter().filter(|_| !views.is_empty()) {
         let is_other = |binding: &Binding, size| scattered(group, binding, size).is_none();
-        touches(plan, group, &(0..group.grains), is_other, &mut |set, writes, _| {
+        touches(plan, group, &(0..group.grains), &is_other, &mut |set, writes, _| {
             touched.push((set, writes, None))
         });
     }
@@ -129,31 +128,36 @@ fn touches<'a>(
     plan: &'a Plan,
     group: &'a Group,
     grains: &Range<usize>,
-    is_wanted: impl Fn(&Binding, usize) -> bool,
-    visit: &mut impl FnMut(StridedSet, bool, Site<'a>),
+    is_wanted: &dyn Fn(&Binding, usize) -> bool,
+    visit: &mut dyn FnMut(StridedSet, bool, Site<'a>),
 ) {
-    let mut visit = |space, bytes, writes, site| match space {
-        Space::Variable(variable) if matches!(plan.homes[variable].memory, Memory::Windows(_)) => {}
-        _ => in_arena(plan, space, bytes).into_iter().for_each(|bytes| visit(bytes, writes, site)),
-    };
+    let is_in_windows = |space| matches!(space, Space::Variable(variable) if matches!(plan.homes[variable].memory, Memory::Windows(_)));
     let mut visit_call = |call: &'a Call, units: Range<usize>| {
         for (field, binding) in call.tensors() {
-            if !binding.is_local() && is_wanted(binding, field.element.size) {
-                reach(binding, field.element.size, units.clone(), &mut |space, bytes| {
-                    visit(space, bytes, field.direction.writes(), Site::Field(call, field.name));
-                });
+            if binding.is_local() || !is_wanted(binding, field.element.size) {
+                continue;
             }
+            reach(binding, field.element.size, units.clone(), &mut |space, bytes| {
+                if !is_in_windows(space)
+                    && let Some(bytes) = in_arena(plan, space, bytes)
+                {
+                    visit(bytes, field.direction.writes(), Site { call, field: field.name });
+                }
+            });
         }
     };
-    if group.strips.is_empty() {
-        group.calls.iter().for_each(|call| visit_call(call, call.units(grains)));
-    } else {
-        let legs = group.strips[grains.clone()].iter().flat_map(|strip| &strip.legs);
-        legs.for_each(|leg| visit_call(&group.calls[leg.call], leg.units.clone()));
-    }
-    for buffer in group.streams() {
-        let (space, bytes) =
-            (Space::Variable(buffer.variable), StridedSet::run(buffer.bytes(grains)));
-        visit(space, bytes, true, Site::Stream(&plan.homes[buffer.variable].name));
+    match &group.order {
+        Order::Blocks(_) => {
+            for call in &group.calls {
+                visit_call(call, call.units(grains));
+            }
+        }
+        Order::Strips(strips) => {
+            for strip in &strips[grains.clone()] {
+                for leg in &strip.legs {
+                    visit_call(&group.calls[leg.call], leg.units.clone());
+                }
+            }
+        }
     }
 }

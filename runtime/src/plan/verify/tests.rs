@@ -11,13 +11,13 @@ use crate::base::{ElementType, LabelId, PhaseId, VariableId};
 use crate::cluster::Ranks;
 use crate::graph::{Constant, Exchange, Flow, Graph, Message, Selector, Target};
 use crate::plan::{
-    Barrier, Buffer, Call, Group, Home, Kernel, Label, Leg, Memory, Origin, Phase, Plan, Strip,
-    Task,
+    Barrier, Blocks, Call, Group, Home, Kernel, Label, Leg, Memory, Order, Origin, Phase, Plan,
+    Strip, Task,
 };
 use crate::region::Loop;
 use crate::vertex::{
-    Base, Binding, Direction, Field, FieldKind, Form, Partials, Row, Signature, Space, Spacing,
-    Span, Window,
+    AccessMap, Base, Binding, Direction, Field, FieldKind, Form, Partials, Row, Signature, Space,
+    Spacing, Span, Window,
 };
 use crate::view::Layout;
 
@@ -52,8 +52,7 @@ fn dense(space: Space, split: bool, count: usize, width: usize) -> Binding {
     Binding::Span(Span {
         space,
         offset: 0,
-        split,
-        halo: 0,
+        access: if split { AccessMap::ONE_TO_ONE } else { AccessMap::Whole },
         count,
         size: 4,
         width,
@@ -79,10 +78,14 @@ fn call(kernel: Kernel, name: &'static str, grain_units: usize, bindings: Vec<Bi
     }
 }
 
+fn blocks_of(grains: usize) -> Order {
+    Order::Blocks(Blocks { grains, buffers: Vec::new(), prefetches: Vec::new() })
+}
+
 /// 64 grains in four tasks and blocks of four.
 fn phase(calls: Vec<Call>) -> Phase {
     let tasks = (0..4).map(|at| Task::Part { group: 0, grains: 16 * at..16 * (at + 1) }).collect();
-    let groups = vec![Group { block: 4, ..Group::new(calls, 64, 1) }];
+    let groups = vec![Group { order: blocks_of(4), ..Group::new(calls, 64, 1) }];
     Phase { tasks, ends: vec![2, 4], ..Phase::new(groups, Barrier::Control) }
 }
 
@@ -169,9 +172,13 @@ fn reduced(plan: &mut Plan, piece: usize, len: usize) {
 }
 
 fn stream(plan: &mut Plan, start: usize, local: usize) {
-    let buffer =
-        Buffer { variable: X, start, local, grain_bytes: 4, calls: 0..1, is_streamed: true };
-    first(plan).groups[0].buffers.push(buffer);
+    let mut sides = [Space::Local, Space::Variable(X)].map(|space| dense(space, true, 64, 1));
+    for (side, offset) in sides.iter_mut().zip([local, start]) {
+        let Binding::Span(span) = side else { panic!("not a span") };
+        span.offset = offset;
+    }
+    let copy = call(Kernel::Copy(ElementType::of::<u32>()), "stream", 1, sides.into());
+    first(plan).groups[0].calls.push(Call { streams: true, ..copy });
 }
 
 fn constant(plan: &mut Plan, variable: VariableId, bytes: usize) {
@@ -202,14 +209,14 @@ fn broken_plans_are_refused() {
         (|plan| first(plan).tasks[1] = first(plan).tasks[0].clone(), "task 1 does not begin where"),
         (|plan| first(plan).tasks.swap(1, 2), "task 1 does not begin where"),
         (|plan| first(plan).ends.push(4), "misdealt"),
-        (|plan| span(plan, ROWS).split = false, RACE),
-        (|plan| stream(plan, 0, 0), "through the stream to `x`, writes what task"),
+        (|plan| span(plan, ROWS).access = AccessMap::Whole, RACE),
+        (|plan| stream(plan, 0, 0), "through field `to` of `stream` in `step`, writes what task"),
         (
             |plan| {
                 span(plan, SCALAR).space = Space::Variable(Z);
                 stream(plan, 0, 0)
             },
-            "the stream to `x` overlaps field `from`",
+            "field `to` of `stream` in `step` overlaps field `from`",
         ),
         (|plan| plan.homes[Z].memory = Memory::Arena(256), "in phase 1, field `to` of `copy`"),
         (|plan| span(plan, SCALAR).space = Space::Variable(Y), ALIAS),
@@ -239,16 +246,25 @@ fn broken_plans_are_refused() {
         (|plan| plan.local_bytes = 0, "field `to` of `copy` in `step` is out of bounds"),
         (|plan| plan.homes[Y].memory = Memory::Arena(2304), "variable `y` is out of bounds"),
         (|plan| plan.homes[Z].bytes -= 4, "the selector added at"),
-        (|plan| stream(plan, 4, 0), "the stream to `x` is out of bounds"),
-        (|plan| stream(plan, 0, 52), "the stream to `x` is out of bounds"),
+        (|plan| stream(plan, 4, 0), "field `to` of `stream` in `step` is out of bounds"),
+        (|plan| stream(plan, 0, 52), "field `from` of `stream` in `step` is out of bounds"),
         (|plan| span(plan, ROWS).offset += 2, UNSUITED),
         (|plan| span(plan, ROWS).space = Space::Variable(Z + 1), UNSUITED),
         (|plan| nest(plan, [(8, 128), (7, 16)]), UNSUITED),
         (|plan| span(plan, SLICE).count -= 1, UNSUITED),
-        (|plan| span(plan, SLICE).halo = 1, UNSUITED),
-        (|plan| (span(plan, ROWS).halo, span(plan, ROWS).count) = (1, 65), UNSUITED),
+        (|plan| span(plan, SLICE).access = AccessMap::with_reach(1), UNSUITED),
+        (|plan| span(plan, ROWS).access = AccessMap::Split { rate: 2, reach: 0 }, UNSUITED),
         (
-            |plan| (span(plan, SLICE).halo, span(plan, SLICE).count) = (13, 77),
+            |plan| {
+                (span(plan, ROWS).access, span(plan, ROWS).count) = (AccessMap::with_reach(1), 65)
+            },
+            UNSUITED,
+        ),
+        (
+            |plan| {
+                (span(plan, SLICE).access, span(plan, SLICE).count) =
+                    (AccessMap::with_reach(13), 77)
+            },
             "field `slice` of `Idle` in `step` is out of bounds",
         ),
         (|plan| span(plan, ROWS).size = 2, UNSUITED),
@@ -265,7 +281,7 @@ fn broken_plans_are_refused() {
         (|plan| first(plan).tasks[3] = Task::Part { group: 0, grains: 48..65 }, "past its group"),
         (|plan| first(plan).tasks[0] = Task::Whole { groups: 0..2 }, "past its group"),
         (|plan| first(plan).ends[1] += 1, "misdealt"),
-        (|plan| first(plan).groups[0].block = 0, "a block is empty"),
+        (|plan| first(plan).groups[0].order = blocks_of(0), "a block is empty"),
         (|plan| plan.shared_bytes += 4, "misaligned"),
         (|plan| plan.homes[X].memory = Memory::Arena(4), "misaligned"),
         (|plan| constant(plan, Y, 1024), "field `rows` of `Idle` in `step` writes a constant"),
@@ -275,7 +291,7 @@ fn broken_plans_are_refused() {
                 constant(plan, X, 256);
                 stream(plan, 0, 0)
             },
-            "the stream to `x` writes a constant",
+            "field `to` of `stream` in `step` writes a constant",
         ),
         (|plan| plan.programs[0].push(Flow::Step(PhaseId::new(2))), "phase 2 does not exist"),
     ];
@@ -352,7 +368,7 @@ fn wavefront() -> Plan {
         prefetches: Vec::new(),
     };
     let group = Group {
-        strips: vec![strip(0), strip(32)],
+        order: Order::Strips(vec![strip(0), strip(32)]),
         ..Group::new([[X, Y], [Y, Z], [Z, X]].map(copy).into(), 2, 1)
     };
     let tasks = (0..2).map(|at| Task::Part { group: 0, grains: at..at + 1 }).collect();
@@ -386,7 +402,8 @@ fn broken_strips_are_refused() {
     verify(wavefront()).unwrap();
     for (number, (break_it, fault)) in breaks.iter().enumerate() {
         let mut plan = wavefront();
-        break_it(&mut first(&mut plan).groups[0].strips[1]);
+        let Order::Strips(strips) = &mut first(&mut plan).groups[0].order else { panic!() };
+        break_it(&mut strips[1]);
         let refusal = verify(plan).map_or_else(|error| error.to_string(), |_| "accepted".into());
         assert!(refusal.contains(fault), "break {number}: {refusal}");
     }

@@ -1,0 +1,186 @@
+//! Runs one call on some units.
+
+use std::ops::Range;
+
+use fearless_simd::Level;
+
+use super::call::{call, guarded};
+use super::transfer::{Toward, transfer};
+use crate::base::arithmetic::chunks;
+use crate::base::{Error, Result};
+use crate::plan::{Call, Kernel, TensorField};
+use crate::simd;
+use crate::vertex::{Bases, Binding, Combine, Direction, Fields, Frame, Results, ScratchBuffer};
+
+/// A call on units whose memory this thread holds.
+pub(super) struct Invocation<'a> {
+    level: Level,
+    call: &'a Call,
+    bases: &'a Bases<'a>,
+    units: Range<usize>,
+    scratch: &'a mut ScratchBuffer,
+}
+
+impl<'a> Invocation<'a> {
+    /// # Safety
+    ///
+    /// The call is part of a verified plan, whose memory is at `bases`. The units are those of a task that
+    /// this thread is running, which fences its streaming stores before it ends.
+    #[inline(always)]
+    pub unsafe fn new(
+        call: &'a Call,
+        units: Range<usize>,
+        bases: &'a Bases<'a>,
+        level: Level,
+        scratch: &'a mut ScratchBuffer,
+    ) -> Self {
+        Self { level, call, bases, units, scratch }
+    }
+
+    pub fn call(&self) -> &'a Call {
+        self.call
+    }
+
+    pub fn units(&self) -> Range<usize> {
+        self.units.clone()
+    }
+
+    /// Runs all the units.
+    #[inline(always)]
+    pub fn run(&mut self) -> Result<()> {
+        if self.call.by_tile {
+            return self.run_by_tile();
+        }
+        self.call_on(self.units()).map_err(|error| self.narrow_to_tile(error))
+    }
+
+    fn run_by_tile(&mut self) -> Result<()> {
+        let (tiles, Range { mut start, end }) = (&self.call.origin.tiles, self.units());
+        for tile_end in
+            tiles[tiles.partition_point(|run| run.end <= start)..].iter().map(|run| run.end)
+        {
+            self.call_on(start..tile_end.min(end))?;
+            start = tile_end;
+            if start >= end {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// A call that changed none of its inputs fails again in the same place, so repeating it one
+    /// tile at a time finds the tile.
+    #[cold]
+    fn narrow_to_tile(&mut self, error: Error) -> Error {
+        let (low, high) = self.call.origin.tile_bounds(&self.units);
+        let can_repeat = low < high && !self.call.kernel.updates_in_place();
+        if can_repeat { self.run_by_tile().err().unwrap_or(error) } else { error }
+    }
+
+    #[inline(always)]
+    fn frame(&self, units: Range<usize>) -> Frame<'a> {
+        assert!(
+            self.units.start <= units.start
+                && units.start <= units.end
+                && units.end <= self.units.end
+        );
+        let (bindings, block_start) = (&self.call.bindings[..], self.units.start);
+        Frame {
+            fields: Fields::Bound { bindings, bases: self.bases, block_start },
+            units,
+            first_unit: self.call.first_unit,
+            level: self.level,
+        }
+    }
+
+    /// Makes one call on some of the units, or one for each fixed piece of them.
+    #[inline(always)]
+    pub fn call_on(&mut self, units: Range<usize>) -> Result<()> {
+        match self.call.piece {
+            Some(piece) if units.len() > piece => self.call_in_pieces(units, piece),
+            _ => self.call_once(units),
+        }
+    }
+
+    #[inline(never)]
+    fn call_in_pieces(&mut self, units: Range<usize>, piece: usize) -> Result<()> {
+        chunks(units, piece.max(1)).try_for_each(|units| self.call_once(units))
+    }
+
+    #[inline(always)]
+    pub fn call_once(&mut self, units: Range<usize>) -> Result<()> {
+        let frame = self.frame(units);
+        match self.call.kernel {
+            // SAFETY: the bindings were verified against this signature, and the units are ours.
+            Kernel::Vertex(signature) => unsafe { call(signature, &frame, self.scratch) }
+                .map_err(|failure| self.call.origin.failure(&frame.units, &failure)),
+            Kernel::Copy(element) => {
+                self.copy(&frame, element.size);
+                Ok(())
+            }
+            Kernel::Total { combine, element, direction } => {
+                self.total(&frame, combine, element.size, direction)
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn total(
+        &mut self,
+        frame: &Frame<'_>,
+        combine: Combine,
+        size: usize,
+        direction: Direction,
+    ) -> Result<()> {
+        let (from, to) = (frame.rows(0), frame.rows(1));
+        // SAFETY: the verifier found both to be slices, in bounds and apart, and the units are ours.
+        let (all, out) = unsafe {
+            (
+                std::slice::from_raw_parts(from.start(), from.len * size),
+                std::slice::from_raw_parts_mut(to.start(), to.len * size),
+            )
+        };
+        let results =
+            Results { all, bytes: self.call.all_units * size, element_size: size, combine };
+        guarded(|| results.total(frame.units.start * size, out, direction.reads(), self.scratch))
+            .map_err(|failure| self.call.origin.failure(&frame.units, &failure))
+    }
+
+    fn copy(&self, frame: &Frame<'_>, size: usize) {
+        let (bases, units, streams) = (self.bases, &frame.units, self.call.streams);
+        let dense = |field| frame.rows(field).start();
+        // SAFETY: the verifier found both sides in bounds and apart, any span dense, and at most
+        // one side scattered. The units are ours, and the task fences before it ends.
+        unsafe {
+            match &self.call.bindings[..] {
+                [Binding::Scattered(from), _] => {
+                    transfer(from, units, bases, size, dense(1), Toward::Dense, streams)
+                }
+                [_, Binding::Scattered(to)] => {
+                    transfer(to, units, bases, size, dense(0), Toward::Scattered, streams)
+                }
+                _ if streams => simd::stream(dense(0), dense(1), units.len() * size),
+                _ => simd::copy(dense(0), dense(1), units.len() * size),
+            }
+        }
+    }
+
+    /// Visits the bytes of a vertex's writable field, in order. Panics on any other field.
+    pub fn visit_written(&mut self, field: usize, mut visit: impl FnMut(&mut [u8])) {
+        let writable =
+            self.call.kernel.tensor_field(field).filter(|field| field.direction.writes());
+        let TensorField { element, .. } = writable.expect("the field is writable");
+        let Range { start, end } = self.units;
+        let step = if let Binding::Partials(partials) = &self.call.bindings[field] {
+            partials.piece
+        } else {
+            usize::MAX
+        };
+        for start in (start..end.max(start + 1)).step_by(step) {
+            let rows = self.frame(start..end).rows(field);
+            // SAFETY: each row is in range, and a writable field is this call's alone.
+            (0..rows.len)
+                .for_each(|index| visit(unsafe { &mut *rows.row_bytes(index, element.size) }));
+        }
+    }
+}

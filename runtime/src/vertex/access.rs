@@ -1,0 +1,78 @@
+//! What a call needs and provides: which units of a field go with which of its own.
+//!
+//! Fusion, wavefronts, ranks and the frames of a run all go by this one map. The verifier reads its
+//! figures, and does its own arithmetic.
+
+use std::ops::Range;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum AccessMap {
+    /// Every unit of the call touches all of the field.
+    Whole,
+    /// Unit `u` of the call touches unit `u / rate` of the field, and the `reach` units after that.
+    Split { rate: usize, reach: usize },
+}
+
+impl AccessMap {
+    pub const ONE_TO_ONE: Self = Self::with_reach(0);
+
+    pub const fn with_reach(reach: usize) -> Self {
+        Self::Split { rate: 1, reach }
+    }
+
+    #[inline(always)]
+    pub fn is_split(self) -> bool {
+        self != Self::Whole
+    }
+
+    /// Whether calls on different units, in whole multiples of the rate, touch different parts of the field.
+    pub fn is_disjoint(self) -> bool {
+        matches!(self, Self::Split { reach: 0, .. })
+    }
+
+    /// The units of a field of `len` that some of a call's touch.
+    #[inline(always)]
+    pub fn image(self, units: &Range<usize>, len: usize) -> Range<usize> {
+        match self {
+            Self::Whole => 0..len,
+            // Every call of a run comes here, and is spared the divisions.
+            Self::Split { rate: 1, reach } => units.start..units.end + reach,
+            Self::Split { rate, reach } => units.start / rate..units.end.div_ceil(rate) + reach,
+        }
+    }
+
+    /// The units of a call of `len` that touch some of the field's, of which there is at least one.
+    pub fn preimage(self, units: &Range<usize>, len: usize) -> Range<usize> {
+        debug_assert!(!units.is_empty());
+        match self {
+            Self::Whole => 0..len,
+            Self::Split { rate, reach } => {
+                let start = units.start.saturating_sub(reach) * rate;
+                start.min(len)..(units.end * rate).min(len)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_preimage_is_the_units_whose_images_meet_it() {
+        let maps =
+            [(1, 0), (1, 2), (3, 0), (4, 1)].map(|(rate, reach)| AccessMap::Split { rate, reach });
+        for map in maps.into_iter().chain([AccessMap::Whole]) {
+            let len = map.image(&(0..10), 5).end;
+            for start in 0..len {
+                for end in start + 1..=len {
+                    let meets = |&unit: &usize| {
+                        let image = map.image(&(unit..unit + 1), len);
+                        image.start < end && start < image.end
+                    };
+                    assert!(map.preimage(&(start..end), 10).eq((0..10).filter(meets)), "{map:?}");
+                }
+            }
+        }
+    }
+}
