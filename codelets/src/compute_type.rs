@@ -1,6 +1,6 @@
 //! Scalar arithmetic, alike for floats and integers.
 
-use tilewright_runtime::math::__private::Arithmetic;
+use tilewright_math::math::__private::Arithmetic;
 
 /// What ops need of a wide number, beyond what reductions do. Integers wrap, and give zero for a
 /// divisor of zero.

@@ -1,7 +1,7 @@
 //! The element types that ops compute with.
 
-pub(crate) use tilewright_runtime::math::__private::Arithmetic;
-use tilewright_runtime::math::Scalar;
+pub(crate) use tilewright_math::math::__private::Arithmetic;
+use tilewright_math::math::Scalar;
 
 pub(crate) use crate::compute_type::ComputeType;
 

@@ -81,7 +81,7 @@ pub fn entry(vertex: &Vertex) -> TokenStream {
         |#frame, #scratch| {
             let #slot = 0_usize;
             #(#setup)*
-            match #runtime::__private::Frame::level(#frame) {
+            match #runtime::__private::token(#runtime::__private::Frame::level(#frame)) {
                 #(#levels)*
                 _ => {
                     let #simd = #runtime::simd::baseline();

@@ -72,7 +72,7 @@ pub fn runtime() -> Path {
         FoundCrate::Name(name) => Some(name),
     };
     let name =
-        find("tilewright").or_else(|| find("tilewright-runtime")).unwrap_or("tilewright".into());
+        find("tilewright").or_else(|| find("tilewright-math")).unwrap_or("tilewright".into());
     let name = format_ident!("r#{name}");
     parse_quote!(::#name)
 }

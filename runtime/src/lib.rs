@@ -12,9 +12,7 @@ mod cluster;
 
 mod view;
 
-pub mod simd;
-
-pub mod math;
+mod cpu;
 
 mod vertex;
 
@@ -39,12 +37,12 @@ mod engine;
 pub mod __private;
 
 pub use base::{Element, Error, ErrorKind, Integer, Result, limits};
+pub use cpu::SimdLevel;
 pub use engine::{BoundRun, Engine, Options, Sweep};
 pub use exec::CancelHandle;
 pub use graph::{ComputeSet, Graph, Program, Strided, Target, VertexId, VertexInfo, split_regions};
 pub use half::{bf16, f16};
 pub use profile::Profile;
-pub use simd::level::SimdLevel;
 pub use vertex::{
     Codelet, CodeletField, Connection, InOut, Input, Output, Piece, Rows, RowsBuf, RowsIter,
     RowsIterMut, RowsMut, RowsRef, Scratch, ScratchBuffer, SplitVertex, State, Vertex,

@@ -1,21 +1,22 @@
-//! What the macros' output refers to. None of this is public API.
+//! What the macros' output and the other crates refer to. None of this is public API.
 
 use std::any::Any;
 use std::fmt::Display;
 use std::marker::PhantomData;
 
-pub use fearless_simd::Level;
+pub use crate::base::arithmetic::chunks;
+pub use crate::base::element::{as_bytes, as_bytes_mut, as_elements_mut};
+pub use crate::cpu::{AHEAD, LINE, prefetch_bytes, prefetch_line, transpose};
 pub use inventory;
 
-use crate::base::element::as_bytes;
 use crate::base::{Element, Result};
 pub use crate::cluster::Transport;
 pub use crate::exec::par;
 pub use crate::machine::Hardware;
 use crate::vertex::Rows;
 pub use crate::vertex::{
-    Argument, Direction, Field, FieldKind, Form, Frame, Instance, Lent, Operators, RawRows,
-    Reduction, Signature, combine,
+    Argument, Direction, Field, FieldKind, Form, Frame, Instance, Lent, RawRows, Reduction,
+    Signature, combine,
 };
 use crate::view::{RowList, Tensor};
 

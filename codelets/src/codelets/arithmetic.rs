@@ -1,7 +1,7 @@
 //! Element-wise arithmetic. The operator is state, so one instance serves all five.
 
 use tilewright_macros::vertex;
-use tilewright_runtime::simd::Simd;
+use tilewright_math::simd::Simd;
 use tilewright_runtime::{Element, InOut, Input, Output, Piece, Scratch, State};
 
 use super::CHUNK;

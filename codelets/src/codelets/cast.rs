@@ -1,7 +1,7 @@
 //! Converts between element types.
 
 use tilewright_macros::vertex;
-use tilewright_runtime::simd::Simd;
+use tilewright_math::simd::Simd;
 use tilewright_runtime::{Input, Output, Scratch};
 
 use super::CHUNK;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tilewright_macros::vertex;
-use tilewright_runtime::simd::{self, Simd};
+use tilewright_math::simd::{self, Simd};
 use tilewright_runtime::{Element, InOut, Input, Integer, Output, Rows, Scratch, State, f16};
 
 use crate::OutOfRange;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tilewright_macros::vertex;
-use tilewright_runtime::simd::{Gemm, Matrix, gemm};
+use tilewright_math::simd::{Gemm, Matrix, gemm};
 use tilewright_runtime::{Input, Output, Piece, Rows, Scratch, State};
 
 use crate::loop_nest::LoopNest;

@@ -1,8 +1,8 @@
 //! Sums and maxima over one dimension. The reduction is state, so one instance serves both.
 
 use tilewright_macros::vertex;
-use tilewright_runtime::math::__private::{LANES, deal, halved};
-use tilewright_runtime::simd::Simd;
+use tilewright_math::math::__private::{LANES, deal, halved};
+use tilewright_math::simd::Simd;
 use tilewright_runtime::{Input, Output, Piece, Rows, Scratch};
 
 use super::CHUNK;

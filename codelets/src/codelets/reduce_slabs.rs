@@ -1,7 +1,7 @@
 //! Sums and maxima in index order where rows of results are too short for a vector.
 
 use tilewright_macros::vertex;
-use tilewright_runtime::simd::{Float, Simd, SimdBase};
+use tilewright_math::simd::{Float, Simd, SimdBase};
 use tilewright_runtime::{Input, Output, Rows};
 
 use super::reduce::Reduction;

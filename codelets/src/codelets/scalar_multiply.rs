@@ -1,7 +1,7 @@
 //! Halves times a float that is known only at run time.
 
 use tilewright_macros::vertex;
-use tilewright_runtime::simd::{self, Float, Simd};
+use tilewright_math::simd::{self, Float, Simd};
 use tilewright_runtime::{InOut, Input, Output, Rows, f16};
 
 /// The scale rounded to a half if that is within tolerance, and otherwise the scale itself.

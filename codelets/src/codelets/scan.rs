@@ -1,7 +1,7 @@
 //! Prefix sums. Each block of a row sums from zero, and the sum of the blocks before it is added to that.
 
 use tilewright_macros::vertex;
-use tilewright_runtime::simd::Simd;
+use tilewright_math::simd::Simd;
 use tilewright_runtime::{Element, Input, Output, Piece, Rows, Scratch};
 
 use super::CHUNK;

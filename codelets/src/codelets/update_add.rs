@@ -1,7 +1,7 @@
 //! Adds rows of updates to the rows of a table that they name.
 
 use tilewright_macros::vertex;
-use tilewright_runtime::simd::{self, Simd};
+use tilewright_math::simd::{self, Simd};
 use tilewright_runtime::{InOut, Input, Integer, Output, Piece, Rows, Scratch};
 
 use super::windows::{SKIPPED, look_ahead, while_fetching};

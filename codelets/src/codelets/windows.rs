@@ -7,7 +7,8 @@
 use std::ops::Range;
 
 use tilewright_macros::vertex;
-use tilewright_runtime::{Element, InOut, Input, Integer, Output, Piece, Rows, State, simd};
+use tilewright_math::simd;
+use tilewright_runtime::{Element, InOut, Input, Integer, Output, Piece, Rows, State};
 
 use crate::OutOfRange;
 use crate::loop_nest::LoopNest;

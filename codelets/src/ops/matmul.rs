@@ -1,4 +1,4 @@
-use tilewright_runtime::simd::{Gemm, Matrix};
+use tilewright_math::simd::{Gemm, Matrix};
 use tilewright_runtime::{Error, Graph, Program, Result, Tensor};
 
 use super::broadcast::{common_shape, stretch_strides};

@@ -1,4 +1,4 @@
-use tilewright_runtime::math::__private::LANES;
+use tilewright_math::math::__private::LANES;
 use tilewright_runtime::{Graph, Program, Result, SplitVertex, Tensor};
 
 use super::place::{inverse, memory_order, regular};

@@ -26,7 +26,7 @@ pub(crate) fn intersection(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
 
 /// `range` in consecutive parts of `size`; the last may be shorter.
 #[inline]
-pub(crate) fn chunks(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+pub fn chunks(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
     let mut rest = range;
     std::iter::from_fn(move || {
         let chunk = rest.start..rest.start + size.min(rest.len());

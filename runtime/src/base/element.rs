@@ -82,13 +82,15 @@ unsafe impl<T: Element, const N: usize> Element for [T; N] {
 }
 
 #[inline(always)]
-pub(crate) fn as_bytes<T: Element>(values: &[T]) -> &[u8] {
+/// The bytes of some elements, which have no padding.
+pub fn as_bytes<T: Element>(values: &[T]) -> &[u8] {
     // SAFETY: an element has no padding, so all of its bytes are initialised.
     unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
 }
 
 #[inline(always)]
-pub(crate) fn as_bytes_mut<T: Element>(values: &mut [T]) -> &mut [u8] {
+/// As [`as_bytes`]. Any bytes make valid elements.
+pub fn as_bytes_mut<T: Element>(values: &mut [T]) -> &mut [u8] {
     // SAFETY: as above, and whatever bytes are written make valid elements.
     unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), size_of_val(values)) }
 }
@@ -108,7 +110,7 @@ pub(crate) fn as_elements<T: Element>(bytes: &[u8]) -> &[T] {
 }
 
 /// As [`as_elements`].
-pub(crate) fn as_elements_mut<T: Element>(bytes: &mut [u8]) -> &mut [T] {
+pub fn as_elements_mut<T: Element>(bytes: &mut [u8]) -> &mut [T] {
     let len = as_elements::<T>(bytes).len();
     // SAFETY: as above, and an element has no padding to leave bytes uninitialised.
     unsafe { std::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), len) }

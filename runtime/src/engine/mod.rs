@@ -22,12 +22,12 @@ use crate::base::element::{as_bytes, as_elements, as_elements_mut};
 use crate::base::{Element, Error, GraphId, Result, VariableId, ensure};
 use crate::cluster::{Ranks, digest};
 use crate::compiler::compile;
+use crate::cpu::SimdLevel;
 use crate::exec::{CancelHandle, Executor, Settings, hardware};
 use crate::graph::{Graph, Program, Variables};
 use crate::machine::Hardware;
 use crate::plan::{explain, listing, verify};
 use crate::profile::{Profile, Profiler};
-use crate::simd::level::SimdLevel;
 use crate::view::Tensor;
 
 /// Compiled programs, with the memory of their variables.
@@ -101,7 +101,7 @@ impl Engine {
     ) -> Result<Self> {
         let (machine, level, link) =
             (options.machine(hardware)?, options.level(), options.link().cloned());
-        let token = level.token()?;
+        let token = level.checked()?;
         check(graph, programs)?;
         let accounts = accounting::check(graph, programs, options.profile)?;
         let ranks = link.as_ref().map(|link| Ranks {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use crate::base::Result;
 use crate::cluster::{Link, Transport, on_threads};
 use crate::compiler::Mode;
+use crate::cpu::SimdLevel;
 use crate::exec::{hardware, with_par_settings};
 use crate::machine::{Hardware, Machine};
-use crate::simd::level::SimdLevel;
 
 /// Settings for [`Engine::compile_with`](crate::Engine::compile_with).
 ///
@@ -44,7 +44,7 @@ impl Options {
     /// Has the `par_` functions that `run` calls on this thread use these threads, level and caches.
     #[doc(hidden)]
     pub fn for_par<R>(&self, run: impl FnOnce() -> R) -> Result<R> {
-        Ok(with_par_settings(self.machine(hardware())?, self.level().token()?, run))
+        Ok(with_par_settings(self.machine(hardware())?, self.level().checked()?, run))
     }
 
     /// Makes engines one rank of a cluster. The rank leaves when these options, their clones and their engines are gone.

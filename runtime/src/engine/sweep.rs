@@ -5,8 +5,8 @@ use std::fmt::Debug;
 use super::{Engine, Options};
 use crate::base::text::count;
 use crate::base::{Element, Error, ErrorKind, Result, ensure};
+use crate::cpu::SimdLevel;
 use crate::graph::{Graph, Program, Target};
-use crate::simd::level::SimdLevel;
 use crate::view::Tensor;
 
 /// Tests a vertex or a program across SIMD levels, thread counts, tile counts and cuts, and in

@@ -6,8 +6,8 @@ use memmap2::MmapRaw;
 
 use crate::base::pages::{self, PAGE, Pages, WORTH_HUGE_PAGES};
 use crate::base::{Error, Result};
+use crate::cpu::AHEAD;
 use crate::machine::tuning::SPARE_LOCAL_BYTES;
-use crate::simd::AHEAD;
 use crate::vertex::Base;
 
 /// The variables' bytes, which start as zeros, and each thread's own. They take no memory until they

@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, MutexGuard};
 
-use fearless_simd::Level;
+use crate::cpu::SimdLevel;
 
 use super::CancelHandle;
 use super::arena::Arena;
@@ -45,7 +45,7 @@ impl Executor {
     pub fn new(
         plan: VerifiedPlan,
         machine: &Machine,
-        level: Level,
+        level: SimdLevel,
         Settings { check, huge_pages, link }: Settings,
     ) -> Result<Self> {
         let pages = Pages { are_huge: huge_pages, are_sparse: link.is_some() };

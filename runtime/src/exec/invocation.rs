@@ -2,19 +2,19 @@
 
 use std::ops::Range;
 
-use fearless_simd::Level;
+use crate::cpu::SimdLevel;
 
 use super::call::{call, guarded};
 use super::transfer::{Toward, transfer};
 use crate::base::arithmetic::chunks;
 use crate::base::{Error, Result};
+use crate::cpu;
 use crate::plan::{Call, Kernel, TensorField};
-use crate::simd;
 use crate::vertex::{Bases, Binding, Combine, Direction, Fields, Frame, Results, ScratchBuffer};
 
 /// A call on units whose memory this thread holds.
 pub(super) struct Invocation<'a> {
-    level: Level,
+    level: SimdLevel,
     call: &'a Call,
     bases: &'a Bases<'a>,
     units: Range<usize>,
@@ -31,7 +31,7 @@ impl<'a> Invocation<'a> {
         call: &'a Call,
         units: Range<usize>,
         bases: &'a Bases<'a>,
-        level: Level,
+        level: SimdLevel,
         scratch: &'a mut ScratchBuffer,
     ) -> Self {
         Self { level, call, bases, units, scratch }
@@ -159,8 +159,8 @@ impl<'a> Invocation<'a> {
                 [_, Binding::Scattered(to)] => {
                     transfer(to, units, bases, size, dense(0), Toward::Scattered, streams)
                 }
-                _ if streams => simd::stream(dense(0), dense(1), units.len() * size),
-                _ => simd::copy(dense(0), dense(1), units.len() * size),
+                _ if streams => cpu::stream(dense(0), dense(1), units.len() * size),
+                _ => cpu::copy(dense(0), dense(1), units.len() * size),
             }
         }
     }

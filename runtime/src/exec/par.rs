@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use fearless_simd::Level;
+use crate::cpu::SimdLevel;
 
 use super::call::call;
 use super::dispatch::pays_for_waking;
@@ -22,30 +22,33 @@ use crate::machine::Machine;
 use crate::machine::tuning::{
     PROBE_GROWTH, REMEMBERED_VERTICES, TASKS_PER_THREAD, claims_for, first_probe, is_worth_sharing,
 };
-use crate::simd::level::SimdLevel;
 use crate::vertex::{
     Cut, FieldKind, Fields, Form, Frame, Lent, ScratchBuffer, Signature, SplitVertex, common_length,
 };
 
 thread_local! {
     /// What a test has put in place of the host's machine and best level.
-    static SUBSTITUTE: Cell<Option<(Machine, Level)>> = const { Cell::new(None) };
+    static SUBSTITUTE: Cell<Option<(Machine, SimdLevel)>> = const { Cell::new(None) };
     static SCRATCH: Cell<ScratchBuffer> = Cell::default();
     /// Some vertices, by the addresses of their entries, and the units that each has done quickly.
     static QUICK: [Cell<(usize, usize)>; REMEMBERED_VERTICES] = Default::default();
 }
 
-pub(crate) fn with_par_settings<R>(machine: Machine, level: Level, run: impl FnOnce() -> R) -> R {
+pub(crate) fn with_par_settings<R>(
+    machine: Machine,
+    level: SimdLevel,
+    run: impl FnOnce() -> R,
+) -> R {
     QUICK.with(|quick| quick.iter().for_each(|known| known.set((0, 0))));
     let (before, result) = (SUBSTITUTE.replace(Some((machine, level))), run());
     SUBSTITUTE.set(before);
     result
 }
 
-fn settings() -> (Machine, Level) {
-    static HOST: LazyLock<(Machine, Level)> = LazyLock::new(|| {
+fn settings() -> (Machine, SimdLevel) {
+    static HOST: LazyLock<(Machine, SimdLevel)> = LazyLock::new(|| {
         let machine = Machine::new(hardware(), None).expect("the default thread count is in range");
-        (machine, SimdLevel::best().token().expect("the CPU has its best level"))
+        (machine, SimdLevel::best().checked().expect("the CPU has its best level"))
     });
     SUBSTITUTE.get().unwrap_or_else(|| *HOST)
 }
@@ -86,7 +89,7 @@ pub fn par<V: SplitVertex>(fields: &mut [Lent<'_>]) -> Result<()> {
 struct Par<'a> {
     signature: &'static Signature,
     fields: &'a [Lent<'a>],
-    level: Level,
+    level: SimdLevel,
     /// The units of each call but the last, if they are fixed.
     piece: Option<usize>,
 }

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
-use fearless_simd::Level;
+use crate::cpu::SimdLevel;
 use index_vec::IndexVec;
 
 use super::call::panic_message;
@@ -13,8 +13,8 @@ use super::invocation::Invocation;
 use super::{CancelHandle, Recorder, checked};
 use crate::base::arithmetic::chunks;
 use crate::base::{Error, ErrorKind, PhaseId, Result, VariableId};
+use crate::cpu;
 use crate::plan::{Blocks, Call, Group, Order, Prefetch, Strip, VerifiedPlan};
-use crate::simd;
 use crate::vertex::{Base, Bases, ScratchBuffer, Space};
 
 /// What each thread has to itself.
@@ -31,7 +31,7 @@ pub(super) struct Context {
     /// Where each variable and each thread's own memory is, with as many bytes as the plan says.
     pub variables: IndexVec<VariableId, Base>,
     pub locals: Vec<Base>,
-    pub level: Level,
+    pub level: SimdLevel,
     pub check: bool,
     pub stop: CancelHandle,
     pub scratch_grew: AtomicBool,
@@ -53,9 +53,7 @@ impl Context {
         if self.plan.local_bytes > 0 && !std::mem::replace(&mut workspace.has_touched_padding, true)
         {
             // SAFETY: the arena has this much padding after each thread's own memory.
-            unsafe {
-                bases.address(Space::Local, self.plan.local_bytes + simd::AHEAD - 1).write(0)
-            };
+            unsafe { bases.address(Space::Local, self.plan.local_bytes + cpu::AHEAD - 1).write(0) };
         }
         let started = workspace.recorder.is_some().then(Instant::now);
         let (mut streamed, scratch_before) = (false, workspace.scratch.len());
@@ -75,7 +73,7 @@ impl Context {
             self.scratch_grew.store(true, Relaxed);
         }
         if streamed {
-            simd::stream_fence();
+            cpu::stream_fence();
         }
         if let (Some(recorder), Some(started)) = (&mut workspace.recorder, started) {
             recorder.task(phase, started);
@@ -203,7 +201,7 @@ impl<'a> Ahead<'a> {
         for &Prefetch { variable, start, stride, share } in self.prefetches {
             let offset =
                 (self.next * stride + self.shares_asked * share).wrapping_add_signed(start);
-            simd::prefetch_bytes(bases.address(Space::Variable(variable), offset), share);
+            cpu::prefetch_bytes(bases.address(Space::Variable(variable), offset), share);
         }
         self.shares_asked += 1;
     }

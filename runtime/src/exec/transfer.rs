@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::base::arithmetic::chunks;
+use crate::cpu;
 use crate::machine::tuning::STREAMED_RUN;
-use crate::simd;
 use crate::vertex::Bases;
 use crate::view::{Axis, Layout, Slab};
 
@@ -60,8 +60,8 @@ unsafe fn copy_run(from: *const u8, to: *mut u8, bytes: usize, stream: bool) {
     // SAFETY: as the caller promises.
     unsafe {
         match stream && bytes >= STREAMED_RUN {
-            true => simd::stream(from, to, bytes),
-            false => simd::copy(from, to, bytes),
+            true => cpu::stream(from, to, bytes),
+            false => cpu::copy(from, to, bytes),
         }
     }
 }
@@ -191,17 +191,17 @@ unsafe fn copy_plane<const SIZE: usize>(
             let corner = inner.advance(columns.start, outer.advance(rows.start, at));
             let mut tile = [[[0; SIZE]; TILE]; TILE];
             for (column, line) in tile.iter_mut().enumerate() {
-                simd::prefetch_line(inner.advance(column + TILE, corner).0);
+                cpu::prefetch_line(inner.advance(column + TILE, corner).0);
                 let from = inner.advance(column, corner).0;
                 // SAFETY: a whole tile's column, which is contiguous in the source.
                 *line = unsafe { from.cast::<[[u8; SIZE]; TILE]>().read() };
             }
-            for (row, line) in simd::transpose(&tile).iter().enumerate() {
+            for (row, line) in cpu::transpose(&tile).iter().enumerate() {
                 let (from, to) = (line.as_ptr().cast(), outer.advance(row, corner).1);
                 // SAFETY: a whole tile's row, which is contiguous in the destination.
                 unsafe {
                     match stream && SIZE * TILE >= 64 && to.addr().is_multiple_of(64) {
-                        true => simd::stream(from, to, SIZE * TILE),
+                        true => cpu::stream(from, to, SIZE * TILE),
                         false => std::ptr::copy_nonoverlapping(from, to, SIZE * TILE),
                     }
                 }

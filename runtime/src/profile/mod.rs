@@ -16,7 +16,7 @@ pub(crate) use profiler::Profiler;
 use crate::analysis::accounting::Accounts;
 pub use crate::analysis::accounting::{Exchange, TileExchange, TileMemory};
 use crate::base::{Error, Result};
-use crate::simd::level::SimdLevel;
+use crate::cpu::SimdLevel;
 
 /// What an engine's runs have measured. It prints as a set of tables.
 ///

@@ -8,10 +8,10 @@ use super::tables::nanoseconds;
 use super::{MessageProfile, PhaseProfile, Profile, Span, ThreadProfile, Timeline, VertexProfile};
 use crate::analysis::accounting::Accounts;
 use crate::base::{PhaseId, sort_by_key};
+use crate::cpu::SimdLevel;
 use crate::exec::{Executor, Lane, Recorder};
 use crate::graph::{Exchange, Message};
 use crate::plan::{Label, Phase};
-use crate::simd::level::SimdLevel;
 
 pub(crate) struct Profiler {
     pub runs: u64,

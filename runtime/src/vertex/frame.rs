@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::Level;
+use crate::cpu::SimdLevel;
 
 use super::lent::{Cut, Kind};
 use super::{Argument, Bases, Binding, Lent, Piece, RawRows, ScratchBuffer, Signature, Space};
@@ -46,7 +46,7 @@ pub struct Frame<'a> {
     pub(crate) units: Range<usize>,
     /// The number of unit zero in the whole vertex.
     pub(crate) first_unit: usize,
-    pub(crate) level: Level,
+    pub(crate) level: SimdLevel,
 }
 
 #[derive(Clone, Copy)]
@@ -58,9 +58,8 @@ pub(crate) enum Fields<'a> {
 }
 
 impl Frame<'_> {
-    /// Proof of the SIMD level to run at.
     #[inline(always)]
-    pub fn level(&self) -> Level {
+    pub fn level(&self) -> SimdLevel {
         self.level
     }
 

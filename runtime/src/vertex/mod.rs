@@ -37,7 +37,7 @@ pub use frame::{Entry, Frame, SplitVertex, Vertex};
 pub(crate) use lent::Cut;
 pub use lent::Lent;
 pub use raw_rows::RawRows;
-pub use reduction::{Combine, Operators, Reduction, combine};
+pub use reduction::{Combine, Reduction, combine};
 pub(crate) use reduction::{Results, piece_count, piece_units};
 pub use registry::{Codelet, CodeletField, Instance};
 pub(crate) use registry::{find_codelet, suggestion};

@@ -8,7 +8,6 @@ use super::ScratchBuffer;
 use crate::base::Element;
 use crate::base::arithmetic::chunks;
 use crate::base::element::{as_elements, as_elements_mut};
-use crate::math::{self, Scalar};
 
 /// What becomes of the results of a vertex's pieces.
 #[derive(Clone, Copy, Debug)]
@@ -26,34 +25,6 @@ pub type Combine = fn(&mut [u8], &[u8]);
 pub fn combine<T: Element>(earlier: &mut [u8], later: &[u8], operator: impl Fn(T, T) -> T) {
     for (earlier, &later) in as_elements_mut(earlier).iter_mut().zip(as_elements(later)) {
         *earlier = operator(*earlier, later);
-    }
-}
-
-/// The built-in operators, which give their identity for no values.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a built-in number",
-    label = "it has no `sum`, `min` or `max`",
-    note = "to reduce an `Output` of your own type, name a `fn(T, T) -> T`, as in `reduce(best = better)`"
-)]
-pub trait Operators: Sized {
-    fn sum(values: &[Self]) -> Self;
-    fn min(values: &[Self]) -> Self;
-    fn max(values: &[Self]) -> Self;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: Scalar> Operators for T {
-    #[inline(always)]
-    fn sum(values: &[T]) -> T {
-        math::sum(values)
-    }
-    #[inline(always)]
-    fn min(values: &[T]) -> T {
-        math::min(values)
-    }
-    #[inline(always)]
-    fn max(values: &[T]) -> T {
-        math::max(values)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::base::Element;
 use crate::base::limits::MAX_ALIGN;
-use crate::simd::AHEAD;
+use crate::cpu::AHEAD;
 
 /// What a [`Scratch`](crate::Scratch) parameter borrows. It grows on demand and is then kept, so
 /// that later runs allocate nothing. To call a vertex function directly, pass

@@ -176,9 +176,9 @@ fn merge_dependent(front: &Front<'_>, seams: &mut [Vec<RangeSet>]) {
         if first == seam {
             continue;
         }
-        for node in 0..front.positions.len() {
-            let moved = std::mem::take(&mut seams[seam][node]);
-            seams[first][node] = seams[first][node].union(&moved);
+        let (earlier, later) = seams.split_at_mut(seam);
+        for (kept, moved) in earlier[first].iter_mut().zip(&mut later[0]) {
+            *kept = kept.union(&std::mem::take(moved));
         }
     }
 }

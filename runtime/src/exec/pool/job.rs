@@ -9,9 +9,9 @@ use super::sync::atomic::{AtomicU64, Ordering::*};
 use super::{MODELLED, Padded, Seat, Worker};
 use crate::base::arithmetic::share;
 use crate::base::{Error, Result};
+use crate::cpu::FloatMode;
 use crate::machine::Distance;
 use crate::machine::tuning::{PATIENCE, SPIN};
-use crate::simd::FloatMode;
 
 /// Tasks that may all run at once, and how they are shared out.
 #[derive(Debug)]

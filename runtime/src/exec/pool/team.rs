@@ -10,9 +10,9 @@ use super::job::{Job, Progress, Queue};
 use super::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::*};
 use super::{Padded, Round, Visit, Worker};
 use crate::base::Result;
+use crate::cpu::{self, FloatMode};
 use crate::machine::Place;
 use crate::machine::tuning::PROBES_PER_SEAT;
-use crate::simd::{self, FloatMode};
 
 /// It holds no thread between jobs, so it costs nothing to keep, move or drop.
 pub(in crate::exec) struct Team {
@@ -193,7 +193,7 @@ impl Seat {
     pub unsafe fn attend(seat: *const Self, workers: &[Worker]) -> bool {
         // SAFETY: the leader stored its job before the offer, and waits for this worker to leave.
         let (seat, job) = unsafe { (&*seat, &*(*seat).job.load(Relaxed).cast::<Job<'_>>()) };
-        simd::prefetch_line(std::ptr::from_ref(job.run).cast::<u8>());
+        cpu::prefetch_line(std::ptr::from_ref(job.run).cast::<u8>());
         job.wake_children(seat.number, workers);
         job.float_mode.adopt();
         seat.publish_place();

@@ -24,7 +24,7 @@ pub fn philox(mut counter: [u32; 4], mut key: [u32; 2]) -> [u32; 4] {
 /// Draws of different kinds or types are made of the same bits; give each its own [`stream`](Self::stream).
 ///
 /// ```
-/// use tilewright_runtime::math::Random;
+/// use tilewright_math::math::Random;
 ///
 /// let (random, mut noise) = (Random::new(7).stream(1), [0.0_f32; 100]);
 /// random.fill_normal(1000, &mut noise);

@@ -3,9 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use fearless_simd::Level;
-
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, ensure};
 
 /// An instruction set that every vertex body is compiled for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,7 +22,7 @@ impl SimdLevel {
 
     /// The levels that this CPU has, lowest first.
     pub fn available() -> Vec<Self> {
-        Self::ALL.into_iter().filter(|level| level.detect().is_some()).collect()
+        Self::ALL.into_iter().filter(|level| level.is_available()).collect()
     }
 
     /// The highest level that this CPU has, which engines use by default.
@@ -34,32 +32,41 @@ impl SimdLevel {
 
     /// This, or the level that all of the build is compiled for if that is higher.
     pub(crate) fn in_this_build(self) -> Self {
-        match (self, Level::baseline()) {
-            #[cfg(target_arch = "x86_64")]
-            (_, Level::Avx512(_)) => Self::Avx512,
-            #[cfg(target_arch = "x86_64")]
-            (Self::Baseline, Level::Avx2(_)) => Self::Avx2,
-            (level, _) => level,
-        }
-    }
-
-    fn detect(self) -> Option<Level> {
         match self {
-            Self::Baseline => Some(Level::baseline()),
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => Level::new().as_avx2().map(Level::Avx2),
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => Level::new().as_avx512().map(Level::Avx512),
-            #[cfg(not(target_arch = "x86_64"))]
-            Self::Avx2 | Self::Avx512 => None,
+            _ if cfg!(target_feature = "avx512vbmi2") => Self::Avx512,
+            Self::Baseline if cfg!(target_feature = "avx2") => Self::Avx2,
+            level => level,
         }
     }
 
-    pub(crate) fn token(self) -> Result<Level> {
-        let missing = || {
-            Error::invalid(format!("this CPU lacks {self}; it has {}", names(&Self::available())))
-        };
-        self.detect().ok_or_else(missing)
+    /// No soundness rests on this: a vertex asks `fearless_simd` for the token.
+    fn is_available(self) -> bool {
+        macro_rules! has {
+            ($($feature:tt)*) => {{
+                #[cfg(target_arch = "x86_64")]
+                return $(is_x86_feature_detected!($feature))&&*;
+                #[cfg(not(target_arch = "x86_64"))]
+                return false;
+            }};
+        }
+        match self {
+            Self::Baseline => true,
+            Self::Avx2 => {
+                has!("avx2" "bmi1" "bmi2" "cmpxchg16b" "f16c" "fma" "lzcnt" "movbe" "popcnt" "xsave")
+            }
+            Self::Avx512 => has!(
+                "adx" "aes" "avx512bitalg" "avx512bw" "avx512cd" "avx512dq" "avx512f" "avx512ifma" "avx512vbmi"
+                "avx512vbmi2" "avx512vl" "avx512vnni" "avx512vpopcntdq" "bmi1" "bmi2" "cmpxchg16b" "fma" "gfni"
+                "lzcnt" "movbe" "pclmulqdq" "popcnt" "rdrand" "rdseed" "sha" "vaes" "vpclmulqdq" "xsave" "xsavec"
+                "xsaveopt" "xsaves"
+            ),
+        }
+    }
+
+    /// This, if the CPU has it.
+    pub(crate) fn checked(self) -> Result<Self> {
+        ensure!(self.is_available(), "this CPU lacks {self}; it has {}", names(&Self::available()));
+        Ok(self)
     }
 }
 
@@ -88,18 +95,5 @@ impl FromStr for SimdLevel {
             ))
         };
         Self::ALL.into_iter().find(|level| level.to_string() == name).ok_or_else(unknown)
-    }
-}
-
-/// The token of the level that needs no detection, for calling a vertex function directly.
-#[inline(always)]
-pub fn baseline() -> impl fearless_simd::Simd {
-    match Level::baseline() {
-        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-        level => level.as_sse2().expect("Rust's x86 targets have SSE2"),
-        #[cfg(target_arch = "aarch64")]
-        level => level.as_neon().expect("Rust's AArch64 targets have NEON"),
-        #[cfg(not(any(target_arch = "x86", target_arch = "x86_64", target_arch = "aarch64")))]
-        _ => fearless_simd::Fallback::new(),
     }
 }

@@ -4,7 +4,7 @@ use fearless_simd::{Simd, SimdBase};
 use half::{bf16, f16};
 
 use super::convert;
-use crate::base::Element;
+use tilewright_runtime::Element;
 
 /// The most `f32` lanes that any level has.
 pub(super) const MOST_LANES: usize = 16;

@@ -2,8 +2,8 @@
 
 use half::{bf16, f16};
 
-use crate::base::Element;
 use crate::simd::{self, Simd};
+use tilewright_runtime::Element;
 
 /// A built-in number: `f16`, `bf16`, `f32`, `f64` or an 8- to 64-bit integer.
 ///

@@ -6,7 +6,7 @@
 //! compiled for the same level. Mark helpers of your own `#[inline(always)]` for the same reason.
 //!
 //! ```
-//! # use tilewright_runtime::{f16, simd::{self, Simd}};
+//! # use tilewright_math::{f16, simd::{self, Simd}};
 //! #[inline(always)]
 //! fn halve(simd: impl Simd, values: &mut [f16]) {
 //!     simd::map_in_place(simd, values, |v| v * 0.5);
@@ -16,22 +16,22 @@
 
 mod convert;
 mod float;
-mod float_mode;
 mod gemm;
 mod indexed;
 mod map;
-mod memory;
+pub(crate) mod token;
 
 pub use fearless_simd;
 pub use fearless_simd::{Select, Simd, SimdBase, SimdFloat, SimdInt, SimdMask};
 pub use float::Float;
-pub(crate) use float_mode::FloatMode;
 pub use gemm::{Gemm, Matrix, gemm};
 pub use indexed::{gather, scatter};
-pub use level::baseline;
-pub(crate) mod level;
 pub use map::{map, map_in_place, zip_map, zip_map_in_place};
-pub use memory::prefetch;
-pub(crate) use memory::{
-    AHEAD, copy, prefetch_bytes, prefetch_line, stream, stream_fence, transpose,
-};
+pub use token::baseline;
+
+/// Asks the CPU to start loading `values` into cache. It changes no result. It helps before reads
+/// that the hardware cannot foresee, such as the next row of a look-up.
+#[inline(always)]
+pub fn prefetch<T>(values: &[T]) {
+    tilewright_runtime::__private::prefetch_bytes(values.as_ptr().cast(), size_of_val(values));
+}

@@ -4,7 +4,7 @@
 //! level.
 //!
 //! ```
-//! use tilewright_runtime::math;
+//! use tilewright_math::math;
 //!
 //! let mut row = [1.0_f32, 2.0, 3.0];
 //! let max = math::max(&row);
@@ -16,6 +16,7 @@
 
 mod elementary;
 mod lanes;
+pub(crate) mod operators;
 mod random;
 mod reduce;
 mod scalar;

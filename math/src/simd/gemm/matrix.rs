@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::Gemm;
-use crate::base::element::{as_bytes, as_bytes_mut};
-use crate::simd::memory::transpose;
+use tilewright_runtime::__private::transpose;
+use tilewright_runtime::__private::{as_bytes, as_bytes_mut};
 
 /// A matrix that lies in a slice at any strides, for [`gemm`](super::gemm).
 #[derive(Clone, Copy, Debug)]

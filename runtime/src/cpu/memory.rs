@@ -3,22 +3,17 @@
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
 
-pub(super) const LINE: usize = 64;
+/// The bytes of a cache line.
+pub const LINE: usize = 64;
 /// How far ahead of a sequential read to prefetch, in bytes: past the pause between two blocks.
 ///
 /// Prefetching from a page that was never touched is slow every time, and from another thread's
 /// memory slows that thread. So the engine keeps this much touched padding after its buffers.
-pub(crate) const AHEAD: usize = 4096;
+pub const AHEAD: usize = 4096;
 
-/// Asks the CPU to start loading `values` into cache. It changes no result. It helps before reads
-/// that the hardware cannot foresee, such as the next row of a look-up.
+/// [`prefetch_line`] for each line of a range.
 #[inline(always)]
-pub fn prefetch<T>(values: &[T]) {
-    prefetch_bytes(values.as_ptr().cast(), size_of_val(values));
-}
-
-#[inline(always)]
-pub(crate) fn prefetch_bytes(start: *const u8, bytes: usize) {
+pub fn prefetch_bytes(start: *const u8, bytes: usize) {
     for line in 0..bytes.div_ceil(LINE) {
         prefetch_line(start.wrapping_add(line * LINE));
     }
@@ -26,7 +21,7 @@ pub(crate) fn prefetch_bytes(start: *const u8, bytes: usize) {
 
 /// The address may be anything, so a loop can fetch what the call after it will read.
 #[inline(always)]
-pub(crate) fn prefetch_line<T>(_address: *const T) {
+pub fn prefetch_line<T>(_address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and every x86-64 CPU has the instruction.
     unsafe {
@@ -138,7 +133,7 @@ pub(crate) fn stream_fence() {
 
 /// Transposes a square tile of `SIZE`-byte elements.
 #[inline(always)]
-pub(crate) fn transpose<const SIZE: usize, const N: usize>(
+pub fn transpose<const SIZE: usize, const N: usize>(
     tile: &[[[u8; SIZE]; N]; N],
 ) -> [[[u8; SIZE]; N]; N] {
     let mut flipped = [[[0; SIZE]; N]; N];

@@ -6,8 +6,8 @@
 
 use fearless_simd::Simd;
 
-use super::memory::{AHEAD, LINE, prefetch_line};
-use crate::base::{Element, Integer};
+use tilewright_runtime::__private::{AHEAD, LINE, prefetch_line};
+use tilewright_runtime::{Element, Integer};
 
 /// Picks between one round of prefetches and the next.
 const GROUP: usize = 16;

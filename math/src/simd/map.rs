@@ -4,7 +4,7 @@ use fearless_simd::{Simd, SimdBase};
 
 use super::Float;
 use super::float::MOST_LANES;
-use super::memory::{AHEAD, LINE, prefetch_line};
+use tilewright_runtime::__private::{AHEAD, LINE, prefetch_line};
 
 /// Vectors between one round of prefetches and the next.
 const UNROLL: usize = 4;

@@ -12,10 +12,10 @@ use std::ops::{Add, Mul};
 use fearless_simd::{Level, Simd, SimdFloat, SimdFloatElement};
 pub use matrix::Matrix;
 
-use crate::base::Element;
-use crate::base::arithmetic::chunks;
-use crate::base::element::as_elements_mut;
-use crate::simd::level::baseline;
+use crate::simd::baseline;
+use tilewright_runtime::__private::as_elements_mut;
+use tilewright_runtime::__private::chunks;
+use tilewright_runtime::Element;
 
 /// Up to so many rows, columns that are contiguous are taken as dot products.
 const DOT_ROWS: usize = 4;
@@ -88,7 +88,7 @@ macro_rules! dispatch {
 /// buffer to pack operands in.
 ///
 /// ```
-/// # use tilewright_runtime::simd::{Matrix, gemm};
+/// # use tilewright_math::simd::{Matrix, gemm};
 /// let values = [1.0, 2.0, 3.0, 4.0];
 /// let matrix = Matrix::new(&values, 0, [2, 2], [2, 1]).unwrap();
 /// let transposed = Matrix::new(&values, 0, [2, 2], [1, 2]).unwrap();
@@ -183,7 +183,7 @@ fn with_panels<T: Lane>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::simd::level::SimdLevel;
+    use tilewright_runtime::SimdLevel;
 
     #[test]
     fn a_matrix_must_lie_within_its_slice() {
@@ -204,7 +204,7 @@ mod tests {
             let matrix = |shape, strides: [usize; 2]| {
                 Matrix::new(&values, 0, shape, strides.map(|stride| stride as isize)).unwrap()
             };
-            let (a, level) = (matrix([m, k], [k, 1]), level.token().unwrap());
+            let (a, level) = (matrix([m, k], [k, 1]), crate::simd::token::token(level));
             for (kernel, b) in [[n, 1], [1, k], [1, k]]
                 .map(|strides| matrix([k, n], strides))
                 .into_iter()

@@ -5,8 +5,8 @@
 use fearless_simd::{Simd, SimdBase, SimdFloat};
 
 use super::{Lane, Matrix};
-use crate::base::arithmetic::chunks;
-use crate::simd::memory::{LINE, prefetch_line};
+use tilewright_runtime::__private::chunks;
+use tilewright_runtime::__private::{LINE, prefetch_line};
 
 /// The rows of a tile. With two vectors of each, its sums take 12 of 16 registers; with four, 24 of 32.
 const ROWS: usize = 6;

@@ -1,0 +1,11 @@
+//! What the runtime asks of the CPU itself: its instruction sets, its rounding mode and ways to move bytes.
+#![allow(unsafe_code)]
+
+mod float_mode;
+mod level;
+mod memory;
+
+pub(crate) use float_mode::FloatMode;
+pub use level::SimdLevel;
+pub use memory::{AHEAD, LINE, prefetch_bytes, prefetch_line, transpose};
+pub(crate) use memory::{copy, stream, stream_fence};
