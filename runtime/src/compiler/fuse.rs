@@ -206,7 +206,7 @@ impl Fuser<'_> {
         if next.has_only_scalar_totals()
             && last.groups.iter().any(|group| group.cost > self.machine.sharing_cost())
         {
-            return Err(Barrier::TooCoarse);
+            return Err(Barrier::Total);
         }
         let mut uses = last.uses.clone();
         uses.extend(next.uses.iter().map(|used| used.in_group(last.groups.len() + used.group)));
@@ -250,7 +250,7 @@ impl Fuser<'_> {
             }
             merger.merge(conflict.groups, conflict.is_cut_alike);
         });
-        outcome.map_err(|_too_irregular| Barrier::TooCoarse)?;
+        outcome.map_err(|_| Barrier::TooIrregular)?;
         let merged = merger.finish();
         if self.machine.accepts_fusion(costs(&merged.groups), [last.costs(), next.costs()]) {
             return Ok(merged);
@@ -277,6 +277,7 @@ impl Fused {
         for (at, group) in self.groups.iter().enumerate().filter(|&(at, _)| is_kept(at)) {
             numbers[at] = Some(part.groups.len());
             part.groups.push(group.clone());
+            // Groups do not record their steps, of which there are no more than calls.
             part.steps = self.steps.min(part.steps + group.calls.len());
         }
         for used in &self.uses {

@@ -1,4 +1,4 @@
-//! From a graph and its checked programs to a plan. Each pass has a file, and calls no other.
+//! From a graph and its checked programs to a plan. Each pass has a file, and runs no other.
 //!
 //! Nothing here is trusted: a mistake gives wrong numbers or a plan that the verifier refuses.
 #![forbid(unsafe_code)]

@@ -1,6 +1,6 @@
 //! Scalars: which nodes are too small to share out, and where their steps go.
 //!
-//! A scalar step between two large ones would part them, so it waits until something needs it.
+//! A scalar step between two large ones would part them, so the second overtakes it if it can.
 //! `t = f(x); s = total; y = g(t); z = h(s)` becomes `t = f(x); y = g(t); s = total; z = h(s)`, and
 //! `f` and `g` then fuse or share a wavefront.
 
@@ -95,12 +95,13 @@ impl Waiting {
         step.nodes.iter().any(|node| node.uses_any(&self.written) || overwrites(node))
     }
 
-    /// Whether a large step can go ahead of them, and is better off with the one `before` them than `after` it.
+    /// Whether a large step is to overtake the waiting ones. If no conflict forbids it, it always passes mere
+    /// totals. It passes others only to join `previous_large`, and not if that would part it from `next`.
     fn lets_past(
         &self,
         step: &LoweredStep,
-        before: Option<&LoweredStep>,
-        after: Option<&LoweredStep>,
+        previous_large: Option<&LoweredStep>,
+        next: Option<&LoweredStep>,
     ) -> bool {
         if self.flows.is_empty() || self.conflict_with(step) {
             return false;
@@ -109,10 +110,9 @@ impl Waiting {
         if !self.has_more_than_totals {
             return true;
         }
-        let is_wanted_before = before.is_some_and(|before| are_linked(before, step));
-        let is_wanted_after =
-            after.is_some_and(|after| are_linked(step, after) && self.conflict_with(after));
-        is_wanted_before && !is_wanted_after
+        let joins_previous = previous_large.is_some_and(|previous| are_linked(previous, step));
+        let leaves_next = next.is_some_and(|next| are_linked(step, next) && self.conflict_with(next));
+        joins_previous && !leaves_next
     }
 }
 

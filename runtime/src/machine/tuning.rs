@@ -1,4 +1,4 @@
-//! Every tuned figure of the compiler and the executor, with its reason. None affects a result.
+//! The sizes and thresholds that the compiler and the executor take from the machine, each with its reason. None affects a result.
 //!
 //! They were measured on two cores. A *cost* is roughly the bytes that some work touches.
 

@@ -316,6 +316,8 @@ fn reason(barrier: &Barrier) -> Option<String> {
         Barrier::Conflict(name) => {
             format!("the two sides divide the tensor `{name}` differently, and one writes it")
         }
+        Barrier::TooIrregular => "the views are too irregular to compare".into(),
+        Barrier::Total => "a total needs all of its pieces".into(),
         Barrier::TooCoarse => "the two sides can be cut alike only into too few parts".into(),
     })
 }

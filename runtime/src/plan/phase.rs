@@ -38,6 +38,10 @@ pub(crate) enum Barrier {
     Conflict(Arc<str>),
     /// They can be cut alike only into too few parts.
     TooCoarse,
+    /// Their views would take too long to compare.
+    TooIrregular,
+    /// The second only totals a few results, which costs nothing at a barrier.
+    Total,
 }
 
 #[derive(Clone, Debug, PartialEq)]

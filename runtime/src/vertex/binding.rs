@@ -36,7 +36,8 @@ pub(crate) struct Partials {
 impl Partials {
     /// The pieces that some units are in. No units at all are in the first.
     pub fn pieces(&self, units: &Range<usize>) -> Range<usize> {
-        units.start / self.piece..units.end.div_ceil(self.piece).max(1)
+        let pieces = AccessMap::Split { rate: self.piece, reach: 0 }.image(units, 0);
+        pieces.start..pieces.end.max(1)
     }
 
     /// The result of the piece that `units` begin in.

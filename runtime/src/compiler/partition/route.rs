@@ -119,10 +119,21 @@ impl Router<'_> {
     /// turn leaves behind, as far as that is held already or is read before it is written.
     fn enter_loop(&mut self, flow: &Flow<Stint<'_>>, routed: &mut Flows) -> Result<Parts> {
         let before = self.held.clone();
+        let (read_first, stints) = self.trial_turn(flow)?;
+        let left_behind = std::mem::take(&mut self.held);
+        let sent_early = read_first.intersection(&left_behind);
+        routed.extend(self.post.exchange(&sent_early.difference(&before), Way::BeforeLoop, &stints));
+        let mut kept = left_behind.intersection(&before);
+        kept.add(&sent_early);
+        self.held = kept.clone();
+        Ok(kept)
+    }
+
+    /// Advances through one turn and sends nothing. Returns what it lacks before writing it, and its stints.
+    fn trial_turn<'f, 's>(&mut self, flow: &'f Flow<Stint<'s>>) -> Result<(Parts, Vec<&'f Stint<'s>>)> {
         let mut read_first = Parts::default();
         let mut written = VariableSet::new();
         let mut stints = Vec::new();
-        // A turn on trial, after which `held` is what a turn leaves behind.
         for inner in Flow::all(std::slice::from_ref(flow)) {
             let Flow::Step(stint) = inner else { continue };
             for (key, lacking) in self.advance(stint)?.lacking.iter() {
@@ -135,15 +146,7 @@ impl Router<'_> {
             }
             stints.push(stint);
         }
-        let sent_early = read_first.intersection(&self.held);
-        routed.extend(self.post.exchange(
-            &sent_early.difference(&before),
-            Way::BeforeLoop,
-            &stints,
-        ));
-        self.held = self.held.intersection(&before);
-        self.held.add(&sent_early);
-        Ok(self.held.clone())
+        Ok((read_first, stints))
     }
 
     /// A branch in the loop may lose some of what is `kept`, which is then sent again.

@@ -97,7 +97,7 @@ fn is_quicker_than_a_message(node: &Node) -> bool {
 }
 
 /// A node may be parted between ranks at multiples of this many units.
-pub(super) fn grain(node: &Node) -> usize {
+pub(super) fn cut_multiple(node: &Node) -> usize {
     if node.is_total() { node.units.max(1) } else { node.piece.unwrap_or(1) }
 }
 

@@ -14,7 +14,7 @@ use super::super::node::Node;
 use super::super::port::Port;
 use super::super::unroll::unroll;
 use super::parts::{Found, Parts};
-use super::shares::{Share, SharedStep, grain};
+use super::shares::{Share, SharedStep, cut_multiple};
 use super::wants::Wants;
 use crate::base::arithmetic::share;
 use crate::base::{IdMap, VariableId};
@@ -136,17 +136,18 @@ impl<'a> Widener<'a> {
             return true;
         }
         let wider = SharedStep { shares: self.widened(step, &growing.read), ..*step };
-        let before = Load::of(step);
-        let after = Load::of(&wider);
+        let own_load = Load::of(step);
+        let widened_load = Load::of(&wider);
         // A vertex may be slow for its size, so only a copy can be excused by a heavier step.
         let is_copying = step.nodes.iter().all(Node::is_copy);
-        let busiest = if is_copying { before.most.max(growing.heaviest.most) } else { before.most };
-        let surplus = after.total.saturating_sub(before.total);
-        let is_accepted = accepts_widening(after.most.saturating_sub(before.most), busiest)
-            && accepts_widening(surplus, before.total.max(growing.heaviest.total));
+        let busiest = if is_copying { own_load.most.max(growing.heaviest.most) } else { own_load.most };
+        let surplus = widened_load.total.saturating_sub(own_load.total);
+        let suits_busiest_rank = accepts_widening(widened_load.most.saturating_sub(own_load.most), busiest);
+        let suits_all_ranks = accepts_widening(surplus, own_load.total.max(growing.heaviest.total));
+        let is_accepted = suits_busiest_rank && suits_all_ranks;
         if is_accepted {
             growing.stint.surplus = growing.stint.surplus.saturating_add(surplus);
-            growing.push(wider, before);
+            growing.push(wider, own_load);
         }
         is_accepted
     }
@@ -191,9 +192,9 @@ impl<'a> Widener<'a> {
 /// The whole grains of a node that write some positions of one of its ports.
 fn units_writing(node: &Node, port: &Port, positions: Range<usize>) -> Range<usize> {
     let all = node.units.max(1);
-    let grain = grain(node);
+    let multiple = cut_multiple(node);
     let units = port.preimage(positions, all);
-    units.start / grain * grain..units.end.next_multiple_of(grain).min(all)
+    units.start / multiple * multiple..units.end.next_multiple_of(multiple).min(all)
 }
 
 fn as_flows(stints: Vec<Stint<'_>>) -> Flows<'_> {

@@ -142,9 +142,11 @@ impl<'a> Renamer<'a> {
             cycle.append(&mut self.new_turn(body, private)?);
             turns += 1;
         }
+        // A cycle that runs again must end with the names that it began with.
         if times / turns > 1 {
             cycle.append(&mut self.restore(&entry)?);
         }
+        // Made here because it can fail, which `unroll`'s closure cannot.
         let mut left_over = Vec::new();
         for _ in 0..times % turns {
             left_over.append(&mut self.new_turn(body, private)?);

@@ -9,7 +9,6 @@ use super::super::port::Port;
 use super::pace::Pace;
 use crate::base::{IdMap, VariableId};
 use crate::machine::tuning::FEW_PARTS;
-use crate::vertex::AccessMap;
 use crate::view::{Axis, Patch, Slab};
 
 pub(super) struct Bands {
@@ -83,11 +82,13 @@ pub(super) fn rises(slab: &Slab<'_>) -> bool {
 
 /// The node has `count` bands of so many `units`.
 fn add_tracks(port: &Port, units: usize, count: usize, tracks: &mut Vec<Track>) {
-    if let AccessMap::Split { rate, reach } = port.access
+    if port.is_split()
         && let Some(width) = port.operand().unit_width()
         && let Some(parts) = parts(port)
     {
-        let band = BandPositions { len: units.div_ceil(rate) * width.max(1), reach: reach * width };
+        let first = port.image(&(0..units)).end;
+        let advance = port.image(&(0..2 * units)).end - first;
+        let band = BandPositions { len: advance.max(1) * width.max(1), reach: first.saturating_sub(advance.max(1)) * width };
         for slab in parts {
             tracks.push(Track::following(slab, port, band, count));
         }
@@ -114,6 +115,21 @@ struct BandPositions {
     reach: usize,
 }
 
+/// From the first position of a turn of a slab's outer loop to the last.
+fn within_a_turn(slab: Slab<'_>) -> usize {
+    slab.inner.iter().map(|axis| (axis.len - 1) * axis.step).sum()
+}
+
+/// The first and last turn of a slab's outer loop that band zero would meet, did the slab go back that far.
+/// They are negative if it begins after that band.
+fn met_by_band_zero(slab: Slab<'_>, band: BandPositions) -> [isize; 2] {
+    let step = slab.outer.step as isize;
+    let start_of_turn_zero = slab.position as isize;
+    let end_of_turn_zero = start_of_turn_zero + within_a_turn(slab) as isize;
+    let end_of_band = (band.len + band.reach - 1) as isize;
+    [-end_of_turn_zero.div_euclid(step), (end_of_band - start_of_turn_zero).div_euclid(step)]
+}
+
 fn in_bytes(offsets: Range<usize>, port: &Port) -> Range<isize> {
     let size = port.field.element.size;
     (offsets.start * size) as isize..(offsets.end * size) as isize
@@ -138,18 +154,14 @@ impl Track {
     /// The bands that meet a slab, which move along it if each is whole turns of its outer loop.
     fn following(slab: Slab<'_>, port: &Port, band: BandPositions, count: usize) -> Self {
         let Axis { len, step, stride } = slab.outer;
-        let within_turn: usize = slab.inner.iter().map(|axis| (axis.len - 1) * axis.step).sum();
-        let last_position = slab.position + (len - 1) * step + within_turn;
+        let last_position = slab.position + (len - 1) * step + within_a_turn(slab);
         let bands = slab.position.saturating_sub(band.reach) / band.len
             ..(last_position / band.len + 1).min(count);
         let standing = Self::standing(slab, port, bands);
         if !rises(&slab) || !band.len.is_multiple_of(step) {
             return standing;
         }
-        // The turns that band zero would meet, did the slab go back that far.
-        let first_turn = -(((slab.position + within_turn) / step) as isize);
-        let last_turn = ((band.len + band.reach - 1) as isize - slab.position as isize)
-            .div_euclid(step as isize);
+        let [first_turn, last_turn] = met_by_band_zero(slab, band);
         let turn_zero = in_bytes(slab.at(0).bounds(), port);
         let turn_bytes = stride * port.field.element.size as isize;
         let first =

@@ -27,7 +27,7 @@ pub(super) struct Chain {
     /// Light steps whose results the others do not need.
     pub after: Vec<Node>,
     /// The nodes of one turn.
-    pub period: usize,
+    pub nodes_per_turn: usize,
     /// The new temporaries that are to live in windows, with the variables that they stand for.
     windowed: IdMap<VariableId, VariableId>,
 }
@@ -44,8 +44,8 @@ impl Chain {
             wishes,
             scalars: sidelines.written(When::Before),
             kept: sidelines.kept_for_after(),
-            reborn: always_written_alike(sidelines),
-            spent: VariableSet::new(),
+            written_alike: always_written_alike(sidelines),
+            used_by_after: VariableSet::new(),
             names: Names::default(),
             keeping: supplies.labels.add(&"keeping scalars for a wavefront".into(), "copy", None),
             supplies,
@@ -57,7 +57,7 @@ impl Chain {
             }
         }
         debug_assert!(builder.chain.nodes.len().is_multiple_of(candidate.turns));
-        Ok(Self { period: builder.chain.nodes.len() / candidate.turns, ..builder.chain })
+        Ok(Self { nodes_per_turn: builder.chain.nodes.len() / candidate.turns, ..builder.chain })
     }
 
     pub fn has_windows(&self) -> bool {
@@ -101,10 +101,12 @@ struct Builder<'a, 's> {
     wishes: &'a Wishes,
     /// What the nodes before the wavefront write.
     scalars: VariableSet,
-    /// What the wavefront writes for the nodes after it, and those of them that such a node has had since.
+    /// What the wavefront writes for the nodes after it.
     kept: VariableSet,
-    spent: VariableSet,
-    reborn: VariableSet,
+    /// What such a node has used since it was last written.
+    used_by_after: VariableSet,
+    /// See [`always_written_alike`].
+    written_alike: VariableSet,
     names: Names,
     /// For the copies of scalars.
     keeping: Arc<Label>,
@@ -146,21 +148,24 @@ impl Builder<'_, '_> {
 
     /// Gives a variable that a port is about to use a new name, if it needs one here.
     fn name(&mut self, variable: VariableId, port: &Port, node: &Node, when: When) -> Result<()> {
-        let is_new = !self.names.is_renamed(variable);
+        let has_own_name = !self.names.is_renamed(variable);
         if self.scalars.contains(&variable) {
-            if is_new {
+            // The scalar will have moved on before this node runs.
+            if has_own_name {
                 self.copy_scalar(variable, port, node)?;
             }
         } else if when == When::After {
-            self.spent.insert(variable);
+            // A node after the wavefront now needs this home, so the next write must get a new one.
+            self.used_by_after.insert(variable);
         } else if self.kept.contains(&variable) {
-            if self.spent.remove(&variable) || is_new {
+            if self.used_by_after.remove(&variable) || has_own_name {
                 self.names.renew(variable, self.supplies.variables)?;
             }
         } else if self.wishes.shrunk.contains(&variable) {
+            // Each life of a temporary has a window of its own.
             let is_reborn =
-                port.field.direction == Direction::Output && self.reborn.contains(&variable);
-            if is_new || is_reborn {
+                port.field.direction == Direction::Output && self.written_alike.contains(&variable);
+            if has_own_name || is_reborn {
                 let windowed = self.names.renew(variable, self.supplies.variables)?;
                 self.chain.windowed.insert(windowed, variable);
             }

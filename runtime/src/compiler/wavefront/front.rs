@@ -27,7 +27,7 @@ impl<'a> Front<'a> {
     /// Nothing, if there would be too many links.
     pub fn of(chain: &'a Chain) -> Option<Self> {
         let bands = Bands::of(&chain.nodes);
-        let links = Links::of(&bands, chain.period)?;
+        let links = Links::of(&bands, chain.nodes_per_turn)?;
         let is_private = chain.nodes.iter().map(|node| chain.is_private(node)).collect();
         let positions = positions(&links, &bands.counts);
         let axis = positions
@@ -54,6 +54,7 @@ impl<'a> Front<'a> {
             for link in self.links.from(at).filter(|link| link.feeds && self.is_in_window(link)) {
                 last_users[at] = last_users[at].max(last_users[link.later]);
             }
+            // A private node writes only windows, so its other links lead to nodes that overwrite its inputs.
             let is_overtaken = self
                 .links
                 .from(at)

@@ -146,11 +146,11 @@ struct Users<'a> {
 }
 
 impl Links {
-    /// A node needs no links further back than one `period`: whatever it would wait for there, the
+    /// A node needs no links further back than one turn: whatever it would wait for there, the
     /// same node of a later turn has waited for.
     ///
     /// It gives up where most nodes depend on most others, whose links would cost by their square.
-    pub fn of(bands: &Bands, period: usize) -> Option<Self> {
+    pub fn of(bands: &Bands, nodes_per_turn: usize) -> Option<Self> {
         let nodes = bands.counts.len();
         let mut links =
             Self { all: Vec::new(), incoming: Vec::new(), outgoing: vec![Vec::new(); nodes] };
@@ -160,9 +160,9 @@ impl Links {
             for track in tracks {
                 let Users { readers, writers } = users.get_or_default(track.variable);
                 if track.writes {
-                    links.add(readers, TrackOf { node, track }, period);
+                    links.add(readers, TrackOf { node, track }, nodes_per_turn);
                 }
-                links.add(writers, TrackOf { node, track }, period);
+                links.add(writers, TrackOf { node, track }, nodes_per_turn);
             }
             links.incoming.push(first..links.all.len());
             for track in tracks {
@@ -177,9 +177,9 @@ impl Links {
         Some(links)
     }
 
-    fn add(&mut self, earlier: &[TrackOf<'_>], later: TrackOf<'_>, period: usize) {
+    fn add(&mut self, earlier: &[TrackOf<'_>], later: TrackOf<'_>, nodes_per_turn: usize) {
         for &earlier in
-            earlier.iter().rev().take_while(|earlier| earlier.node + period >= later.node)
+            earlier.iter().rev().take_while(|earlier| earlier.node + nodes_per_turn >= later.node)
         {
             if let Some(link) = Link::between(earlier, later) {
                 self.outgoing[earlier.node].push(self.all.len());

@@ -173,23 +173,21 @@ impl Former<'_> {
     /// Takes the longest prefix that can be a wavefront, again and again.
     fn straight(&mut self, mut rest: &[PhaseId]) -> Flows {
         let mut formed = Vec::new();
-        let mut why_apart = None;
+        let mut why_previous_ended = None;
         while !rest.is_empty() {
             let prefix = self.longest_prefix(rest);
             let (run, after) = rest.split_at(prefix.len);
             let first = self.phases.next_idx();
-            let outcome = match run {
-                [_] => Err(Refusal::Small),
-                _ => self.form(run, 1, after.first().copied()),
-            };
-            match outcome {
-                Ok(mut wavefront) => formed.append(&mut wavefront),
-                Err(why) => formed.append(&mut self.unchanged(run, &why)),
+            if let [alone] = *run {
+                formed.push(Flow::Step(self.phases.push(self.old[alone].clone())));
+            } else {
+                let wavefront = self.form(run, 1, after.first().copied());
+                formed.append(&mut wavefront.unwrap_or_else(|why| self.unchanged(run, &why)));
             }
-            if let Some(why) = &why_apart {
+            if let Some(why) = &why_previous_ended {
                 self.note_apart(first, why);
             }
-            why_apart = prefix.why_no_longer;
+            why_previous_ended = prefix.why_no_longer;
             rest = after;
         }
         formed

@@ -89,9 +89,9 @@ impl Family {
         }
     }
 
-    /// The units of a newcomer's bands. It keeps pace exactly, even if the family must become coarser for that,
+    /// Makes room for a newcomer, and returns the units of its bands. It keeps pace exactly, even if the family must become coarser for that,
     /// unless it is only a border.
-    fn band_for(&mut self, node: &Node, slopes: &[Slope]) -> usize {
+    fn admit(&mut self, node: &Node, slopes: &[Slope]) -> usize {
         let least = slopes.iter().map(|slope| slope.units).fold(node.piece.unwrap_or(1), lcm);
         let Some(shared) = slopes.iter().find(|slope| self.pitches.contains(slope.variable)) else {
             return least;
@@ -101,6 +101,7 @@ impl Family {
         let common = gcd(advance, pitch);
         let exact = least.saturating_mul(pitch / common);
         if node.units / exact >= FEW_BANDS {
+            // Both then move by `lcm(advance, pitch)` bytes a band.
             self.coarsen(advance / common);
             exact
         } else {
@@ -173,7 +174,7 @@ impl<'a> Finder<'a> {
             if std::mem::replace(&mut self.has_family[node], true) {
                 continue;
             }
-            let units = family.band_for(&self.nodes[node], &self.slopes[node]);
+            let units = family.admit(&self.nodes[node], &self.slopes[node]);
             family.units.insert(node, units);
             for slope in &self.slopes[node] {
                 if family.pitches.contains(slope.variable) {
@@ -201,6 +202,7 @@ fn bring_into_step(families: &mut [Family], nodes: &[Node]) {
         let count = family.band_count(nodes);
         let to_match_bytes = largest_bytes / family.band_bytes(nodes);
         let leaving_enough = count / count_of_largest.max(ENOUGH_BANDS);
-        family.coarsen(to_match_bytes.min(leaving_enough).max(count / most_bands).max(1));
+        let to_match_count = (count / most_bands).max(1);
+        family.coarsen(to_match_bytes.min(leaving_enough).max(to_match_count));
     }
 }

@@ -55,10 +55,11 @@ impl<'a> Sidelines<'a> {
         while has_changed {
             let mut needed = self.used(When::Before);
             needed.extend(self.used(When::During));
-            let mut overwritten = self.kept_for_after();
-            overwritten.retain(|&it| !(candidate.confined.contains(it) && self.is_made_anew(it)));
+            let can_keep_each_turn = |it| candidate.confined.contains(it) && self.is_made_anew(it);
+            let mut cannot_wait = self.kept_for_after();
+            cannot_wait.retain(|&it| !can_keep_each_turn(it));
             let is_tied = |node: &Node| {
-                node.written().iter().any(|it| needed.contains(it)) || node.uses_any(&overwritten)
+                node.written().iter().any(|it| needed.contains(it)) || node.uses_any(&cannot_wait)
             };
             has_changed = self.reassign(When::After, When::During, &is_tied);
         }

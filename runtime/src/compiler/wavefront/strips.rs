@@ -97,13 +97,13 @@ fn bands_within(front: &Front<'_>, node: usize, stretch: &Range<usize>) -> Range
 fn own_bands(front: &Front<'_>, stretch: &Range<usize>) -> Vec<Range<usize>> {
     let nodes = front.positions.len();
     let mut strip =
-        Growing { front, own: Vec::new(), waiting: Vec::new(), elsewhere: vec![None; nodes] };
+        Growing { front, own: Vec::new(), blocked: Vec::new(), elsewhere: vec![None; nodes] };
     for node in 0..nodes {
-        let waiting = strip.waiting_bands(node);
+        let blocked = strip.blocked_bands(node);
         let all = bands_within(front, node, stretch);
         let middle = all.start.midpoint(all.end);
-        strip.own.push(waiting.gaps(all).max_by_key(Range::len).unwrap_or(middle..middle));
-        strip.waiting.push(waiting);
+        strip.own.push(blocked.gaps(all).max_by_key(Range::len).unwrap_or(middle..middle));
+        strip.blocked.push(blocked);
     }
     strip.own
 }
@@ -113,34 +113,35 @@ struct Growing<'a> {
     front: &'a Front<'a>,
     /// For each node so far: its bands here, and those anywhere that would have to wait for another task.
     own: Vec<Range<usize>>,
-    waiting: Vec<RangeSet>,
+    blocked: Vec<RangeSet>,
     /// For each node, once it has been asked for.
     elsewhere: Vec<Option<RangeSet>>,
 }
 
 impl Growing<'_> {
-    fn waiting_bands(&mut self, node: usize) -> RangeSet {
+    fn blocked_bands(&mut self, node: usize) -> RangeSet {
         let front = self.front;
-        let mut waiting = RangeSet::default();
+        let mut blocked = RangeSet::default();
         for link in front.links.to(node) {
             let missing = if !front.is_in_window(link) {
-                self.run_elsewhere(link.earlier)
+                self.bands_run_elsewhere(link.earlier)
             } else if link.feeds {
                 // This strip can make any of a window for itself, but for what waits in its turn.
-                &self.waiting[link.earlier]
+                &self.blocked[link.earlier]
             } else {
+                // Each task has its own windows, so overwriting one waits for no other task.
                 continue;
             };
             for bands in missing.runs() {
-                waiting.insert(link.after(&bands));
+                blocked.insert(link.after(&bands));
             }
         }
-        waiting
+        blocked
     }
 
     /// A node's bands that some other task runs: those that are not ours, and those that such bands need in
     /// their windows. All the nodes that it feeds through windows have their own by now.
-    fn run_elsewhere(&mut self, node: usize) -> &RangeSet {
+    fn bands_run_elsewhere(&mut self, node: usize) -> &RangeSet {
         if self.elsewhere[node].is_none() {
             let front = self.front;
             let mut set = RangeSet::default();
@@ -148,13 +149,13 @@ impl Growing<'_> {
             set.insert(self.own[node].end..front.bands.counts[node]);
             for link in front.links.from(node).filter(|link| link.feeds && front.is_in_window(link))
             {
-                for bands in self.run_elsewhere(link.later).runs() {
+                for bands in self.bands_run_elsewhere(link.later).runs() {
                     set.insert(link.before(&bands));
                 }
             }
             self.elsewhere[node] = Some(set);
         }
-        self.elsewhere[node].get_or_insert_default()
+        self.elsewhere[node].as_ref().expect("it has just been worked out")
     }
 }
 
@@ -195,9 +196,9 @@ fn first_dependents(front: &Front<'_>, seams: &[Vec<RangeSet>]) -> Vec<usize> {
     let mut firsts: Vec<usize> = (0..seams.len()).collect();
     for link in front.links.all.iter().filter(|link| !front.is_in_window(link)) {
         for (seam, bands) in &runs[link.earlier] {
-            let waiting = link.after(bands);
+            let blocked = link.after(bands);
             for (other, bands) in &runs[link.later] {
-                if !intersection(bands, &waiting).is_empty() {
+                if !intersection(bands, &blocked).is_empty() {
                     unite(&mut firsts, *seam, *other);
                 }
             }

@@ -16,7 +16,7 @@ fn grids<const N: usize>(shapes: [[usize; 2]; N]) -> [Tensor<u32>; N] {
 
 fn chain(nodes: Vec<Node>) -> Chain {
     let mut chain = Chain::default();
-    chain.period = nodes.len();
+    chain.nodes_per_turn = nodes.len();
     chain.nodes = nodes;
     chain
 }

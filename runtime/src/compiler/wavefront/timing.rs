@@ -173,8 +173,13 @@ impl<'a> Timetable<'a> {
                 edges.push(Prefetch { variable: track.variable, start, stride, share: 0 });
             }
         }
-        // The foremost of each run brings in what the rest will find. Runs half an axis apart are not the same.
+        self.foremost_of_each_run(edges)
+    }
+
+    /// Each brings in what the rest of its run will find. Runs half an axis apart are not the same.
+    fn foremost_of_each_run(&self, mut edges: Vec<Prefetch>) -> Vec<Prefetch> {
         let foremost = edges.iter().map(|edge| edge.start).max().unwrap_or(0);
+        // The sorts are stable, so the last counts most: by variable, then by stride, then foremost first.
         sort_by_key(&mut edges, |edge| edge.start.abs_diff(foremost));
         sort_by_key(&mut edges, |edge| edge.stride);
         sort_by_key(&mut edges, |edge| edge.variable.index());

@@ -101,6 +101,7 @@ impl Usage {
             track.bounds.start - last_time * pitch..track.bounds.end - first_time * pitch
         };
         let hull = self.at_time_zero.get_or_insert(bytes.clone());
+        // The lap nearest to the hull is taken, so that a periodic border lies beside it.
         let start = nearest(bytes.start, hull.start, self.period as isize);
         *hull = hull.start.min(start)..hull.end.max(start + bytes.len() as isize);
     }
@@ -113,6 +114,7 @@ impl Usage {
         if hull.len() + self.longest_wait * pitch >= period {
             return None;
         }
+        // Each band leaves one pitch behind, and the rest of the hull is still needed.
         let carry = hull.len().saturating_sub(pitch);
         let tick_bytes = pitch * tick;
         let ticks_for_room = (WINDOW_ROOM * carry).div_ceil(tick_bytes.max(1));
