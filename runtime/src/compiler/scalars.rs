@@ -111,7 +111,8 @@ impl Waiting {
             return true;
         }
         let joins_previous = previous_large.is_some_and(|previous| are_linked(previous, step));
-        let leaves_next = next.is_some_and(|next| are_linked(step, next) && self.conflict_with(next));
+        let leaves_next =
+            next.is_some_and(|next| are_linked(step, next) && self.conflict_with(next));
         joins_previous && !leaves_next
     }
 }

@@ -157,7 +157,7 @@ impl RawRows {
                     len = (end - start) as usize;
                     values.add(start as usize * size)
                 }
-                Places::Seldom(places) => {
+                Places::Seldom(ref places) => {
                     // A variable of its own, so that `len` never needs an address.
                     let mut found = 0;
                     let start = places.locate(index, size, &mut found);
@@ -219,8 +219,8 @@ impl SeldomPlaces {
     /// As for [`RawRows::row`].
     #[cold]
     #[inline(never)]
-    unsafe fn locate(self, index: usize, size: usize, len: &mut usize) -> *mut u8 {
-        match self {
+    unsafe fn locate(&self, index: usize, size: usize, len: &mut usize) -> *mut u8 {
+        match *self {
             Self::LongRagged { values, offsets } => {
                 // SAFETY: as the caller promises.
                 let [start, end] = unsafe { offsets.add(index).cast::<[usize; 2]>().read() };

@@ -91,13 +91,13 @@ impl<T> Rows<T> {
     /// The rows, in order.
     #[inline(always)]
     pub fn iter(&self) -> RowsIter<'_, T> {
-        RowsIter { raw: self.raw, indices: 0..self.len(), rows: PhantomData }
+        RowsIter { raw: &self.raw, indices: 0..self.len(), rows: PhantomData }
     }
 
     /// The rows, in order.
     #[inline(always)]
     pub fn iter_mut(&mut self) -> RowsIterMut<'_, T> {
-        RowsIterMut { raw: self.raw, indices: 0..self.len(), rows: PhantomData }
+        RowsIterMut { raw: &self.raw, indices: 0..self.len(), rows: PhantomData }
     }
 }
 
@@ -138,7 +138,7 @@ macro_rules! iterator {
     ($name:ident, $method:ident, $($mut:ident)?) => {
         #[doc = concat!("The iterator of [`Rows::", stringify!($method), "`].")]
         pub struct $name<'a, T> {
-            raw: RawRows,
+            raw: &'a RawRows,
             indices: Range<usize>,
             rows: PhantomData<&'a $($mut)? Rows<T>>,
         }

@@ -129,7 +129,12 @@ impl<T: Lane> Tile<T> {
                 }
             } else {
                 // Through a copy, so that the sums themselves never need an address.
-                let spilled = std::hint::black_box(sums);
+                let mut spilled = [[T::Vector::<S>::splat(simd, T::zeroed()); V]; R];
+                for row in 0..R {
+                    for vector in 0..V {
+                        std::ptr::write_volatile(&mut spilled[row][vector], sums[row][vector]);
+                    }
+                }
                 for (row, sums) in spilled.iter().enumerate() {
                     for (vector, sum) in sums.iter().enumerate() {
                         out(row, vector).copy_from_nonoverlapping(

@@ -122,7 +122,11 @@ impl Router<'_> {
         let (read_first, stints) = self.trial_turn(flow)?;
         let left_behind = std::mem::take(&mut self.held);
         let sent_early = read_first.intersection(&left_behind);
-        routed.extend(self.post.exchange(&sent_early.difference(&before), Way::BeforeLoop, &stints));
+        routed.extend(self.post.exchange(
+            &sent_early.difference(&before),
+            Way::BeforeLoop,
+            &stints,
+        ));
         let mut kept = left_behind.intersection(&before);
         kept.add(&sent_early);
         self.held = kept.clone();
@@ -130,7 +134,10 @@ impl Router<'_> {
     }
 
     /// Advances through one turn and sends nothing. Returns what it lacks before writing it, and its stints.
-    fn trial_turn<'f, 's>(&mut self, flow: &'f Flow<Stint<'s>>) -> Result<(Parts, Vec<&'f Stint<'s>>)> {
+    fn trial_turn<'f, 's>(
+        &mut self,
+        flow: &'f Flow<Stint<'s>>,
+    ) -> Result<(Parts, Vec<&'f Stint<'s>>)> {
         let mut read_first = Parts::default();
         let mut written = VariableSet::new();
         let mut stints = Vec::new();

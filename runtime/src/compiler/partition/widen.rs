@@ -140,9 +140,11 @@ impl<'a> Widener<'a> {
         let widened_load = Load::of(&wider);
         // A vertex may be slow for its size, so only a copy can be excused by a heavier step.
         let is_copying = step.nodes.iter().all(Node::is_copy);
-        let busiest = if is_copying { own_load.most.max(growing.heaviest.most) } else { own_load.most };
+        let busiest =
+            if is_copying { own_load.most.max(growing.heaviest.most) } else { own_load.most };
         let surplus = widened_load.total.saturating_sub(own_load.total);
-        let suits_busiest_rank = accepts_widening(widened_load.most.saturating_sub(own_load.most), busiest);
+        let suits_busiest_rank =
+            accepts_widening(widened_load.most.saturating_sub(own_load.most), busiest);
         let suits_all_ranks = accepts_widening(surplus, own_load.total.max(growing.heaviest.total));
         let is_accepted = suits_busiest_rank && suits_all_ranks;
         if is_accepted {

@@ -88,7 +88,10 @@ fn add_tracks(port: &Port, units: usize, count: usize, tracks: &mut Vec<Track>) 
     {
         let first = port.image(&(0..units)).end;
         let advance = port.image(&(0..2 * units)).end - first;
-        let band = BandPositions { len: advance.max(1) * width.max(1), reach: first.saturating_sub(advance.max(1)) * width };
+        let band = BandPositions {
+            len: advance.max(1) * width.max(1),
+            reach: first.saturating_sub(advance.max(1)) * width,
+        };
         for slab in parts {
             tracks.push(Track::following(slab, port, band, count));
         }
