@@ -2,29 +2,21 @@
 //!
 //! `cargo run --release --example heat`
 
-use tilewright::prelude::*;
+use tilewright::{Near, prelude::*};
 
 const RATE: f32 = 0.2;
 
-/// `plate` has a row more than `out` at each end. Its first and last columns stay as they are.
-#[vertex(split(out), halo(plate))]
-fn diffuse(plate: Input<Rows<f32>>, out: Output<Rows<f32>>) {
-    for (y, out) in out.iter_mut().enumerate() {
-        let (above, here, below, last) = (&plate[y], &plate[y + 1], &plate[y + 2], out.len() - 1);
-        (out[0], out[last]) = (here[0], here[last]);
-        let around = here.windows(3).zip(&above[1..]).zip(&below[1..]);
-        for (out, ((across, above), below)) in out[1..].iter_mut().zip(around) {
-            *out = across[1] + RATE * (above + below + across[0] + across[2] - 4.0 * across[1]);
-        }
-    }
+#[vertex(each)]
+fn diffuse(x: Input<Near<f32, 2>>, out: Output<f32>) {
+    *out = x[[0, 0]] + RATE * (x[[-1, 0]] + x[[1, 0]] + x[[0, -1]] + x[[0, 1]] - 4.0 * x[[0, 0]]);
 }
 
-/// Runs some steps on a square plate, and checks the result.
+/// Runs some steps on a square plate whose edges stay as they are, and checks the result.
 pub fn run(side: usize, steps: usize, options: Options) -> Result<Engine> {
     let (mut graph, mut step) = (Graph::new(Target::host()), Program::default());
     let (now, next) = (graph.variable("now", [side, side])?, graph.variable("next", [side, side])?);
-    let out = next.slice(0, 1..side - 1)?.rows();
-    ops::spread(&mut graph, &mut step, "diffuse", Diffuse { plate: now.rows(), out })?;
+    let out = next.grid().within([1..side as isize - 1, 1..side as isize - 1])?;
+    ops::spread(&mut graph, &mut step, "diffuse", Diffuse { x: now.grid(), out })?;
     step.push(Program::swap(&now, &next)?);
     let mut engine = Engine::compile_with(&graph, &Program::repeat(steps, step), options)?;
 

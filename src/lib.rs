@@ -33,10 +33,10 @@ pub use tilewright_math::{__private, __read_only};
 pub use tilewright_math::{math, simd};
 pub use tilewright_runtime::{
     Border, BoundRun, CancelHandle, Codelet, CodeletField, ComputeSet, Connection, Element, Engine,
-    Error, ErrorKind, Graph, InOut, Input, Integer, Options, Output, Piece, Profile, Program,
-    Result, RowList, Rows, RowsBuf, RowsIter, RowsIterMut, RowsMut, RowsRef, Scratch,
-    ScratchBuffer, SimdLevel, SplitVertex, State, Strided, Sweep, Target, Tensor, Vertex, VertexId,
-    VertexInfo, bf16, f16, limits, profile, split_regions,
+    Error, ErrorKind, Graph, Grid, GridMut, GridRef, InOut, Input, Integer, Near, NearRef, Options,
+    Output, Piece, Point, Profile, Program, Result, RowList, Rows, RowsBuf, RowsIter, RowsIterMut,
+    RowsMut, RowsRef, Scratch, ScratchBuffer, Side, SimdLevel, SplitVertex, State, Strided, Sweep,
+    Target, Tensor, Vertex, VertexId, VertexInfo, bf16, f16, limits, profile, split_regions,
 };
 
 /// What most programs need: `use tilewright::prelude::*`.

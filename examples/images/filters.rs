@@ -1,7 +1,7 @@
-//! Three image filters, with each stage a vertex of its own. Nothing here says how to schedule them.
+//! Three image filters, as their formulas. Nothing here says how to schedule them.
 
-use tilewright::Border;
 use tilewright::prelude::*;
+use tilewright::{Border, Grid, Near};
 
 /// Half of a Gaussian with a sigma of 1.5, from the centre out.
 const GAUSSIAN: [f32; 4] = [0.270_682, 0.216_745, 0.111_281, 0.036_633];
@@ -13,85 +13,57 @@ pub enum Filter {
     Harris,
 }
 
-/// Defines a stage that makes each pixel from some that lie so many rows and columns further on.
-macro_rules! stage {
-    ($name:ident, |$($pixel:ident @ $down:literal $across:literal),*| $value:expr) => {
-        #[vertex(split(out), halo(x))]
-        fn $name(x: Input<Rows<f32>>, out: Output<Rows<f32>>) {
-            for (y, out) in out.iter_mut().enumerate() {
-                // Slices of one length need no checks in the loop.
-                $(let $pixel = &x[y + $down][$across..][..out.len()];)*
-                for column in 0..out.len() {
-                    $(let $pixel = $pixel[column];)*
-                    out[column] = $value;
-                }
-            }
-        }
-    };
+#[inline(always)]
+fn sum_of_three(term: impl Fn(isize) -> f32) -> f32 {
+    term(-1) + term(0) + term(1)
+}
+
+#[vertex(each)]
+fn blur(#[field(reach = [-1..=1, -1..=1])] x: Input<Near<f32, 2>>, out: Output<f32>) {
+    let across = |row| sum_of_three(|column| x[[row, column]]) * (1.0 / 3.0);
+    *out = sum_of_three(across) * (1.0 / 3.0);
 }
 
 #[inline(always)]
-fn gaussian([a, b, c, d, e, f, g]: [f32; 7]) -> f32 {
-    GAUSSIAN[0] * d + GAUSSIAN[1] * (c + e) + GAUSSIAN[2] * (b + f) + GAUSSIAN[3] * (a + g)
+fn gaussian(at: impl Fn(isize) -> f32) -> f32 {
+    let [centre, near, middle, far] = GAUSSIAN;
+    centre * at(0) + near * (at(-1) + at(1)) + middle * (at(-2) + at(2)) + far * (at(-3) + at(3))
 }
 
+#[vertex(each)]
+fn blur_down(#[field(reach = [-3..=3, 0..=0])] x: Input<Near<f32, 2>>, out: Output<f32>) {
+    *out = gaussian(|row| x[[row, 0]]);
+}
+
+#[vertex(each)]
+fn sharpen(#[field(reach = [-3..=3])] down: Input<Near<f32, 1>>, x: Input<f32>, out: Output<f32>) {
+    *out = 2.0 * x - gaussian(|column| down[[column]]);
+}
+
+/// Sobel's slopes across and down, at an offset from the point.
 #[inline(always)]
-fn slope(a: f32, b: f32, c: f32) -> f32 {
-    (a + 2.0 * b + c) * (1.0 / 12.0)
+fn slopes(x: &Near<f32, 2>, [y, at]: [isize; 2]) -> [f32; 2] {
+    let across = x[[y - 1, at + 1]] - x[[y - 1, at - 1]]
+        + 2.0 * (x[[y, at + 1]] - x[[y, at - 1]])
+        + (x[[y + 1, at + 1]] - x[[y + 1, at - 1]]);
+    let down = x[[y + 1, at - 1]] - x[[y - 1, at - 1]]
+        + 2.0 * (x[[y + 1, at]] - x[[y - 1, at]])
+        + (x[[y + 1, at + 1]] - x[[y - 1, at + 1]]);
+    [across * (1.0 / 12.0), down * (1.0 / 12.0)]
 }
 
-stage!(mean_across, |a @ 0 0, b @ 0 1, c @ 0 2| (a + b + c) * (1.0 / 3.0));
-stage!(mean_down, |a @ 0 0, b @ 1 0, c @ 2 0| (a + b + c) * (1.0 / 3.0));
-stage!(gaussian_across, |a @ 0 0, b @ 0 1, c @ 0 2, d @ 0 3, e @ 0 4, f @ 0 5, g @ 0 6| {
-    gaussian([a, b, c, d, e, f, g])
-});
-stage!(gaussian_down, |a @ 0 0, b @ 1 0, c @ 2 0, d @ 3 0, e @ 4 0, f @ 5 0, g @ 6 0| {
-    gaussian([a, b, c, d, e, f, g])
-});
-stage!(slope_across, |a @ 0 0, b @ 0 2, c @ 1 0, d @ 1 2, e @ 2 0, f @ 2 2| {
-    slope(b - a, d - c, f - e)
-});
-stage!(slope_down, |a @ 0 0, b @ 2 0, c @ 0 1, d @ 2 1, e @ 0 2, f @ 2 2| {
-    slope(b - a, d - c, f - e)
-});
-stage!(box_sum, |a @ 0 0, b @ 1 0, c @ 2 0, d @ 0 1, e @ 1 1, f @ 2 1, g @ 0 2, h @ 1 2, i @ 2 2| {
-    (a + b + c) + (d + e + f) + (g + h + i)
-});
-
-#[vertex(split(x, blurred, out))]
-fn sharpen(x: Input<Rows<f32>>, blurred: Input<Rows<f32>>, out: Output<Rows<f32>>) {
-    for ((x, blurred), out) in x.iter().zip(blurred).zip(out) {
-        out.iter_mut().zip(x).zip(blurred).for_each(|((out, x), blurred)| *out = 2.0 * x - blurred);
-    }
+/// The products of the slopes, summed over three rows.
+#[vertex(each)]
+fn moments(#[field(reach = [-2..=2, -1..=1])] x: Input<Near<f32, 2>>, out: [Output<f32>; 3]) {
+    let moment = |a: usize, b: usize| sum_of_three(|y| slopes(x, [y, 0])[a] * slopes(x, [y, 0])[b]);
+    (*out[0], *out[1], *out[2]) = (moment(0, 0), moment(1, 1), moment(0, 1));
 }
 
-#[vertex(split(a, b, out))]
-fn product(a: Input<[f32]>, b: Input<[f32]>, out: Output<[f32]>) {
-    out.iter_mut().zip(a).zip(b).for_each(|((out, a), b)| *out = a * b);
-}
-
-#[vertex(split(xx, yy, xy, out))]
-fn cornerness(xx: Input<[f32]>, yy: Input<[f32]>, xy: Input<[f32]>, out: Output<[f32]>) {
-    for (((out, xx), yy), xy) in out.iter_mut().zip(xx).zip(yy).zip(xy) {
-        *out = xx * yy - xy * xy - 0.04 * (xx + yy) * (xx + yy);
-    }
-}
-
-struct Stages<'a>(&'a mut Graph, &'a mut Program);
-
-impl Stages<'_> {
-    /// Appends a stage whose result is smaller than `like` by so many rows and columns.
-    fn add<V: tilewright::SplitVertex>(
-        &mut self,
-        name: &str,
-        like: &Tensor<f32>,
-        [rows, columns]: [usize; 2],
-        vertex: impl FnOnce(Tensor<f32>) -> V,
-    ) -> Result<Tensor<f32>> {
-        let out = self.0.temporary(name, [like.dim(0)? - rows, like.dim(1)? - columns])?;
-        ops::spread(self.0, self.1, name, vertex(out.clone()))?;
-        Ok(out)
-    }
+#[vertex(each)]
+fn cornerness(#[field(reach = [-1..=1])] moments: [Input<Near<f32, 1>>; 3], out: Output<f32>) {
+    let total = |which: usize| sum_of_three(|column| moments[which][[column]]);
+    let (xx, yy, xy) = (total(0), total(1), total(2));
+    *out = xx * yy - xy * xy - 0.04 * (xx + yy) * (xx + yy);
 }
 
 impl Filter {
@@ -112,57 +84,29 @@ impl Filter {
         image: &Tensor<f32>,
         border: Option<Border>,
     ) -> Result<Tensor<f32>> {
-        let (stages, reach) = (&mut Stages(graph, program), self.reach());
-        let padded = match border {
-            Some(border) => image.pad(0, reach, reach, border)?.pad(1, reach, reach, border)?,
-            None => image.clone(),
-        };
-        let x = padded.rows();
-        match self {
-            Self::Blur => {
-                let across = stages
-                    .add("across", &padded, [0, 2], |out| MeanAcross { x, out: out.rows() })?;
-                stages.add("blur", &across, [2, 0], |out| MeanDown {
-                    x: across.rows(),
-                    out: out.rows(),
-                })
-            }
+        let bordered =
+            |grid: Grid<f32>| border.into_iter().fold(grid, |grid, border| grid.border(border));
+        let x = bordered(image.grid());
+        let out = match self {
+            Self::Blur => Blur::op(graph, program, &x)?,
             Self::Unsharp => {
-                let down = stages
-                    .add("down", &padded, [6, 0], |out| GaussianDown { x, out: out.rows() })?;
-                let blurred = stages.add("blurred", &down, [0, 6], |out| GaussianAcross {
-                    x: down.rows(),
-                    out: out.rows(),
-                })?;
-                let x = padded
-                    .slice(0, 3..3 + blurred.dim(0)?)?
-                    .slice(1, 3..3 + blurred.dim(1)?)?
-                    .rows();
-                stages.add("sharpened", &blurred, [0, 0], |out| Sharpen {
-                    x,
-                    blurred: blurred.rows(),
-                    out: out.rows(),
-                })
+                let down = BlurDown::op(graph, program, &x)?;
+                Sharpen::op(graph, program, bordered(down), &x)?
             }
             Self::Harris => {
-                let dx = stages.add("dx", &padded, [2, 2], |out| SlopeAcross {
-                    x: x.clone(),
-                    out: out.rows(),
-                })?;
-                let dy =
-                    stages.add("dy", &padded, [2, 2], |out| SlopeDown { x, out: out.rows() })?;
-                let mut summed = |a: &Tensor<f32>, b: &Tensor<f32>| {
-                    let both = stages.add("product", a, [0, 0], |out| Product {
-                        a: a.clone(),
-                        b: b.clone(),
-                        out,
-                    })?;
-                    stages
-                        .add("sum", &both, [2, 2], |out| BoxSum { x: both.rows(), out: out.rows() })
+                // The border is the image's, so the moments go one column beyond it.
+                let (height, width) = (image.dim(0)?, image.dim(1)?);
+                let (shape, origin) = match border {
+                    Some(_) => ([height, width + 2], [0, -1]),
+                    None => ([height - 4, width - 2], [2, 1]),
                 };
-                let (xx, yy, xy) = (summed(&dx, &dx)?, summed(&dy, &dy)?, summed(&dx, &dy)?);
-                stages.add("corners", &xx.clone(), [0, 0], |out| Cornerness { xx, yy, xy, out })
+                let mut moment =
+                    |name| graph.temporary(name, shape).map(|it| it.grid().origin(origin));
+                let out = [moment("xx")?, moment("yy")?, moment("xy")?];
+                ops::spread(graph, program, "moments", Moments { x, out: out.clone() })?;
+                Cornerness::op(graph, program, out)?
             }
-        }
+        };
+        Ok(out.tensor().clone())
     }
 }

@@ -12,6 +12,7 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{GenericParam, Ident, ItemFn, Meta, ReturnType, Visibility, parse_quote};
 
+use crate::each::{Lane, run_line};
 use crate::features::with_levels;
 use crate::model::{Direction, Form, Kind, Parameter, Reduced, Vertex};
 use crate::structure::{each, field_type};
@@ -24,7 +25,7 @@ macro_rules! levels {
 }
 with_levels!(levels);
 
-fn local(name: &str) -> Ident {
+pub fn local(name: &str) -> Ident {
     Ident::new(name, Span::mixed_site())
 }
 
@@ -34,6 +35,11 @@ pub fn entry(vertex: &Vertex) -> TokenStream {
     let (mut setup, mut arguments) = (Vec::new(), Vec::new());
     for (at, parameter) in vertex.parameters.iter().enumerate() {
         let (cfgs, name) = (&parameter.cfgs, local(&format!("__parameter{at}")));
+        if let Some(lane) = Lane::of(vertex, at) {
+            let count = lane.count(runtime);
+            setup.push(quote!(#(#cfgs)* let #slot = #slot + #count;));
+            continue;
+        }
         let mut statements = take(vertex, parameter, &name);
         let count =
             parameter.array().map_or(quote!(1), |_| quote!(#runtime::__private::count(&#name)));
@@ -42,7 +48,64 @@ pub fn entry(vertex: &Vertex) -> TokenStream {
         let argument = if matches!(parameter.kind, Kind::Simd) { &simd } else { &name };
         arguments.push(quote!(#(#cfgs)* #argument));
     }
-    let generics = function.sig.generics.params.iter().filter_map(|generic| match generic {
+    let ident = &function.sig.ident;
+    let turbofish = turbofish(vertex);
+    let call = quote!(#ident #turbofish (#(#arguments),*));
+    let (result, outcome) = outcome(vertex);
+    let (level, line) = (local("__level"), local("__line"));
+    let run_at = |features: Option<&str>| match features {
+        _ if vertex.each.is_some() => run_line(vertex, features),
+        None => quote!(let #result = #call; #outcome),
+        Some(features) if has_foreign_attribute(function) => {
+            let (with_features, run) = (local("__with_features"), local("__run"));
+            quote! {
+                #[target_feature(enable = #features)]
+                fn #with_features<R>(#run: impl ::core::ops::FnOnce() -> R) -> R { #run() }
+                let #run = #runtime::__private::once(#[inline(always)] move || #call);
+                let #result = unsafe { #with_features(#run) };
+                #outcome
+            }
+        }
+        Some(features) => {
+            let copy =
+                copy_for_level(function, parse_quote!(#[target_feature(enable = #features)]));
+            quote!(#copy let #result = unsafe { #call }; #outcome)
+        }
+    };
+    let levels = LEVELS.iter().map(|&(name, features)| {
+        let (name, run) = (format_ident!("{name}"), run_at(Some(features)));
+        quote!(#[cfg(target_arch = "x86_64")] #runtime::__private::Level::#name(#simd) => { #run })
+    });
+    let baseline = run_at(None);
+    let mut run = quote! {
+        match #level {
+            #(#levels)*
+            _ => {
+                let #simd = #runtime::simd::baseline();
+                #baseline
+            }
+        }
+    };
+    if vertex.each.is_some() {
+        let each_line = local("__each_line");
+        run = quote! {
+            let mut #each_line = |#line: &#runtime::__private::Line<'_>| #run;
+            unsafe { #runtime::__private::walk(#frame, #scratch, &mut #each_line) }
+        };
+    }
+    quote! {
+        |#frame, #scratch| {
+            let #slot = 0_usize;
+            #(#setup)*
+            let #level = #runtime::__private::token(#runtime::__private::Frame::level(#frame));
+            #run
+        }
+    }
+}
+
+/// The function's generic arguments, as its entry gives them.
+pub fn turbofish(vertex: &Vertex) -> TokenStream {
+    let generics = vertex.function.sig.generics.params.iter().filter_map(|generic| match generic {
         GenericParam::Type(generic) if Some(&generic.ident) == vertex.simd_generic.as_ref() => {
             Some(quote!(_))
         }
@@ -50,47 +113,19 @@ pub fn entry(vertex: &Vertex) -> TokenStream {
         | GenericParam::Const(syn::ConstParam { ident, .. }) => Some(quote!(#ident)),
         GenericParam::Lifetime(_) => None,
     });
-    let ident = &function.sig.ident;
-    let call = quote!(#ident::<#(#generics),*>(#(#arguments),*));
-    let output = match &function.sig.output {
+    quote!(::<#(#generics),*>)
+}
+
+/// A name for what the function returns, and that as a `Result<(), String>`.
+pub fn outcome(vertex: &Vertex) -> (Ident, TokenStream) {
+    let output = match &vertex.function.sig.output {
         ReturnType::Type(_, ty) => ty.span(),
         ReturnType::Default => Span::call_site(),
     };
     let result = Ident::new("__result", Span::mixed_site().located_at(output));
+    let runtime = &vertex.runtime;
     let outcome = quote!(#runtime::__private::Outcome::into_result(#result));
-    let levels = LEVELS.iter().map(|&(level, features)| {
-        let level = format_ident!("{level}");
-        let run = if has_foreign_attribute(function) {
-            let (with_features, run) = (local("__with_features"), local("__run"));
-            quote! {
-                #[target_feature(enable = #features)]
-                fn #with_features<R>(#run: impl ::core::ops::FnOnce() -> R) -> R { #run() }
-                let #run = #runtime::__private::once(#[inline(always)] move || #call);
-                let #result = unsafe { #with_features(#run) };
-            }
-        } else {
-            let copy = copy_for_level(function, features);
-            quote!(#copy let #result = unsafe { #call };)
-        };
-        quote! {
-            #[cfg(target_arch = "x86_64")]
-            #runtime::__private::Level::#level(#simd) => { #run #outcome }
-        }
-    });
-    quote! {
-        |#frame, #scratch| {
-            let #slot = 0_usize;
-            #(#setup)*
-            match #runtime::__private::token(#runtime::__private::Frame::level(#frame)) {
-                #(#levels)*
-                _ => {
-                    let #simd = #runtime::simd::baseline();
-                    let #result = #call;
-                    #outcome
-                }
-            }
-        }
-    }
+    (result, outcome)
 }
 
 /// Statements that bind `name` to a parameter's argument, with the type that the user wrote.
@@ -106,7 +141,7 @@ fn take(vertex: &Vertex, parameter: &Parameter, name: &Ident) -> Vec<TokenStream
     };
     let mut statements = Vec::new();
     let (given, value) = match &parameter.kind {
-        Kind::Tensor { direction, form, element, array } => {
+        Kind::Tensor { direction, form, element, array, .. } => {
             let (mutable, suffix) = match direction {
                 Direction::Input => (quote!(), ""),
                 _ => (quote!(mut), "_mut"),
@@ -144,7 +179,7 @@ fn take(vertex: &Vertex, parameter: &Parameter, name: &Ident) -> Vec<TokenStream
             match form {
                 Form::Scalar if array.is_some() => (scalar, quote!(#private::#firsts(#name))),
                 Form::Scalar => (scalar, quote!(&#mutable #name[0])),
-                Form::Slice | Form::Rows => (whole, name.to_token_stream()),
+                _ => (whole, name.to_token_stream()),
             }
         }
         Kind::State(ty) => {
@@ -164,9 +199,10 @@ fn take(vertex: &Vertex, parameter: &Parameter, name: &Ident) -> Vec<TokenStream
                 quote_spanned!(near(declared)=> <() as #private::ByValue<#declared, #field>>);
             return vec![state(), quote!(let #name = #rule::copy(#name);)];
         }
-        Kind::Simd | Kind::Invalid => return statements,
+        Kind::Simd | Kind::Point(_) | Kind::Invalid => return statements,
     };
-    statements.push(quote!(let #name = <#declared as #private::Spelled<#given>>::pass(#value);));
+    statements
+        .push(quote!(let mut #name = <#declared as #private::Spelled<#given>>::pass(#value);));
     statements
 }
 
@@ -206,7 +242,7 @@ pub fn has_foreign_attribute(function: &ItemFn) -> bool {
 
 /// Target features reach only inlined code, and the closures written in the function that has them.
 /// So each level gets the body itself, not a call to it.
-fn copy_for_level(function: &ItemFn, features: &str) -> ItemFn {
+pub fn copy_for_level(function: &ItemFn, attribute: syn::Attribute) -> ItemFn {
     let mut copy = ItemFn { vis: Visibility::Inherited, ..function.clone() };
     let is_lint = |attribute: &syn::Attribute| {
         ["allow", "expect", "warn", "deny", "forbid"]
@@ -223,7 +259,7 @@ fn copy_for_level(function: &ItemFn, features: &str) -> ItemFn {
             *attribute = parse_quote!(#[allow(#lints)]);
         }
     }
-    copy.attrs.push(parse_quote!(#[target_feature(enable = #features)]));
+    copy.attrs.push(attribute);
     copy.sig.constness = None;
     copy
 }

@@ -4,19 +4,24 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Generics, Ident, ReturnType, Type, parse_quote};
 
-use crate::entry::{built_in, entry, has_foreign_attribute};
+use crate::entry::{built_in, entry, has_foreign_attribute, local};
 use crate::errors::Errors;
-use crate::model::{Form, Kind, Parameter, Vertex};
+use crate::model::{Direction, Form, Kind, Parameter, Vertex};
 use crate::structure::{field_type, stand_in, structure};
-use crate::{names, par, parse, types, validate};
+use crate::{each, names, op, par, parse, types, validate, validate_each};
 
 /// All that `#[vertex]` does with its arguments and its item.
 pub fn attribute(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
-    let Some(model) = parse::vertex(arguments, item.clone(), &mut errors) else {
+    let Some(mut model) = parse::vertex(arguments, item.clone(), &mut errors) else {
         return errors.with(item);
     };
     validate::vertex(&model, &mut errors);
+    if let Some(error) = validate_each::offset_of_wrong_rank(&model) {
+        errors.extend(Some(error));
+        // The compiler would say the same again.
+        model.function.block = parse_quote!({ ::core::unreachable!() });
+    }
     let output = if errors.is_empty() { vertex(&model) } else { stub(&model) };
     errors.with(output)
 }
@@ -32,6 +37,7 @@ fn vertex(vertex: &Vertex) -> TokenStream {
     let fallible = matches!(&function.sig.output, ReturnType::Type(_, ty) if !matches!(types::bare(ty), Type::Tuple(_)));
     let uses_piece =
         vertex.parameters.iter().any(|parameter| matches!(parameter.kind, Kind::Piece));
+    let each = each_description(vertex);
     let signature = quote! {
         &#runtime::__private::Signature {
             name: #name,
@@ -40,6 +46,7 @@ fn vertex(vertex: &Vertex) -> TokenStream {
             entry: #entry,
             fallible: #fallible,
             uses_piece: #uses_piece,
+            each: ::core::option::Option::#each,
         }
     };
     let arguments = vertex.fields().map(|(ident, field)| argument(vertex, ident, field));
@@ -48,7 +55,15 @@ fn vertex(vertex: &Vertex) -> TokenStream {
         #(#arguments)*
         ::core::result::Result::Ok(__arguments)
     };
-    let impls = impls(vertex, vertex.generics(), &signature, &arguments, vertex.split.is_some());
+    let impls = impls(
+        vertex,
+        vertex.generics(),
+        &signature,
+        &arguments,
+        vertex.split.is_some() || vertex.each.is_some(),
+    );
+    let (op, reaches) =
+        (op::function(vertex, vertex.generics(), false), each::reach_constants(vertex));
     let par = par::function(vertex, false);
     let decides_inlining = |attribute: &syn::Attribute| {
         ["inline", "cold", "unsafe", "no_mangle", "export_name"]
@@ -57,7 +72,25 @@ fn vertex(vertex: &Vertex) -> TokenStream {
     };
     let inline = (has_foreign_attribute(function) && !function.attrs.iter().any(decides_inlining))
         .then(|| quote!(#[inline(always)]));
-    quote!(#inline #function #structure #impls #registration #par)
+    // The loops call copies of it.
+    let is_used = vertex.each.as_ref().map(|_| quote!(#[allow(dead_code)]));
+    quote!(#inline #is_used #function #structure #impls #reaches #op #registration #par)
+}
+
+fn each_description(vertex: &Vertex) -> TokenStream {
+    let (runtime, rank) = (&vertex.runtime, local("__rank"));
+    let points = vertex.parameters.iter().filter_map(|Parameter { kind, cfgs, .. }| match kind {
+        Kind::Point(own) => {
+            Some(quote!(#(#cfgs)* let #rank = if #own > #rank { #own } else { #rank };))
+        }
+        _ => None,
+    });
+    match vertex.each {
+        Some(_) => {
+            quote!(Some(#runtime::__private::Each { point_rank: { let #rank = 0_usize; #(#points)* #rank } }))
+        }
+        None => quote!(None),
+    }
 }
 
 /// After a mistake: enough of the function and the struct that their uses raise no more errors.
@@ -74,9 +107,10 @@ fn stub(vertex: &Vertex) -> TokenStream {
     let structure = structure(vertex, &generics);
     let (signature, arguments) =
         (quote!(&#runtime::__private::STUB), quote!(::core::unreachable!()));
+    let op = op::function(vertex, generics.clone(), true);
     let impls = impls(vertex, generics, &signature, &arguments, true);
     let par = par::function(vertex, true);
-    quote!(#[allow(unused)] #function #[allow(unused, non_camel_case_types)] #structure #impls #par)
+    quote!(#[allow(unused)] #function #[allow(unused, non_camel_case_types)] #structure #impls #op #par)
 }
 
 fn name(vertex: &Vertex) -> String {
@@ -127,7 +161,8 @@ fn field_description(vertex: &Vertex, ident: &Ident, field: &Parameter) -> Token
                 format_ident!("{}", format!("{direction:?}")),
                 format_ident!("{}", format!("{form:?}")),
             );
-            quote!(#private::FieldKind::data::<#element>(#private::Direction::#direction, #private::Form::#form))
+            let rank = field.rank().map(|rank| quote!((#rank)));
+            quote!(#private::FieldKind::data::<#element>(#private::Direction::#direction, #private::Form::#form #rank))
         }
         _ => {
             let ty = field_type(vertex, field);
@@ -138,11 +173,18 @@ fn field_description(vertex: &Vertex, ident: &Ident, field: &Parameter) -> Token
         }
     };
     let (cfgs, name, split) = (&field.cfgs, field.field_name(), vertex.is_split(ident));
-    let halo = vertex.has_halo(ident);
+    let halo = vertex.halo(ident).is_some();
+    let halo_width = vertex
+        .halo(ident)
+        .and_then(|halo| halo.width.as_ref())
+        .map_or(quote!(None), |width| quote!(Some(#width)));
+    let reach = if field.rank().is_some() { each::reach_of(vertex, field) } else { quote!([]) };
+    let fold = fold(vertex, ident, field);
     let reduction = reduction(vertex, ident, field);
     let array = field.array().map_or(quote!(None), |len| quote!(Some(#len)));
     quote!(#(#cfgs)* #private::Field {
         name: #name, kind: #kind, split: #split, halo: #halo,
+        halo_width: ::core::option::Option::#halo_width, reach: &#reach, fold: ::core::option::Option::#fold,
         reduction: #reduction, array: ::core::option::Option::#array,
     })
 }
@@ -167,10 +209,32 @@ fn reduction(vertex: &Vertex, ident: &Ident, field: &Parameter) -> TokenStream {
     quote!(::core::option::Option::Some(#private::Reduction::Combined(|__a, __b| #private::combine::<#element>(__a, __b, #operator))))
 }
 
+/// How the shares of a block of points become one.
+fn fold(vertex: &Vertex, ident: &Ident, field: &Parameter) -> TokenStream {
+    let (Some(_), Some(reduced), Kind::Tensor { element, direction: Direction::Output, .. }) =
+        (&vertex.each, vertex.reduction(ident), &field.kind)
+    else {
+        return quote!(None);
+    };
+    let (runtime, operator, is_built_in) =
+        (&vertex.runtime, &reduced.operator, reduced.is_built_in());
+    let private = quote!(#runtime::__private);
+    let [level, shares, out] = ["__level", "__shares", "__out"].map(local);
+    let total = match is_built_in {
+        true => built_in(runtime, operator, element),
+        false => quote!(|#shares| #private::in_order(#shares, #operator)),
+    };
+    quote!(Some(#private::Fold {
+        total: |#level, #shares, #out| #private::at_level(#level, #[inline(always)] || #private::fold::<#element>(#shares, #out, #total)),
+        is_built_in: #is_built_in,
+    }))
+}
+
 fn argument(vertex: &Vertex, ident: &Ident, field: &Parameter) -> TokenStream {
     let (runtime, cfgs, ty) = (&vertex.runtime, &field.cfgs, field_type(vertex, field));
     let value = match field.kind {
         Kind::Tensor { form: Form::Rows, .. } => quote!(#runtime::__private::Argument::rows),
+        Kind::Tensor { form, .. } if form.is_grid() => quote!(#runtime::__private::Argument::grid),
         Kind::Tensor { .. } => quote!(#runtime::__private::Argument::tensor),
         _ => quote!(<#ty as #runtime::__private::Shared>::into_argument),
     };

@@ -1,7 +1,7 @@
 //! What kind of parameter a type is. Parameters are known by their spelling.
 
 use quote::ToTokens;
-use syn::{Generics, Ident, Type};
+use syn::{GenericArgument, Generics, Ident, Type};
 
 use crate::model::{Direction, Form, Kind};
 use crate::names;
@@ -22,13 +22,23 @@ fn refuse_malformed<T>(ty: &Type, message: String) -> Result<T, Mistake> {
     refuse(ty, message).map_err(|mistake| Mistake { is_type: false, ..mistake })
 }
 
-pub fn of(ty: &Type, generics: &Generics, simd: Option<&Ident>) -> Result<Kind, Mistake> {
+/// What decides how a type is read.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub generics: &'a Generics,
+    pub simd: Option<&'a Ident>,
+    pub is_each: bool,
+    pub is_reduced: bool,
+}
+
+pub fn of(ty: &Type, context: Context<'_>) -> Result<Kind, Mistake> {
+    let Context { generics, simd, .. } = context;
     match bare(ty) {
         Type::ImplTrait(bounds) if is_simd(&bounds.bounds) => return Ok(Kind::Simd),
         _ if simd.is_some_and(|simd| is_named(ty, simd)) => return Ok(Kind::Simd),
         Type::Reference(reference) => return refuse(ty, instead_of_reference(reference)),
         Type::Array(whole) if is_tensor_field(&whole.elem) => {
-            let mut kind = of(&whole.elem, generics, simd)?;
+            let mut kind = of(&whole.elem, context)?;
             if let Kind::Tensor { array, .. } = &mut kind {
                 *array = Some(Box::new(whole.len.clone()));
             }
@@ -36,7 +46,10 @@ pub fn of(ty: &Type, generics: &Generics, simd: Option<&Ident>) -> Result<Kind, 
         }
         _ => {}
     }
-    let kind = by_spelling(ty)?;
+    let mut kind = by_spelling(ty)?;
+    if context.is_each {
+        kind = at_a_point(kind, ty, context.is_reduced)?;
+    }
     if !matches!(kind, Kind::Value) {
         let is_mistake = |lifetime: &&syn::Lifetime| lifetime.ident == "static";
         if let Some(lifetime) = types::lifetimes(ty).find(is_mistake) {
@@ -51,6 +64,34 @@ pub fn of(ty: &Type, generics: &Generics, simd: Option<&Ident>) -> Result<Kind, 
         _ => {}
     }
     Ok(kind)
+}
+
+/// What a parameter is under `each`, where `Near` and `Point` are known.
+fn at_a_point(kind: Kind, ty: &Type, is_reduced: bool) -> Result<Kind, Mistake> {
+    let is_spelled = |ty: &Type, wanted: &str| named(ty).is_some_and(|(name, _)| name == wanted);
+    match kind {
+        Kind::Tensor { direction, form: Form::Scalar, element: near, array, .. } if is_spelled(&near, "Near") => {
+            let [GenericArgument::Type(element), rank] = types::arguments_of(&near)[..] else {
+                return refuse_malformed(&near, "`Near` needs an element type and a rank, as in `Near<f32, 2>`".into());
+            };
+            if direction != Direction::Input {
+                let message = format!("a point writes only its own element; write `{direction:?}<{}>`", spelling(element));
+                return refuse(&near, message);
+            }
+            Ok(Kind::Tensor { direction, form: Form::Near, element: element.clone(), array, rank: Some(rank.to_token_stream()) })
+        }
+        Kind::Tensor { direction, form: Form::Scalar, element, array, rank } if !is_reduced => {
+            Ok(Kind::Tensor { direction, form: Form::Point, element, array, rank })
+        }
+        Kind::Value if is_spelled(ty, "Near") => {
+            refuse_malformed(ty, format!("`Near` needs a direction; write `Input<{}>`", spelling(ty)))
+        }
+        Kind::Value if is_spelled(ty, "Point") => match types::arguments_of(ty)[..] {
+            [rank] => Ok(Kind::Point(rank.to_token_stream())),
+            _ => refuse_malformed(ty, "`Point` needs a rank, as in `Point<2>`; to pass a type of your own, import it under another name".into()),
+        },
+        other => Ok(other),
+    }
 }
 
 fn is_tensor_field(ty: &Type) -> bool {
@@ -169,7 +210,9 @@ fn tensor(direction: Direction, inner: &Type) -> Result<Kind, Mistake> {
             inner,
             message("slices as elements", format!("Rows<{}>", spelling(&row.elem))),
         ),
-        _ => Ok(Kind::Tensor { direction, form, element: element.clone(), array: None }),
+        _ => {
+            Ok(Kind::Tensor { direction, form, element: element.clone(), array: None, rank: None })
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! A vertex function, sorted into what the runtime needs. It keeps the user's tokens and spans.
 
+use proc_macro2::TokenStream;
 use syn::{Attribute, Expr, GenericArgument, Ident, ItemFn, LitStr, Path, Type};
 
 pub struct Vertex {
@@ -10,8 +11,10 @@ pub struct Vertex {
     /// The function's `#[derive(..)]`s, which go to the struct.
     pub derives: Vec<Attribute>,
     pub name: Option<LitStr>,
+    /// The key that makes it a vertex at a point.
+    pub each: Option<Ident>,
     pub split: Option<List<Ident>>,
-    pub halo: Option<List<Ident>>,
+    pub halo: Option<List<Halo>>,
     pub reduce: Option<List<Reduced>>,
     /// The key that asks for a `par_` function.
     pub par: Option<Ident>,
@@ -31,6 +34,12 @@ impl List<Ident> {
     pub fn has(&self, field: &Ident) -> bool {
         self.entries.iter().any(|entry| crate::names::same(entry, field))
     }
+}
+
+/// `field`, or `field = width`.
+pub struct Halo {
+    pub field: Ident,
+    pub width: Option<Expr>,
 }
 
 /// `field = operator`.
@@ -64,6 +73,7 @@ pub struct Parameter {
     /// Absent if the pattern is not a plain name.
     pub ident: Option<Ident>,
     pub name: Option<LitStr>,
+    pub reach: Option<Expr>,
     pub kind: Kind,
     pub ty: Type,
     pub docs: Vec<Attribute>,
@@ -77,6 +87,8 @@ pub enum Kind {
         element: Type,
         /// The length, if the parameter is an array of such fields.
         array: Option<Box<Expr>>,
+        /// The `N` of a `Near`.
+        rank: Option<TokenStream>,
     },
     Value,
     State(Type),
@@ -85,6 +97,8 @@ pub enum Kind {
     Scratch,
     Simd,
     Piece,
+    /// With its `N`.
+    Point(TokenStream),
     /// A mistake that has been reported.
     Invalid,
 }
@@ -101,16 +115,28 @@ pub enum Form {
     Scalar,
     Slice,
     Rows,
+    Point,
+    Near,
+}
+
+impl Form {
+    pub fn is_grid(self) -> bool {
+        matches!(self, Self::Point | Self::Near)
+    }
 }
 
 impl Parameter {
     /// Whether the struct has a field for it.
     pub fn is_field(&self) -> bool {
-        !matches!(self.kind, Kind::Scratch | Kind::Simd | Kind::Piece)
+        !matches!(self.kind, Kind::Scratch | Kind::Simd | Kind::Piece | Kind::Point(_))
     }
 
     pub fn array(&self) -> Option<&Expr> {
         if let Kind::Tensor { array, .. } = &self.kind { array.as_deref() } else { None }
+    }
+
+    pub fn rank(&self) -> Option<&TokenStream> {
+        if let Kind::Tensor { rank, .. } = &self.kind { rank.as_ref() } else { None }
     }
 
     /// The name in messages and for look-up.
@@ -130,8 +156,15 @@ impl Vertex {
         self.split.as_ref().is_some_and(|split| split.has(field))
     }
 
-    pub fn has_halo(&self, field: &Ident) -> bool {
-        self.halo.as_ref().is_some_and(|halo| halo.has(field))
+    pub fn halo(&self, field: &Ident) -> Option<&Halo> {
+        self.halo
+            .iter()
+            .flat_map(|list| &list.entries)
+            .find(|entry| crate::names::same(&entry.field, field))
+    }
+
+    pub fn is_reduced(&self, parameter: &Parameter) -> bool {
+        parameter.ident.as_ref().is_some_and(|ident| self.reduction(ident).is_some())
     }
 
     pub fn reduction(&self, field: &Ident) -> Option<&Reduced> {

@@ -1,9 +1,10 @@
-//! The `par_` function, which runs a split vertex on the caller's own data.
+//! The `par_` function, which runs a vertex on the caller's own data.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote};
+use quote::{ToTokens, format_ident, quote};
 
 use crate::model::{Direction, Form, Kind, Parameter, Vertex};
+use crate::structure::each;
 use crate::{names, types};
 
 /// After a mistake it is a `stub`, which only keeps its callers from raising more errors.
@@ -16,19 +17,31 @@ pub fn function(vertex: &Vertex, is_stub: bool) -> TokenStream {
     let ident = format_ident!("par_{name}", span = function.sig.ident.span());
     let doc = format!(
         "Runs [`{name}()`] on all cores, at the best SIMD level.\n\n# Errors\n\n\
-         If the split parameters differ in length, or the vertex fails or panics."
+         If {}, or the vertex fails or panics.",
+        if vertex.each.is_some() {
+            "the grids do not suit one another"
+        } else {
+            "the split parameters differ in length"
+        }
     );
     let generics = types::with_static_types(vertex.generics());
-    let (declared, given, where_clause) = generics.split_for_impl();
-    let parameters = vertex.fields().map(|(ident, Parameter { ty, cfgs, kind, .. })| match kind {
-        Kind::Invalid => quote!(#(#cfgs)* #ident: impl ::core::marker::Sized),
-        _ => quote!(#(#cfgs)* #ident: #ty),
+    let (_, given, where_clause) = generics.split_for_impl();
+    let parameters = vertex.fields().map(|(ident, field)| {
+        let (cfgs, ty) = (&field.cfgs, parameter_type(vertex, field));
+        quote!(#(#cfgs)* #ident: #ty)
     });
+    let lifetime = takes_grids(vertex).then(grids_lifetime);
+    let mut with_lifetime = generics.clone();
+    if let Some(lifetime) = lifetime {
+        with_lifetime.params.insert(0, syn::parse_quote!(#lifetime));
+    }
+    let declared = with_lifetime.split_for_impl().0;
     let (lints, body) = match is_stub {
         true => (quote!(#[allow(unused)]), quote!(::core::unreachable!())),
         false => {
             let fields = lent_fields(vertex);
-            (quote!(), quote!(#runtime::__private::par::<#structure #given>(&mut #fields)))
+            let grids = borrowed_grids(vertex);
+            (quote!(), quote!(#grids #runtime::__private::par::<#structure #given>(&mut #fields)))
         }
     };
     quote! {
@@ -41,12 +54,80 @@ pub fn function(vertex: &Vertex, is_stub: bool) -> TokenStream {
     }
 }
 
+/// Without neighbours or indices, shapes say nothing, and its grids are plain slices.
+fn takes_grids(vertex: &Vertex) -> bool {
+    vertex
+        .parameters
+        .iter()
+        .any(|parameter| parameter.rank().is_some() || matches!(parameter.kind, Kind::Point(_)))
+}
+
+fn grids_lifetime() -> syn::Lifetime {
+    syn::Lifetime::new("'grids", Span::call_site())
+}
+
+fn borrowed_grid(vertex: &Vertex, direction: Direction) -> TokenStream {
+    let runtime = &vertex.runtime;
+    if direction == Direction::Input {
+        quote!(#runtime::GridRef)
+    } else {
+        quote!(#runtime::GridMut)
+    }
+}
+
+fn parameter_type(vertex: &Vertex, field: &Parameter) -> TokenStream {
+    match &field.kind {
+        Kind::Invalid => quote!(impl ::core::marker::Sized),
+        Kind::Tensor { direction, form, element, .. } if form.is_grid() => {
+            let (grid, lifetime) = (borrowed_grid(vertex, *direction), grids_lifetime());
+            each(
+                field,
+                match direction {
+                    _ if takes_grids(vertex) => {
+                        quote!(impl ::core::convert::Into<#grid<#lifetime, #element>>)
+                    }
+                    Direction::Input => quote!(&[#element]),
+                    _ => quote!(&mut [#element]),
+                },
+            )
+        }
+        _ => field.ty.to_token_stream(),
+    }
+}
+
+/// Statements that convert each grid, and then borrow it.
+fn borrowed_grids(vertex: &Vertex) -> TokenStream {
+    let mut statements = TokenStream::new();
+    for (ident, field) in vertex.fields().filter(|_| takes_grids(vertex)) {
+        let Kind::Tensor { direction, form: Form::Point | Form::Near, ref element, .. } =
+            field.kind
+        else {
+            continue;
+        };
+        let (cfgs, grid) = (&field.cfgs, borrowed_grid(vertex, direction));
+        let ty = each(field, quote!(#grid<'_, #element>));
+        let (mutable, borrow_each) = if direction == Direction::Input {
+            (quote!(), quote!(each_ref))
+        } else {
+            (quote!(mut), quote!(each_mut))
+        };
+        let (converted, borrowed) = match field.array() {
+            Some(_) => {
+                (quote!(#ident.map(::core::convert::Into::into)), quote!(#ident.#borrow_each()))
+            }
+            None => (quote!(::core::convert::Into::into(#ident)), quote!(&#mutable #ident)),
+        };
+        statements.extend(quote!(#(#cfgs)* let #mutable #ident: #ty = #converted; #(#cfgs)* let #ident = #borrowed;));
+    }
+    statements
+}
+
 /// An array of the runtime's `Lent`, or a vector where only the compiler knows their number.
 fn lent_fields(vertex: &Vertex) -> TokenStream {
     let (runtime, list) = (&vertex.runtime, syn::Ident::new("__lent", Span::mixed_site()));
     let has_array = vertex.fields().any(|(_, field)| field.array().is_some());
     let fields = vertex.fields().map(|(ident, field)| {
-        let (cfgs, lend) = (&field.cfgs, format_ident!("{}", lender(&field.kind)));
+        let (cfgs, lend) = (&field.cfgs, format_ident!("{}", lender(vertex, &field.kind)));
         let borrow = matches!(field.kind, Kind::Value).then(|| quote!(&));
         let (lend, values) = (quote!(#runtime::__private::Lent::#lend), quote!(#borrow #ident));
         let values = match field.array() {
@@ -63,12 +144,13 @@ fn lent_fields(vertex: &Vertex) -> TokenStream {
 }
 
 /// The constructor of the runtime's `Lent` for a kind of field.
-fn lender(kind: &Kind) -> String {
+fn lender(vertex: &Vertex, kind: &Kind) -> String {
     match kind {
         Kind::Tensor { direction, form, .. } => {
             let form = match form {
                 Form::Scalar => "scalar",
-                Form::Slice => "slice",
+                Form::Point | Form::Near if takes_grids(vertex) => "grid",
+                Form::Slice | Form::Point | Form::Near => "slice",
                 Form::Rows => "rows",
             };
             format!("{form}{}", if *direction == Direction::Input { "" } else { "_mut" })

@@ -4,13 +4,13 @@ use proc_macro2::{Span, TokenStream};
 use quote::format_ident;
 use syn::parse::{ParseStream, Parser};
 use syn::{
-    Attribute, Block, FnArg, Ident, Item, ItemFn, LitStr, Pat, PatType, Stmt, Token,
-    WherePredicate, parse_quote,
+    Attribute, Block, FnArg, Ident, Item, ItemFn, LitStr, Pat, PatType, Stmt, WherePredicate,
+    parse_quote,
 };
 
 use crate::errors::Errors;
-use crate::kind::{self, Mistake};
-use crate::model::{Direction, Kind, Parameter, Vertex};
+use crate::kind::{self, Context, Mistake};
+use crate::model::{Direction, Kind, Parameter, Reduced, Vertex};
 use crate::names;
 use crate::settings::Settings;
 use crate::types::{self, is_named, is_simd};
@@ -28,13 +28,19 @@ pub fn vertex(arguments: TokenStream, item: TokenStream, errors: &mut Errors) ->
         );
         return None;
     }
-    let Settings { name, structure, split, halo, reduce, par, instances, runtime } =
+    let Settings { name, structure, each, split, halo, reduce, par, instances, runtime } =
         Settings::parse(arguments, errors);
     let simd_generic = simd_generic(&function.sig.generics);
     let mut parameters = Vec::new();
     for input in &mut function.sig.inputs {
         let FnArg::Typed(input) = input else { continue };
-        let kind = kind::of(&input.ty, &function.sig.generics, simd_generic.as_ref());
+        let is_named = |entry: &Reduced| matches!(&*input.pat, Pat::Ident(it) if names::same(&it.ident, &entry.field));
+        let is_reduced = reduce.iter().flat_map(|list| &list.entries).any(is_named);
+        let generics = &function.sig.generics;
+        let kind = kind::of(
+            &input.ty,
+            Context { generics, simd: simd_generic.as_ref(), is_each: each.is_some(), is_reduced },
+        );
         let kind = kind.unwrap_or_else(|Mistake { error, is_type }| {
             errors.extend(error);
             if !is_type {
@@ -58,6 +64,7 @@ pub fn vertex(arguments: TokenStream, item: TokenStream, errors: &mut Errors) ->
         structure,
         derives,
         name,
+        each,
         split,
         halo,
         reduce,
@@ -123,7 +130,10 @@ fn parameter(input: &mut PatType, kind: Kind, errors: &mut Errors) -> Parameter 
         input.attrs.extract_if(.., |attribute| attribute.path().is_ident(name)).collect::<Vec<_>>()
     };
     let (docs, fields) = (take("doc"), take("field"));
-    let name = fields.iter().filter_map(|attribute| errors.keep(field_name(attribute))).last();
+    let mut settings = FieldSettings::default();
+    for attribute in &fields {
+        errors.keep(settings.add(attribute));
+    }
     let cfgs =
         input.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg")).cloned().collect();
     if matches!(kind, Kind::Tensor { .. } | Kind::State(_) | Kind::StateSlice(_) | Kind::Scratch) {
@@ -134,7 +144,8 @@ fn parameter(input: &mut PatType, kind: Kind, errors: &mut Errors) -> Parameter 
         Pat::Ident(pattern) => Some(pattern.ident.clone()),
         _ => None,
     };
-    let parameter = Parameter { ident, name, kind, ty, docs, cfgs };
+    let parameter =
+        Parameter { ident, name: settings.name, reach: settings.reach, kind, ty, docs, cfgs };
     if parameter.is_field() && parameter.ident.is_none() {
         errors.add(
             &input.pat,
@@ -144,12 +155,29 @@ fn parameter(input: &mut PatType, kind: Kind, errors: &mut Errors) -> Parameter 
     parameter
 }
 
-fn field_name(attribute: &Attribute) -> syn::Result<LitStr> {
-    let parser = |input: ParseStream<'_>| {
-        Ok((input.parse::<Ident>()?, input.parse::<Token![=]>()?, input.parse::<LitStr>()?))
-    };
-    match attribute.parse_args_with(parser) {
-        Ok((key, _, name)) if key == "name" => Ok(name),
-        _ => Err(syn::Error::new_spanned(attribute, "write it as `#[field(name = \"myField\")]`")),
+/// The arguments of `#[field(..)]`.
+#[derive(Default)]
+struct FieldSettings {
+    name: Option<LitStr>,
+    reach: Option<syn::Expr>,
+}
+
+impl FieldSettings {
+    fn add(&mut self, attribute: &Attribute) -> syn::Result<()> {
+        let mut is_empty = true;
+        let parsed = attribute.parse_nested_meta(|setting| {
+            is_empty = false;
+            if setting.path.is_ident("reach") {
+                self.reach = Some(setting.value()?.parse()?);
+            } else if setting.path.is_ident("name") {
+                self.name = Some(setting.value()?.parse()?);
+            } else {
+                return Err(setting.error(""));
+            }
+            Ok(())
+        });
+        let usage =
+            "write it as `#[field(name = \"myField\")]` or `#[field(reach = [-1..=1, 0..=2])]`";
+        parsed.ok().filter(|()| !is_empty).ok_or_else(|| syn::Error::new_spanned(attribute, usage))
     }
 }

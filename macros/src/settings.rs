@@ -6,17 +6,17 @@ use syn::punctuated::Punctuated;
 use syn::{Ident, LitStr, Token};
 
 use crate::errors::Errors;
-use crate::model::{Instance, List, Reduced};
+use crate::model::{Halo, Instance, List, Reduced};
 
-const KEYS: &str =
-    "the keys are `split`, `halo`, `reduce`, `par`, `name`, `struct`, `instances` and `crate`";
+const KEYS: &str = "the keys are `each`, `split`, `halo`, `reduce`, `par`, `name`, `struct`, `instances` and `crate`";
 
 #[derive(Default)]
 pub struct Settings {
     pub name: Option<LitStr>,
     pub structure: Option<Ident>,
+    pub each: Option<Ident>,
     pub split: Option<List<Ident>>,
-    pub halo: Option<List<Ident>>,
+    pub halo: Option<List<Halo>>,
     pub reduce: Option<List<Reduced>>,
     pub par: Option<Ident>,
     pub instances: Option<List<Instance>>,
@@ -70,9 +70,10 @@ impl Settings {
                 .reduce
                 .replace(list(key, &rest).ok_or_else(|| usage("reduce(total = sum)"))?)
                 .is_some(),
-            "par" => {
-                let repeated = self.par.replace(key.clone()).is_some();
-                rest.is_empty().then_some(repeated).ok_or_else(|| usage("par"))?
+            flag @ ("par" | "each") => {
+                let given = if flag == "par" { &mut self.par } else { &mut self.each };
+                let repeated = given.replace(key.clone()).is_some();
+                rest.is_empty().then_some(repeated).ok_or_else(|| usage(flag))?
             }
             "instances" => {
                 let instances =
@@ -113,6 +114,14 @@ impl Parse for Reduced {
     fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
         let (field, _) = (input.parse()?, input.parse::<Token![=]>()?);
         Ok(Self { field, operator: input.parse()? })
+    }
+}
+
+impl Parse for Halo {
+    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
+        let field = input.parse()?;
+        let width = input.parse::<Option<Token![=]>>()?.map(|_| input.parse()).transpose()?;
+        Ok(Self { field, width })
     }
 }
 

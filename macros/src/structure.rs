@@ -17,17 +17,22 @@ pub fn each(field: &Parameter, one: TokenStream) -> TokenStream {
 }
 
 /// A field's type as the documentation shows it.
-fn shown_type(vertex: &Vertex, field: &Parameter) -> TokenStream {
+pub fn shown_type(vertex: &Vertex, field: &Parameter) -> TokenStream {
     let runtime = &vertex.runtime;
     match &field.kind {
         Kind::Tensor { form: Form::Rows, element, .. } => {
             each(field, quote!(#runtime::RowList<#element>))
         }
+        Kind::Tensor { form, element, .. } if form.is_grid() => {
+            each(field, quote!(#runtime::Grid<#element>))
+        }
         Kind::Tensor { element, .. } => each(field, quote!(#runtime::Tensor<#element>)),
         Kind::StateSlice(element) => quote_spanned!(near(element)=> ::std::vec::Vec<#element>),
         Kind::State(ty) => ty.to_token_stream(),
         Kind::Invalid => field.ident.as_ref().map(stand_in).to_token_stream(),
-        Kind::Value | Kind::Scratch | Kind::Simd | Kind::Piece => field.ty.to_token_stream(),
+        Kind::Value | Kind::Scratch | Kind::Simd | Kind::Piece | Kind::Point(_) => {
+            field.ty.to_token_stream()
+        }
     }
 }
 

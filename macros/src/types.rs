@@ -38,6 +38,20 @@ pub fn named(ty: &Type) -> Option<(String, Option<&Type>)> {
     Some((ident.to_string(), types.next().filter(|_| types.next().is_none())))
 }
 
+/// The arguments of a path that are not lifetimes.
+pub fn arguments_of(ty: &Type) -> Vec<&GenericArgument> {
+    arguments(ty).filter(|argument| !matches!(argument, GenericArgument::Lifetime(_))).collect()
+}
+
+/// A length that is written as a number.
+pub fn literal(len: &syn::Expr) -> Option<usize> {
+    match len {
+        syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Int(len), .. }) => len.base10_parse().ok(),
+        syn::Expr::Group(inner) => literal(&inner.expr),
+        _ => None,
+    }
+}
+
 /// The type as a person would write it.
 pub fn spelling(ty: &Type) -> String {
     let mut text = ty.to_token_stream().to_string();

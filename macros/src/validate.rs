@@ -3,14 +3,17 @@
 use syn::GenericParam;
 
 use crate::errors::Errors;
-use crate::model::{Direction, Form, Kind, Parameter, Vertex};
-use crate::names;
+use crate::model::{Direction, Form, Halo, Kind, Parameter, Vertex};
+use crate::{names, validate_each};
 
 pub fn vertex(vertex: &Vertex, errors: &mut Errors) {
     signature(vertex, errors);
     parameters(vertex, errors);
-    split(vertex, errors);
-    halo(vertex, errors);
+    if vertex.each.is_none() {
+        split(vertex, errors);
+        halo(vertex, errors);
+    }
+    validate_each::vertex(vertex, errors);
     reduce(vertex, errors);
     instances(vertex, errors);
 }
@@ -120,7 +123,7 @@ fn split(vertex: &Vertex, errors: &mut Errors) {
     for (ident, field) in vertex.fields().filter(|(ident, _)| {
         all_known
             && !vertex.is_split(ident)
-            && !vertex.has_halo(ident)
+            && vertex.halo(ident).is_none()
             && vertex.reduction(ident).is_none()
     }) {
         match field.kind {
@@ -142,10 +145,10 @@ fn halo(vertex: &Vertex, errors: &mut Errors) {
         let message = "`halo` lists inputs that are longer than the split fields, as in `split(out), halo(x)`";
         return errors.add(&halo.key, message);
     }
-    for (at, entry) in halo.entries.iter().enumerate() {
+    for (at, Halo { field: entry, .. }) in halo.entries.iter().enumerate() {
         let problem = match vertex.parameter(entry).map(|parameter| &parameter.kind) {
             None => format!("there is no parameter `{entry}`; {}", choices(vertex)),
-            _ if halo.entries[..at].contains(entry) => {
+            _ if halo.entries[..at].iter().any(|earlier| earlier.field == *entry) => {
                 format!("`{entry}` is listed twice; keep one")
             }
             _ if vertex.is_split(entry) => {
@@ -172,7 +175,7 @@ fn halo(vertex: &Vertex, errors: &mut Errors) {
 
 fn reduce(vertex: &Vertex, errors: &mut Errors) {
     let Some(reduce) = &vertex.reduce else { return };
-    if reduce.entries.is_empty() || vertex.split.is_none() {
+    if reduce.entries.is_empty() || (vertex.split.is_none() && vertex.each.is_none()) {
         let message = "`reduce` says how the results of a split vertex's pieces combine, as in `split(x), reduce(total = sum)`";
         return errors.add(&reduce.key, message);
     }
@@ -192,7 +195,11 @@ fn reduce(vertex: &Vertex, errors: &mut Errors) {
                 form: form @ (Form::Scalar | Form::Slice),
                 ..
             }) => {
-                if entry.is("concat")
+                if entry.is("concat") && vertex.each.is_some() {
+                    format!(
+                        "the shares of all points combine into `{field}`; name `sum`, `min`, `max` or a function, or make it a grid"
+                    )
+                } else if entry.is("concat")
                     && ((*direction, *form) != (Direction::Output, Form::Slice)
                         || vertex.par.is_some())
                 {

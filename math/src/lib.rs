@@ -16,5 +16,5 @@ pub mod __private {
     pub use tilewright_runtime::__private::*;
 
     pub use crate::math::operators::Operators;
-    pub use crate::simd::token::token;
+    pub use crate::simd::token::{at_level, token};
 }

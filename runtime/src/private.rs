@@ -1,6 +1,7 @@
 //! What the macros' output and the other crates refer to. None of this is public API.
 
 use std::any::Any;
+use std::borrow::Borrow;
 use std::fmt::Display;
 use std::marker::PhantomData;
 
@@ -12,11 +13,13 @@ pub use inventory;
 use crate::base::{Element, Result};
 pub use crate::cluster::Transport;
 pub use crate::exec::par;
+pub use crate::graph::{IntoGrids, Op, make_each, note_grids};
 pub use crate::machine::Hardware;
 use crate::vertex::Rows;
 pub use crate::vertex::{
-    Argument, Direction, Field, FieldKind, Form, Frame, Instance, Lent, RawRows, Reduction,
-    Signature, combine,
+    Argument, Direction, Each, Field, FieldKind, Fold, Form, Frame, Instance, Lane, Lent, Line,
+    Nears, Points, RawRows, Reach, Reaches, Reads, Reduction, Signature, SliceWrites, Writes,
+    combine, fold, prefer, reach, walk,
 };
 use crate::view::{RowList, Tensor};
 
@@ -73,6 +76,25 @@ pub fn fill_each<T: Copy, const N: usize>(mut slices: [&mut [T]; N], value: T) -
     slices
 }
 
+#[inline(always)]
+pub fn reborrow_each<'a, T: ?Sized, const N: usize>(all: &'a mut [&mut T; N]) -> [&'a mut T; N] {
+    all.each_mut().map(|one| &mut **one)
+}
+
+pub fn owned<T: Clone>(one: impl Borrow<T>) -> T {
+    one.borrow().clone()
+}
+
+pub fn owned_each<T: Clone, const N: usize>(all: [impl Borrow<T>; N]) -> [T; N] {
+    all.map(owned)
+}
+
+/// The total of at least one value.
+#[inline(always)]
+pub fn in_order<T: Copy>(values: &[T], operator: impl Fn(T, T) -> T) -> T {
+    values[1..].iter().fold(values[0], |total, &value| operator(total, value))
+}
+
 /// The same type, written here, where the compiler suggests no edits.
 #[doc(hidden)]
 #[macro_export]
@@ -89,6 +111,7 @@ pub const STUB: Signature = Signature {
     entry: |_, _| Ok(()),
     fallible: false,
     uses_piece: false,
+    each: None,
 };
 
 mod sealed {

@@ -16,6 +16,18 @@ pub fn token(level: SimdLevel) -> Level {
     token.unwrap_or(Level::baseline())
 }
 
+/// Calls `run`, which must be `#[inline(always)]`, compiled for a level.
+#[inline(always)]
+pub fn at_level<R>(level: SimdLevel, run: impl FnOnce() -> R) -> R {
+    match token(level) {
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2(simd) => fearless_simd::Simd::vectorize(simd, run),
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512(simd) => fearless_simd::Simd::vectorize(simd, run),
+        _ => run(),
+    }
+}
+
 /// The token of the level that needs no detection, for calling a vertex function directly.
 #[inline(always)]
 pub fn baseline() -> impl fearless_simd::Simd {

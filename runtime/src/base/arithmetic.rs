@@ -20,7 +20,7 @@ pub(crate) fn share(total: usize, index: usize, parts: usize) -> usize {
 }
 
 /// The common part of two ranges. It is empty, and may be reversed, if they have none.
-pub(crate) fn intersection(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
+pub(crate) fn intersection<T: Copy + Ord>(a: &Range<T>, b: &Range<T>) -> Range<T> {
     a.start.max(b.start)..a.end.min(b.end)
 }
 

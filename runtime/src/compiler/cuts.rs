@@ -1,6 +1,7 @@
 //! Where a group is best cut, whether into tasks or into blocks.
 
 use super::draft::DraftGroup;
+use super::geometry::Geometry;
 use super::node::Node;
 use super::port::Port;
 use crate::base::arithmetic::gcd;
@@ -16,6 +17,8 @@ pub(super) fn quantum(group: &DraftGroup, machine: &Machine) -> usize {
     let mut grains = 1;
     for node in &group.calls {
         let grain_units = (node.units / group.grains).max(1);
+        grains = grains
+            .max(node.least_units(&|bytes| machine.block_points(bytes)).div_ceil(grain_units));
         for port in node.ports.iter().filter(|port| port.is_split() && !port.holds_results) {
             grains = grains.max(least_units(node, port, machine).div_ceil(grain_units));
         }
@@ -29,6 +32,12 @@ fn least_units(node: &Node, port: &Port, machine: &Machine) -> usize {
     let unit_bytes = (port.bytes() / node.units.max(1)).max(1);
     let whole_lines =
         if machine.aligns_cuts(unit_bytes) { line / gcd(line, unit_bytes) } else { 1 };
+    // Planes that lie side by side share their cache lines.
+    if let (Some(_), &Geometry::Even { stride, .. }) = (&port.plane, port.geometry())
+        && (1..unit_bytes.min(line)).contains(&stride.unsigned_abs())
+    {
+        return TRANSPOSED_LINES * line.div_ceil(stride.unsigned_abs());
+    }
     if !node.is_copy() || !port.is_scattered() {
         return whole_lines;
     }

@@ -66,6 +66,9 @@ fn node(node: &Node, hasher: &mut DefaultHasher) {
     for run in &node.origin.tiles {
         (run.end, run.tile).hash(hasher);
     }
+    if let Some(lattice) = &node.lattice {
+        (&lattice.domain, &lattice.order).hash(hasher);
+    }
     for state in &node.states {
         bits(&**state).hash(hasher);
     }

@@ -6,7 +6,7 @@ use index_vec::IndexVec;
 
 use super::allocate::Storage;
 use super::draft::{Draft, DraftGroup, DraftPhase};
-use super::geometry::{Geometry, row_starts};
+use super::geometry::{Geometry, plane_loops, row_starts};
 use super::node::Node;
 use super::port::Port;
 use crate::base::VariableId;
@@ -89,6 +89,7 @@ impl Emitter<'_> {
             kernel: node.kernel,
             origin: node.origin.clone(),
             bindings,
+            lattice: node.lattice.clone(),
             first_unit: node.first_unit,
             all_units: node.units,
             grain_units: node.tick_units.unwrap_or(node.units / group.grains),
@@ -108,6 +109,7 @@ impl Emitter<'_> {
         {
             return Binding::Partials(Partials { variable, first, piece: rate, len: width, size });
         }
+        let plane = port.plane.as_ref().and_then(|shape| plane_loops(port.layout(), shape, size));
         let nowhere = Span {
             space: Space::Nowhere,
             offset: 0,
@@ -117,6 +119,7 @@ impl Emitter<'_> {
             width,
             stride: (width * size) as isize,
             spacing: None,
+            plane: plane.unwrap_or_default().into(),
         };
         let spaced = |spacing| Span { spacing: Some(Box::new(spacing)), ..nowhere.clone() };
         Binding::Span(match *port.geometry() {

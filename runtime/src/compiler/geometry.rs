@@ -69,6 +69,55 @@ impl Geometry {
         }
         listed_rows(layout, rows, size).map_or(Self::Scattered, Self::Listed)
     }
+
+    /// As [`Self::of`], for units that are planes of this `shape`. Those need not be contiguous, if all have the same strides.
+    pub fn of_planes(operand: &Operand, shape: &[usize], size: usize) -> Self {
+        let layout = &operand.layout;
+        if layout.len() == 0 {
+            return Self::Empty;
+        }
+        let count = operand.units();
+        let Some(loops) = plane_loops(layout, shape, 1) else { return Self::Scattered };
+        let Ok(starts) = layout.select(layout.len() / count, 0..1, count) else {
+            return Self::Scattered;
+        };
+        if let Some(patch) = starts.single().filter(|patch| patch.axes.len() <= 1) {
+            let stride =
+                patch.axes.first().map_or((layout.len() / count) as isize, |axis| axis.stride);
+            return Self::Even {
+                variable: patch.variable,
+                offset: patch.offset * size,
+                stride: stride * size as isize,
+            };
+        }
+        // Parts may line up as one loop whose planes overlap, which the verifier cannot follow.
+        for patch in starts.patches() {
+            let outer = patch.axes.iter().map(|axis| Loop { count: axis.len, stride: axis.stride });
+            if !StridedSet::new(patch.offset, 1, outer.chain(loops.iter().copied())).is_nested() {
+                return Self::Scattered;
+            }
+        }
+        Self::Parts(starts)
+    }
+}
+
+/// The loops over a plane of this `shape`, if the view is a few parts of whole planes that all have the same.
+/// An element takes `size`.
+pub(super) fn plane_loops(layout: &Layout, shape: &[usize], size: usize) -> Option<Vec<Loop>> {
+    let steps = (0..=shape.len()).map(|dim| shape[dim..].iter().product::<usize>());
+    let mut common = None;
+    for patch in layout.aligned_within(steps.clone(), FEW_PARTS)? {
+        let mut loops = Vec::new();
+        for (&count, step) in shape.iter().zip(steps.clone().skip(1)) {
+            let axis = patch.axes.iter().find(|axis| (axis.len, axis.step) == (count, step));
+            let stride = if count == 1 { 0 } else { axis?.stride };
+            loops.push(Loop { count, stride: stride * size as isize });
+        }
+        if *common.get_or_insert_with(|| loops.clone()) != loops {
+            return None;
+        }
+    }
+    common
 }
 
 /// Rows of one patch, given that the first is contiguous.

@@ -34,10 +34,14 @@ fn joined(nodes: Vec<Node>) -> Vec<Node> {
     pieces
 }
 
-/// A vertex that takes a `Piece` would see its start change.
+/// A vertex that takes a `Piece` would see its start change, and one at a point has indices of its own.
 fn is_joinable(node: &Node) -> bool {
     let Kernel::Vertex(signature) = node.kernel else { return false };
-    signature.is_split() && !signature.uses_piece && node.piece.is_none() && !node.is_coarse
+    signature.is_split()
+        && !signature.uses_piece
+        && signature.each.is_none()
+        && node.piece.is_none()
+        && !node.is_coarse
 }
 
 /// Where the first split port that is written begins or, if none is, the first split one.

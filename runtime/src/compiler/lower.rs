@@ -133,23 +133,32 @@ impl Lowerer<'_> {
     fn vertex(&self, vertex: &VertexRecord, label: Arc<Label>) -> Node {
         let units = vertex.units();
         let mut operands = Vec::new();
+        for (_, operand, access) in vertex.ports() {
+            operands.push((access, operand.clone()));
+        }
         let mut states = Vec::new();
-        for (slot, argument) in vertex.signature.slots().zip(&vertex.arguments) {
-            match argument.clone().expect("the check has found every field connected") {
-                Argument::State(value) => states.push(value),
-                Argument::Data(operand) => {
-                    operands.push((slot.access(units, operand.units()), operand))
-                }
+        for argument in &vertex.arguments {
+            if let Some(Argument::State(value)) = argument {
+                states.push(value.clone());
             }
         }
         let origin =
             Origin { label, tiles: self.graph.unit_tiles(vertex), location: vertex.location };
-        Node {
+        let mut node = Node {
             states,
+            lattice: vertex.lattice.clone(),
             piece: vertex.piece(),
             is_coarse: vertex.cuts == Cuts::Few,
             may_be_cut: !matches!(vertex.cuts, Cuts::Every(_)),
             ..Node::new(Kernel::Vertex(vertex.signature), origin, operands, units)
+        };
+        if let Some(lattice) = vertex.lattice.as_ref().filter(|lattice| !lattice.is_flat) {
+            for port in &mut node.ports {
+                port.plane = lattice
+                    .field(port.field.index)
+                    .map(|field| field.shape(&lattice.order)[1..].into());
+            }
         }
+        node
     }
 }

@@ -10,7 +10,7 @@ use crate::base::{ElementType, VariableId};
 use crate::graph::TileRun;
 use crate::machine::tuning::CALL_COST;
 use crate::plan::{Kernel, Label, Origin};
-use crate::vertex::{AccessMap, SharedState};
+use crate::vertex::{AccessMap, Lattice, SharedState};
 use crate::view::Operand;
 
 pub(super) type VariableSet = BTreeSet<VariableId>;
@@ -22,6 +22,8 @@ pub(super) struct Node {
     /// The kernel's tensor fields and its state, each in order.
     pub ports: Vec<Port>,
     pub states: Vec<SharedState>,
+    /// For a vertex at a point.
+    pub lattice: Option<Arc<Lattice>>,
     /// The length of the split fields, or one.
     pub units: usize,
     /// The number of its first unit in the whole vertex, of which a rank may run a part.
@@ -55,6 +57,7 @@ impl Node {
             origin: Arc::new(origin),
             ports,
             states: Vec::new(),
+            lattice: None,
             units,
             first_unit: 0,
             piece: None,
@@ -119,6 +122,16 @@ impl Node {
         part.units = units.len();
         part.first_unit += units.start;
         part
+    }
+
+    /// The units that a call should have, given the `points` that it should have for so many bytes at each.
+    /// Only a vertex that walks a lattice costs enough to begin.
+    pub fn least_units(&self, points: &dyn Fn(usize) -> usize) -> usize {
+        let Some(lattice) = self.lattice.as_ref().filter(|it| !it.is_flat && it.points() > 0)
+        else {
+            return 1;
+        };
+        points(lattice.bytes() / lattice.points()).div_ceil(lattice.points() / lattice.units())
     }
 
     /// The variables of its ports, some perhaps more than once.

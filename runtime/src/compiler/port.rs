@@ -1,7 +1,7 @@
 //! A port: a tensor field of a node, with the view that it is connected to.
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::geometry::Geometry;
 use crate::base::VariableId;
@@ -15,6 +15,8 @@ pub(super) struct Port {
     pub access: AccessMap,
     /// Whether it stands for a reduced field, with a row for the result of each piece.
     pub holds_results: bool,
+    /// For a grid whose units are planes, the shape of one. It is set before any pass asks for the geometry.
+    pub plane: Option<Arc<[usize]>>,
     operand: Operand,
     /// That of `operand`, once some pass has asked.
     geometry: OnceLock<Geometry>,
@@ -22,7 +24,14 @@ pub(super) struct Port {
 
 impl Port {
     pub fn new(field: TensorField, access: AccessMap, operand: Operand) -> Self {
-        Self { field, access, holds_results: false, operand, geometry: OnceLock::new() }
+        Self {
+            field,
+            access,
+            holds_results: false,
+            plane: None,
+            operand,
+            geometry: OnceLock::new(),
+        }
     }
 
     pub fn operand(&self) -> &Operand {
@@ -44,7 +53,10 @@ impl Port {
     }
 
     pub fn geometry(&self) -> &Geometry {
-        self.geometry.get_or_init(|| Geometry::of(&self.operand, self.field.element.size))
+        self.geometry.get_or_init(|| match &self.plane {
+            Some(shape) => Geometry::of_planes(&self.operand, shape, self.field.element.size),
+            None => Geometry::of(&self.operand, self.field.element.size),
+        })
     }
 
     pub fn is_scattered(&self) -> bool {

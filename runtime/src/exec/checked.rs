@@ -54,7 +54,14 @@ impl Written<'_> {
         } else {
             position
         };
-        let problem = format!("element {position} of field `{}` {problem}", self.field.name);
+        let element = match call.call().lattice.as_ref().filter(|_| self.field.form.is_grid()) {
+            Some(lattice) => format!(
+                "{:?}",
+                lattice.point(call.call().first_unit + call.units().start, position)
+            ),
+            None => position.to_string(),
+        };
+        let problem = format!("element {element} of field `{}` {problem}", self.field.name);
         fault(call.call(), &units, &problem, help)
     }
 }
@@ -105,6 +112,7 @@ pub(super) fn run(call: &mut Invocation<'_>) -> Result<()> {
 
 fn run_and_compare(call: &mut Invocation<'_>) -> Result<()> {
     let Kernel::Vertex(signature) = call.call().kernel else { return call.run() };
+    call.is_checked = true;
     let tensors = call.call().tensors();
     let writable =
         tensors.filter(|(field, binding)| field.direction.writes() && binding.elements(None) > 0);

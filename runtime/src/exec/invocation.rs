@@ -10,6 +10,7 @@ use crate::base::arithmetic::chunks;
 use crate::base::{Error, Result};
 use crate::cpu;
 use crate::plan::{Call, Kernel, TensorField};
+use crate::region::offset_of_turn;
 use crate::vertex::{Bases, Binding, Combine, Direction, Fields, Frame, Results, ScratchBuffer};
 
 /// A call on units whose memory this thread holds.
@@ -19,6 +20,7 @@ pub(super) struct Invocation<'a> {
     bases: &'a Bases<'a>,
     units: Range<usize>,
     scratch: &'a mut ScratchBuffer,
+    pub is_checked: bool,
 }
 
 impl<'a> Invocation<'a> {
@@ -34,7 +36,7 @@ impl<'a> Invocation<'a> {
         level: SimdLevel,
         scratch: &'a mut ScratchBuffer,
     ) -> Self {
-        Self { level, call, bases, units, scratch }
+        Self { level, call, bases, units, scratch, is_checked: false }
     }
 
     pub fn call(&self) -> &'a Call {
@@ -90,6 +92,9 @@ impl<'a> Invocation<'a> {
             units,
             first_unit: self.call.first_unit,
             level: self.level,
+            lattice: self.call.lattice.as_deref(),
+            flat_grids: self.call.lattice.as_ref().map_or(0, |lattice| lattice.flat_grids),
+            is_checked: self.is_checked,
         }
     }
 
@@ -170,6 +175,20 @@ impl<'a> Invocation<'a> {
         let writable =
             self.call.kernel.tensor_field(field).filter(|field| field.direction.writes());
         let TensorField { element, .. } = writable.expect("the field is writable");
+        let frame = self.frame(self.units());
+        if matches!(&self.call.bindings[field], Binding::Span(span) if !span.plane.is_empty()) {
+            let (count, loops) = frame.plane_shape(field);
+            for plane in 0..count {
+                let first = frame.planes(field, plane).first;
+                for element_at in 0..loops.iter().map(|next| next.count).product() {
+                    let start =
+                        first.wrapping_offset(offset_of_turn(loops.iter().copied(), element_at));
+                    // SAFETY: it is an element of the plane, and a writable field is this call's alone.
+                    visit(unsafe { std::slice::from_raw_parts_mut(start, element.size) });
+                }
+            }
+            return;
+        }
         let Range { start, end } = self.units;
         let step = if let Binding::Partials(partials) = &self.call.bindings[field] {
             partials.piece

@@ -15,6 +15,7 @@ mod invocation;
 mod leader;
 mod loans;
 mod par;
+mod par_grids;
 mod par_reduce;
 mod pool;
 mod recorder;

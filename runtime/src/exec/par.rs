@@ -14,6 +14,7 @@ use crate::cpu::SimdLevel;
 use super::call::call;
 use super::dispatch::pays_for_waking;
 use super::hardware;
+use super::par_grids::with_planes;
 use super::par_reduce::with_results;
 use super::pool::{Round, Team, Work};
 use crate::base::arithmetic::{chunks, share};
@@ -23,7 +24,8 @@ use crate::machine::tuning::{
     PROBE_GROWTH, REMEMBERED_VERTICES, TASKS_PER_THREAD, claims_for, first_probe, is_worth_sharing,
 };
 use crate::vertex::{
-    Cut, FieldKind, Fields, Form, Frame, Lent, ScratchBuffer, Signature, SplitVertex, common_length,
+    AccessMap, Cut, FieldKind, Fields, Form, Frame, Lattice, Lent, ScratchBuffer, Signature,
+    SplitVertex, common_length,
 };
 
 thread_local! {
@@ -62,6 +64,10 @@ pub fn par<V: SplitVertex>(fields: &mut [Lent<'_>]) -> Result<()> {
         fields.iter().all(|lent| slots.next().is_some_and(|slot| lent.suits(&slot)))
             && slots.next().is_none()
     );
+    if signature.each.is_some() {
+        // SAFETY: the fields suit the signature.
+        return unsafe { par_at_points(signature, const { V::SIGNATURE.flat_grids() }, fields) };
+    }
     let lengths = signature.slots().zip(&*fields).map(|(slot, lent)| (slot, lent.rows.len));
     let units = common_length(lengths).map_err(|(problem, help)| {
         let help = help.unwrap_or(
@@ -73,13 +79,61 @@ pub fn par<V: SplitVertex>(fields: &mut [Lent<'_>]) -> Result<()> {
     for (slot, lent) in signature.slots().zip(&mut *fields) {
         lent.cut = Cut::By(slot.access(units, lent.rows.len));
     }
+    // SAFETY: the fields suit the signature, and each is cut as it declares.
+    unsafe { run(signature, fields, units, None, 0) }
+}
+
+/// Slices of one length need no lattice.
+///
+/// # Safety
+///
+/// The fields suit the signature, whose `flat_grids` are these.
+#[inline(always)]
+unsafe fn par_at_points(
+    signature: &'static Signature,
+    flat_grids: u64,
+    fields: &mut [Lent<'_>],
+) -> Result<()> {
+    let is_grid = |at: usize| flat_grids >> (at % 64) & 1 == 1;
+    let len = fields.get(flat_grids.trailing_zeros() as usize).map_or(0, |first| first.rows.len);
+    let is_flat =
+        |(at, lent): (usize, &Lent<'_>)| !is_grid(at) || (lent.is_slice() && lent.rows.len == len);
+    if flat_grids == 0 || !fields.iter().enumerate().all(is_flat) {
+        // SAFETY: as the caller promises, and `with_planes` cuts each grid as the lattice says.
+        return unsafe {
+            with_planes(signature, fields, &|fields, lattice| {
+                run(signature, fields, lattice.units(), Some(lattice), 0)
+            })
+        };
+    }
+    for (_, lent) in fields.iter_mut().enumerate().filter(|(at, _)| is_grid(*at)) {
+        lent.cut = Cut::By(AccessMap::ONE_TO_ONE);
+    }
+    // SAFETY: as the caller promises, and each grid is a slice that is cut with the rest.
+    unsafe { run(signature, fields, len, None, flat_grids) }
+}
+
+/// # Safety
+///
+/// The fields suit the signature, and each that is written has so many units and is cut by them, or is reduced.
+#[inline(always)]
+unsafe fn run(
+    signature: &'static Signature,
+    fields: &mut [Lent<'_>],
+    units: usize,
+    lattice: Option<&Lattice>,
+    flat_grids: u64,
+) -> Result<()> {
     let (machine, level) = settings();
-    let run =
-        |fields: &[Lent<'_>], piece| Par { signature, fields, level, piece }.run(units, &machine);
+    let run = |fields: &[Lent<'_>], piece| {
+        Par { signature, fields, lattice, flat_grids, level, piece }.run(units, &machine)
+    };
     match signature.reduces() {
         // SAFETY: the fields suit the signature, and `run` calls the vertex a piece at a time.
         true => unsafe {
-            with_results(signature, fields, units, |fields, piece| run(fields, Some(piece)))
+            with_results(signature, fields, units, lattice, |fields, piece| {
+                run(fields, Some(piece))
+            })
         },
         false => run(fields, None),
     }
@@ -89,6 +143,8 @@ pub fn par<V: SplitVertex>(fields: &mut [Lent<'_>]) -> Result<()> {
 struct Par<'a> {
     signature: &'static Signature,
     fields: &'a [Lent<'a>],
+    lattice: Option<&'a Lattice>,
+    flat_grids: u64,
     level: SimdLevel,
     /// The units of each call but the last, if they are fixed.
     piece: Option<usize>,
@@ -176,9 +232,12 @@ impl Par<'_> {
 
     /// The bytes of the split fields. A row of a ragged list counts as one element.
     fn cost(&self) -> usize {
+        if let Some(lattice) = self.lattice {
+            return lattice.bytes();
+        }
         let bytes = self.signature.slots().zip(self.fields).map(|(field, Lent { rows, .. })| {
             match field.kind {
-                FieldKind::Data(_, _, element) if field.split || field.halo => {
+                FieldKind::Data(_, _, element) if field.split || field.halo || field.is_grid() => {
                     rows.len.saturating_mul(rows.width.max(1) * element.size)
                 }
                 _ => 0,
@@ -207,13 +266,19 @@ impl Par<'_> {
     /// As for [`Self::call`].
     unsafe fn call_once(&self, units: Range<usize>) -> Result<()> {
         let fields = Fields::Lent { lent: self.fields };
-        let frame = Frame { fields, units, first_unit: 0, level: self.level };
+        let Self { level, lattice, flat_grids, .. } = *self;
+        let frame =
+            Frame { fields, units, first_unit: 0, level, lattice, flat_grids, is_checked: false };
         // Taken out, since the vertex may call another such function.
         let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
         // SAFETY: the fields suit the signature, and the caller vouches for the units.
         let outcome = unsafe { call(self.signature, &frame, &mut scratch) };
         let _ = SCRATCH.try_with(|kept| kept.set(scratch));
         outcome.map_err(|failure| {
+            let name = self.signature.display_name();
+            if self.signature.each.is_some() {
+                return Error::new(ErrorKind::Run, format!("vertex `{name}` {failure}"));
+            }
             let first =
                 self.signature.fields.iter().find(|field| field.split).map(|field| &field.kind);
             let noun = if matches!(first, Some(FieldKind::Data(_, Form::Rows, _))) {
@@ -221,7 +286,7 @@ impl Par<'_> {
             } else {
                 "elements"
             };
-            let (name, units) = (self.signature.display_name(), &frame.units);
+            let units = &frame.units;
             Error::new(ErrorKind::Run, format!("vertex `{name}` on {noun} {units:?} {failure}"))
         })
     }

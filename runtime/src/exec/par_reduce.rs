@@ -6,8 +6,8 @@ use super::call::guarded;
 use crate::base::limits::MAX_ALIGN;
 use crate::base::{Error, ErrorKind, Result, check_element};
 use crate::vertex::{
-    Base, Cut, Direction, FieldKind, Lent, Reduction, Results, ScratchBuffer, Signature, Slot,
-    piece_count, piece_units,
+    Base, Cut, Direction, FieldKind, Lattice, Lent, Reduction, Results, ScratchBuffer, Signature,
+    Slot, piece_count, piece_units,
 };
 
 thread_local! {
@@ -25,6 +25,7 @@ pub(super) unsafe fn with_results(
     signature: &Signature,
     fields: &mut [Lent<'_>],
     units: usize,
+    lattice: Option<&Lattice>,
     run: impl FnOnce(&[Lent<'_>], usize) -> Result<()>,
 ) -> Result<()> {
     for slot in signature.slots().filter(|slot| slot.reduction.is_some()) {
@@ -50,7 +51,10 @@ pub(super) unsafe fn with_results(
     let reduced = || of(|slot| slot.reduction.is_some());
     let piece = piece_units(
         units,
-        of(|slot| slot.split || slot.halo).fold(0, usize::saturating_add),
+        lattice.map_or_else(
+            || of(|slot| slot.split || slot.halo).fold(0, usize::saturating_add),
+            Lattice::bytes,
+        ),
         reduced().sum(),
     );
     let pieces = piece_count(units, piece);

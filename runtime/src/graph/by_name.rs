@@ -33,12 +33,14 @@ impl Graph {
             arguments,
             placement,
             cuts: Cuts::Anywhere,
+            lattice: None,
             location: Location::caller(),
         });
         Ok(VertexId { set, index: vertices.len() - 1 })
     }
 
-    /// Connects a tensor field to `&tensor`, or a rows field to `tensor.rows()`. The entries of
+    /// Connects a tensor field to `&tensor`, a rows field to `tensor.rows()`, or a field at a point
+    /// to a grid or a tensor. The entries of
     /// an array of fields are named `f[0]`, `f[1]` and so on.
     pub fn connect(
         &mut self,
@@ -46,14 +48,23 @@ impl Graph {
         field: &str,
         to: impl Into<Connection>,
     ) -> Result<()> {
-        let Connection { operand, element } = to.into();
+        let Connection { operand, element, grid } = to.into();
         let (operand, graph) = (operand?, self.id);
+        let is_grid = grid.as_ref().is_some_and(|grid| !grid.is_bare);
         self.set_field(vertex, field, |vertex, set, field| {
             let help = match field.kind {
                 FieldKind::State { .. } => "it is state: use `set_initial_value`",
                 FieldKind::Data(_, _, wanted) if (wanted.id)() != (element.id)() => {
                     "connect a tensor of that type, or choose the instance for this one"
                 }
+                FieldKind::Data(_, Form::Point | Form::Near(_), _) => match grid {
+                    Some(grid) => {
+                        vertex.check_operand(graph, set, field, &operand)?;
+                        return Ok(Argument::Grid { grid: Arc::new(grid), operand: None });
+                    }
+                    None => "connect a grid, or the tensor itself",
+                },
+                FieldKind::Data(..) if is_grid => "connect `grid.tensor()`",
                 FieldKind::Data(_, Form::Rows, _) if operand.rows.is_none() => {
                     "connect `tensor.rows()`"
                 }
@@ -65,7 +76,13 @@ impl Graph {
                     return Ok(Argument::Data(operand));
                 }
             };
-            let given = if operand.rows.is_some() { "RowList" } else { "Tensor" };
+            let given = if operand.rows.is_some() {
+                "RowList"
+            } else if is_grid {
+                "Grid"
+            } else {
+                "Tensor"
+            };
             Err(mismatch(vertex, set, field, &format!("{given}<{element}>"), help))
         })
     }
@@ -110,8 +127,9 @@ impl Graph {
             let help = format!("{nearest}its fields are {}", all.join(", "));
             return Err(vertex.error(&set.name, &format!("it has no field `{name}`"), &help));
         };
-        vertex.arguments[at] = Some(argument(vertex, &set.name, slot)?);
-        Ok(())
+        let argument = argument(vertex, &set.name, slot)?;
+        let old = vertex.arguments[at].replace(argument);
+        vertex.lay_out(&set.name).inspect_err(|_| vertex.arguments[at] = old)
     }
 }
 

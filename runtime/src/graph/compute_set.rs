@@ -8,7 +8,7 @@ use super::Graph;
 use crate::base::arithmetic::chunks;
 use crate::base::{Error, GraphId, Result, Tile, ensure, sort_by_key};
 use crate::vertex::{
-    Argument, Field, FieldKind, Form, Reduction, Signature, Slot, SplitVertex, Vertex,
+    AccessMap, Argument, FieldKind, Form, Lattice, Reduction, Signature, Slot, SplitVertex, Vertex,
     common_length, piece_count, piece_units,
 };
 use crate::view::{Layout, Operand, RowShape};
@@ -33,6 +33,8 @@ pub(crate) struct VertexRecord {
     pub arguments: Vec<Option<Argument>>,
     pub placement: Placement,
     pub cuts: Cuts,
+    /// For a vertex at a point, once its grids are connected.
+    pub lattice: Option<Arc<Lattice>>,
     pub location: &'static Location<'static>,
 }
 
@@ -77,8 +79,27 @@ impl VertexRecord {
         fields.filter_map(|(field, argument)| Some((field, argument.as_ref()?.operand()?)))
     }
 
+    /// The same, each with how the vertex goes through it.
+    pub fn ports(&self) -> Vec<(Slot, &Operand, AccessMap)> {
+        let units = self.units();
+        let mut ports = Vec::new();
+        for (index, (slot, argument)) in self.signature.slots().zip(&self.arguments).enumerate() {
+            let Some(operand) = argument.as_ref().and_then(Argument::operand) else { continue };
+            let grid = self.lattice.as_ref().and_then(|lattice| lattice.field(index));
+            ports.push((
+                slot,
+                operand,
+                grid.map_or_else(|| slot.access(units, operand.units()), |grid| grid.access),
+            ));
+        }
+        ports
+    }
+
     /// The common length of the split fields. An unsplit vertex is one unit of work.
     pub fn units(&self) -> usize {
+        if let Some(lattice) = &self.lattice {
+            return lattice.units();
+        }
         self.operands().find(|(field, _)| field.split).map_or(1, |(_, operand)| operand.units())
     }
 
@@ -98,7 +119,10 @@ impl VertexRecord {
             _ => self.signature.reduces().then(|| {
                 piece_units(
                     self.units(),
-                    bytes(|slot| slot.split || slot.halo),
+                    self.lattice.as_ref().map_or_else(
+                        || bytes(|slot| slot.split || slot.halo),
+                        |lattice| lattice.bytes(),
+                    ),
                     bytes(|slot| slot.reduction.is_some()),
                 )
             }),
@@ -276,13 +300,15 @@ impl Graph {
     ) -> Result<()> {
         let name = &self.set(set)?.name;
         let arguments = vertex.into_arguments()?.into_iter().map(Some).collect();
-        let vertex = VertexRecord {
+        let mut vertex = VertexRecord {
             signature: V::SIGNATURE,
             arguments,
             placement,
             cuts,
+            lattice: None,
             location: Location::caller(),
         };
+        vertex.lay_out(name)?;
         vertex
             .operands()
             .try_for_each(|(field, operand)| vertex.check_operand(self.id, name, field, operand))?;
@@ -296,10 +322,17 @@ impl Graph {
         match &vertex.placement {
             Placement::Tile(tile) => vec![TileRun { end: vertex.units(), tile: *tile }],
             Placement::Spread(tiles) => {
-                let is_read_only = |field: &Field| !matches!(field.kind, FieldKind::Data(direction, ..) if direction.writes());
-                let split = vertex.operands().filter(|(field, _)| field.split);
-                let leader = split.min_by_key(|(field, _)| is_read_only(field));
-                let runs = self.follow(leader.map(|leader| leader.1), tiles);
+                let ports = vertex.ports();
+                let split = ports.iter().filter(|(_, _, access)| access.is_split());
+                let leader = split.min_by_key(|(slot, _, access)| {
+                    (!slot.writes(), slot.halo || !access.is_disjoint())
+                });
+                // A stencil that writes no grid follows the planes that its points begin at.
+                let leader = leader.map(|&(_, operand, access)| match access.is_disjoint() {
+                    true => operand.clone(),
+                    false => operand.narrowed(0..vertex.units()),
+                });
+                let runs = self.follow(leader.as_ref(), tiles);
                 in_whole_pieces(runs, vertex.piece().unwrap_or(1))
             }
         }

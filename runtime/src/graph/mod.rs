@@ -6,7 +6,10 @@ mod compute_set;
 mod constant;
 mod exchange;
 mod flow;
+mod grids;
 mod mapping;
+#[allow(missing_docs, reason = "it is public only for the macros")]
+mod op;
 mod program;
 mod regions;
 mod target;
@@ -20,6 +23,7 @@ pub(crate) use compute_set::{Cuts, Placement, SetRecord, TileRun, VertexRecord, 
 pub(crate) use constant::{Constant, Formula};
 pub(crate) use exchange::{Exchange, Message};
 pub(crate) use flow::{Flow, Selector};
+pub use op::{IntoGrids, Op, make_each, note_grids};
 pub use program::Program;
 pub(crate) use program::{Step, Transfer};
 pub use regions::{Strided, split_regions};

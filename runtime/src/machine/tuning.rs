@@ -257,11 +257,28 @@ impl Machine {
     }
 
     /// The bands of a tick, for a wavefront of `axis` bands whose calls touch up to `band_bytes` for each, and up
-    /// to `whole_bytes` of unsplit fields. A call fills the first cache, but even a short axis gets a few ticks.
-    pub fn tick_bands(&self, band_bytes: usize, whole_bytes: usize, axis: usize) -> usize {
+    /// to `whole_bytes` of unsplit fields. A call fills the first cache and has `least`, but even a short axis gets a few ticks.
+    pub fn tick_bands(
+        &self,
+        band_bytes: usize,
+        whole_bytes: usize,
+        least: usize,
+        axis: usize,
+    ) -> usize {
         const FEWEST_TICKS: usize = 8;
         let tick_bytes = self.l1.max(self.block_bytes(whole_bytes));
-        (tick_bytes / band_bytes.max(1)).clamp(1, axis.div_ceil(FEWEST_TICKS))
+        (tick_bytes / band_bytes.max(1)).max(least).clamp(1, axis.div_ceil(FEWEST_TICKS))
+    }
+
+    /// The points of a tick, for a vertex with so many bytes at each. A call with borders takes as long to
+    /// begin as a light stencil takes on two thousand.
+    pub fn tick_points(&self, point_bytes: usize) -> usize {
+        (self.l1 / 2).min(self.l2 / point_bytes.max(1)).max(1)
+    }
+
+    /// The same for a block, where calls seldom have borders and the first cache matters more.
+    pub fn block_points(&self, point_bytes: usize) -> usize {
+        self.tick_points(point_bytes).div_ceil(4)
     }
 
     /// What a wavefront's cuts fall on multiples of. Short bands are cut at whole vectors and cache lines.

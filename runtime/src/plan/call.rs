@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::base::{ElementType, Error, ErrorKind, LabelId, Tile};
 use crate::graph::TileRun;
-use crate::vertex::{Binding, Combine, Direction, FieldKind, Form, Signature};
+use crate::vertex::{Binding, Combine, Direction, FieldKind, Form, Lattice, Signature};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Call {
@@ -14,6 +14,8 @@ pub(crate) struct Call {
     pub origin: Arc<Origin>,
     /// One for each of the kernel's fields.
     pub bindings: Vec<Binding>,
+    /// For a vertex at a point.
+    pub lattice: Option<Arc<Lattice>>,
     /// The number of its first unit in the whole vertex, of which a rank may run a part.
     pub first_unit: usize,
     /// Elements or rows of the split fields: in all, and in each grain or, in a strip, each tick.

@@ -93,6 +93,13 @@ impl Listing<'_> {
         let flags = [(call.by_tile, ", by tile"), (call.streams, ", streaming")];
         let mut flags: String = flags.iter().filter(|flag| flag.0).map(|flag| flag.1).collect();
         flags.extend(call.piece.map(|piece| format!(", in pieces of {piece}")));
+        if let Some(lattice) = &call.lattice {
+            flags += &format!(
+                ", at {:?}{}",
+                lattice.indices(),
+                if lattice.is_flat { ", flat" } else { "" }
+            );
+        }
         let (kernel, step) = (label.kernel, &label.step);
         self.lines.push(format!("    call {kernel} in `{step}`: {units} units a grain{flags}"));
         for (field, binding) in call.tensors() {
@@ -125,7 +132,9 @@ impl Listing<'_> {
             AccessMap::Split { reach: 0, .. } => "split".into(),
             AccessMap::Split { reach, .. } => format!("halo of {reach} in"),
         };
-        let (count, width) = (span.count, span.width);
+        let loops: Vec<_> = span.plane.iter().map(|next| (next.count, next.stride)).collect();
+        let width = if loops.is_empty() { span.width.to_string() } else { format!("{loops:?}") };
+        let count = span.count;
         match span.spacing.as_deref() {
             None => format!("{cut} {count} x {width} at {start}, stride {}", span.stride),
             Some(Spacing::Parts(starts)) => {

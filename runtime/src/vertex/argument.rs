@@ -4,13 +4,18 @@ use std::any::Any;
 use std::sync::Arc;
 
 use crate::base::{Element, ElementType, Result};
-use crate::view::{Operand, RowList, Tensor};
+use crate::view::{Grid, Operand, RawGrid, RowList, Tensor};
 
 pub(crate) type SharedState = Arc<dyn Any + Send + Sync>;
 
 #[derive(Clone, Debug)]
 pub enum Argument {
     Data(Operand),
+    /// It has its view once all its vertex's grids are connected.
+    Grid {
+        grid: Arc<RawGrid>,
+        operand: Option<Operand>,
+    },
     State(SharedState),
 }
 
@@ -23,6 +28,10 @@ impl Argument {
         rows.operand.map(Self::Data)
     }
 
+    pub fn grid<T>(grid: Grid<T>) -> Result<Self> {
+        Ok(Self::Grid { grid: Arc::new(grid.raw), operand: None })
+    }
+
     pub fn state<T: Any + Send + Sync>(value: T) -> Result<Self> {
         Ok(Self::State(Arc::new(value)))
     }
@@ -30,22 +39,25 @@ impl Argument {
     pub(crate) fn operand(&self) -> Option<&Operand> {
         match self {
             Self::Data(operand) => Some(operand),
+            Self::Grid { operand, .. } => operand.as_ref(),
             Self::State(_) => None,
         }
     }
 }
 
-/// What [`Graph::connect`](crate::Graph::connect) takes: a [`Tensor`] or a [`RowList`], by value or
+/// What [`Graph::connect`](crate::Graph::connect) takes: a [`Tensor`], a [`RowList`] or a [`Grid`], by value or
 /// by reference.
 #[derive(Debug)]
 pub struct Connection {
     pub(crate) operand: Result<Operand>,
     pub(crate) element: ElementType,
+    /// For a field of a vertex at a point. A tensor serves as a bare grid.
+    pub(crate) grid: Option<RawGrid>,
 }
 
 impl<T: Element> From<&Tensor<T>> for Connection {
     fn from(tensor: &Tensor<T>) -> Self {
-        Self { operand: Ok(tensor.operand()), element: ElementType::of::<T>() }
+        Self::from(Grid::from(tensor))
     }
 }
 
@@ -55,9 +67,25 @@ impl<T: Element> From<Tensor<T>> for Connection {
     }
 }
 
+impl<T: Element> From<Grid<T>> for Connection {
+    fn from(grid: Grid<T>) -> Self {
+        Self {
+            operand: Ok(grid.tensor().operand()),
+            element: ElementType::of::<T>(),
+            grid: Some(grid.raw),
+        }
+    }
+}
+
+impl<T: Element> From<&Grid<T>> for Connection {
+    fn from(grid: &Grid<T>) -> Self {
+        Self::from(grid.clone())
+    }
+}
+
 impl<T: Element> From<RowList<T>> for Connection {
     fn from(rows: RowList<T>) -> Self {
-        Self { operand: rows.operand, element: ElementType::of::<T>() }
+        Self { operand: rows.operand, element: ElementType::of::<T>(), grid: None }
     }
 }
 

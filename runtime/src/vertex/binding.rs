@@ -76,6 +76,15 @@ pub(crate) struct Span {
     /// Bytes from one unit to the next, unless there is a `spacing`.
     pub stride: isize,
     pub spacing: Option<Box<Spacing>>,
+    /// For a grid, the loops over the elements of a unit, with strides in bytes. With none, they lie end to end.
+    pub plane: Box<[Loop]>,
+}
+
+/// Some planes of a grid that are evenly spaced: the first element of the first, and the bytes to the next.
+pub(crate) struct Planes {
+    pub first: *mut u8,
+    pub stride: isize,
+    pub len: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -199,6 +208,37 @@ impl Span {
             let last = self.even_offset(units.end - 1);
             first.min(last)..first.max(last) + self.width * self.size
         })
+    }
+
+    /// As many of some planes as are evenly spaced, from the first. There is at least one.
+    #[inline]
+    pub(super) fn planes(&self, bases: &Bases<'_>, units: Range<usize>) -> Planes {
+        let (space, offset, stride, len) = match self.spacing.as_deref() {
+            None => (self.space, self.even_offset(units.start), self.stride, units.len()),
+            Some(Spacing::Parts(starts)) => {
+                let Slab { variable, offset, outer, .. } = starts.line_from(&units);
+                (
+                    Space::Variable(variable),
+                    offset * self.size,
+                    outer.stride * self.size as isize,
+                    outer.len,
+                )
+            }
+            Some(_) => unreachable!("a grid's planes are in a few regular parts"),
+        };
+        let Space::Variable(variable) = space else {
+            return Planes { first: bases.address(space, offset), stride, len };
+        };
+        let first = bases.reaching(variable, offset, || {
+            let mut bytes = offset..offset + self.size;
+            for next in self.plane.iter().chain(&[Loop { count: len, stride }]) {
+                let distance = next.stride * (next.count as isize - 1);
+                bytes = bytes.start.wrapping_add_signed(distance.min(0))
+                    ..bytes.end + distance.max(0) as usize;
+            }
+            bytes
+        });
+        Planes { first, stride, len }
     }
 
     /// The address of one unit, and its elements.

@@ -22,4 +22,5 @@ pub(crate) const COUNT: &Signature = &Signature {
     },
     fallible: false,
     uses_piece: false,
+    each: None,
 };

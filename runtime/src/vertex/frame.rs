@@ -5,8 +5,12 @@ use std::ops::Range;
 use crate::cpu::SimdLevel;
 
 use super::lent::{Cut, Kind};
-use super::{Argument, Bases, Binding, Lent, Piece, RawRows, ScratchBuffer, Signature, Space};
+use super::{
+    Argument, Bases, Binding, Lattice, Lent, Piece, Planes, RawRows, ScratchBuffer, Signature,
+    Space,
+};
 use crate::base::Result;
+use crate::region::Loop;
 
 /// A vertex struct, as `#[vertex]` generates from a function. Do not implement this by hand: its
 /// items are private, and change between releases.
@@ -47,6 +51,10 @@ pub struct Frame<'a> {
     /// The number of unit zero in the whole vertex.
     pub(crate) first_unit: usize,
     pub(crate) level: SimdLevel,
+    /// For a vertex at a point: its own lattice, unless it is flat, and [`Signature::flat_grids`].
+    pub(crate) lattice: Option<&'a Lattice>,
+    pub(crate) flat_grids: u64,
+    pub(crate) is_checked: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -94,6 +102,36 @@ impl Frame<'_> {
                 span.rows(bases, span.access.image(&(start - origin..end - origin), span.count))
             }
         }
+    }
+
+    /// The planes of a grid that this call may touch, and the loops over each.
+    #[inline]
+    pub(crate) fn plane_shape(&self, field: usize) -> (usize, &[Loop]) {
+        match self.fields {
+            Fields::Lent { lent } => (self.rows(field).len, lent[field].plane),
+            Fields::Bound { bindings, .. } => {
+                let Binding::Span(span) = &bindings[field] else { unreachable!() };
+                (span.access.image(&self.units, span.count).len(), &span.plane)
+            }
+        }
+    }
+
+    /// Those that are evenly spaced, after the first `skipped`.
+    #[inline]
+    pub(crate) fn planes(&self, field: usize, skipped: usize) -> Planes {
+        let Fields::Bound { bindings, bases, block_start } = self.fields else {
+            let rows = self.rows(field);
+            assert!(skipped < rows.len);
+            let (first, stride) =
+                rows.narrowed(skipped..rows.len).as_even().expect("a borrowed grid is regular");
+            return Planes { first, stride, len: rows.len - skipped };
+        };
+        let Binding::Span(span) = &bindings[field] else { unreachable!() };
+        let origin = if span.space == Space::Local { block_start } else { 0 };
+        let all =
+            span.access.image(&(self.units.start - origin..self.units.end - origin), span.count);
+        assert!(skipped < all.len());
+        span.planes(bases, all.start + skipped..all.end)
     }
 
     #[inline(always)]

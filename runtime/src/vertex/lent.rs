@@ -3,13 +3,19 @@
 use std::any::TypeId;
 use std::marker::PhantomData;
 
-use super::{AccessMap, Base, Direction, Field, FieldKind, Form, RawRows, Reduction, Rows};
+use super::{
+    AccessMap, Base, Borrowed, Direction, Field, FieldKind, Form, GridMut, GridRef, RawRows,
+    Reduction, Rows,
+};
+use crate::region::Loop;
 
 /// One argument of a `par_` function, with its type erased but recorded.
 pub struct Lent<'a> {
     /// A slice is rows of one element, and a scalar or a value is one such row.
     pub(crate) rows: RawRows,
     pub(crate) cut: Cut,
+    /// As a span's.
+    pub(super) plane: &'a [Loop],
     pub(super) kind: Kind,
     id: TypeId,
     borrow: PhantomData<&'a mut ()>,
@@ -33,7 +39,14 @@ pub(crate) enum Cut {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
-    Tensor { form: Form, is_mutable: bool },
+    Tensor {
+        form: Form,
+        is_mutable: bool,
+    },
+    /// Its rows are one [`Borrowed`].
+    Grid {
+        is_mutable: bool,
+    },
     State,
     StateSlice,
 }
@@ -42,7 +55,7 @@ macro_rules! constructors {
     ($($name:ident($value:ident: $type:ty) -> $kind:expr, $id:ty, $rows:expr;)*) => {$(
         #[inline(always)]
         pub fn $name<T: 'static>($value: $type) -> Self {
-            Self { rows: $rows, cut: Cut::By(AccessMap::Whole), kind: $kind, id: TypeId::of::<$id>(), borrow: PhantomData }
+            Self { rows: $rows, cut: Cut::By(AccessMap::Whole), plane: &[], kind: $kind, id: TypeId::of::<$id>(), borrow: PhantomData }
         }
     )*};
 }
@@ -64,8 +77,48 @@ impl<'a> Lent<'a> {
         slice_mut(values: &'a mut [T]) -> tensor(Form::Slice, true), T, { let len = values.len(); run(values.as_mut_ptr(), len) };
         rows(rows: &'a Rows<T>) -> tensor(Form::Rows, false), T, rows.raw();
         rows_mut(rows: &'a mut Rows<T>) -> tensor(Form::Rows, true), T, rows.raw();
+        grid(grid: &'a GridRef<'_, T>) -> Kind::Grid { is_mutable: false }, T, run(&grid.raw, 1);
+        grid_mut(grid: &'a mut GridMut<'_, T>) -> Kind::Grid { is_mutable: true }, T, run(&grid.raw, 1);
         state(value: &'a T) -> Kind::State, T, run(value, 1);
         state_slice(values: &'a [T]) -> Kind::StateSlice, Vec<T>, run(values.as_ptr(), values.len());
+    }
+
+    /// Another for the same borrow.
+    pub(crate) fn copy(&self) -> Lent<'_> {
+        Lent { ..*self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_slice(&self) -> bool {
+        matches!(self.kind, Kind::Tensor { form: Form::Slice, .. })
+    }
+
+    /// # Safety
+    ///
+    /// It suits a grid, and has not been given planes.
+    pub(crate) unsafe fn as_grid(&self) -> Borrowed {
+        if self.is_slice() {
+            return Borrowed::slice(self.rows.start(), self.rows.len);
+        }
+        // SAFETY: what is not a slice is a borrow of one.
+        unsafe { &*self.rows.start().cast::<Borrowed>() }.clone()
+    }
+
+    /// The first of `loops` is over the planes.
+    ///
+    /// # Safety
+    ///
+    /// They lead from `first` to elements of its grid. If that is written, they do so once, and `access` is disjoint.
+    pub(crate) unsafe fn set_planes(
+        &mut self,
+        first: *mut u8,
+        loops: &'a [Loop],
+        access: AccessMap,
+    ) {
+        self.plane = &loops[1..];
+        let width = self.plane.iter().map(|next| next.count).product();
+        self.rows = RawRows::strided(first, [loops[0].count, width], loops[0].stride);
+        self.cut = Cut::By(access);
     }
 
     /// Whether the field's vertex may be given it.
@@ -76,6 +129,12 @@ impl<'a> Lent<'a> {
                 id() == self.id
                     && matches!(self.kind, Kind::State | Kind::StateSlice)
                     && !(field.split || field.halo)
+            }
+            FieldKind::Data(direction, Form::Point | Form::Near(_), element) => {
+                let is_mutable = direction.writes();
+                (element.id)() == self.id
+                    && [Kind::Grid { is_mutable }, tensor(Form::Slice, is_mutable)]
+                        .contains(&self.kind)
             }
             FieldKind::Data(direction, form, element) => {
                 // All the threads see a field that is not split or reduced, so none may write it.

@@ -15,6 +15,7 @@ mod field;
 mod frame;
 #[allow(unsafe_code)]
 mod lent;
+mod point;
 #[allow(unsafe_code)]
 mod raw_rows;
 mod reduction;
@@ -29,13 +30,18 @@ mod window;
 pub(crate) use access::AccessMap;
 pub(crate) use argument::SharedState;
 pub use argument::{Argument, Connection};
-pub(crate) use binding::{Base, Bases, Binding, Partials, Row, Space, Spacing, Span};
+pub(crate) use binding::{Base, Bases, Binding, Partials, Planes, Row, Space, Spacing, Span};
 pub use borrowed_rows::{RowsMut, RowsRef};
 pub use field::{InOut, Input, Output, Piece, Scratch, State};
 pub(crate) use frame::Fields;
 pub use frame::{Entry, Frame, SplitVertex, Vertex};
 pub(crate) use lent::Cut;
 pub use lent::Lent;
+pub(crate) use point::{Borrowed, Domain, Given, Lattice, PointField, Problem, memory_order};
+pub use point::{
+    Fold, GridMut, GridRef, Lane, Line, Near, NearRef, Nears, Point, Points, Reach, Reaches, Reads,
+    SliceWrites, Writes, fold, prefer, reach, walk,
+};
 pub use raw_rows::RawRows;
 pub use reduction::{Combine, Reduction, combine};
 pub(crate) use reduction::{Results, piece_count, piece_units};
@@ -43,6 +49,6 @@ pub use registry::{Codelet, CodeletField, Instance};
 pub(crate) use registry::{find_codelet, suggestion};
 pub use rows::{Rows, RowsBuf, RowsIter, RowsIterMut};
 pub use scratch::ScratchBuffer;
-pub use signature::{Direction, Field, FieldKind, Form, Signature};
+pub use signature::{Direction, Each, Field, FieldKind, Form, Signature};
 pub(crate) use signature::{Slot, common_length};
 pub(crate) use window::Window;

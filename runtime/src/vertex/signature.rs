@@ -4,7 +4,7 @@ use std::any::{Any, TypeId, type_name};
 use std::fmt;
 use std::ops::Deref;
 
-use super::{AccessMap, Entry, Reduction};
+use super::{AccessMap, Entry, Fold, Reach, Reduction};
 use crate::base::text::{count, without_paths};
 use crate::base::{Element, ElementType};
 
@@ -19,11 +19,39 @@ pub struct Signature {
     pub fallible: bool,
     /// Whether the function takes a `Piece`, and so can tell where its vertex begins.
     pub uses_piece: bool,
+    pub each: Option<Each>,
+}
+
+/// What is known of a vertex at a point.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Each {
+    /// The `N` of its `Point<N>`, or zero.
+    pub point_rank: usize,
 }
 
 impl Signature {
     pub(crate) fn is_split(&self) -> bool {
-        self.fields.iter().any(|field| field.split)
+        self.each.is_some() || self.fields.iter().any(|field| field.split)
+    }
+
+    /// A bit for each slot that is a grid, if the vertex could take them all as slices. Otherwise none.
+    pub(crate) const fn flat_grids(&self) -> u64 {
+        let Some(Each { point_rank: 0 }) = self.each else { return 0 };
+        let mut grids = 0;
+        let mut slot = 0;
+        let mut fields = self.fields;
+        while let [field, rest @ ..] = fields {
+            let end = slot + if let Some(len) = field.array { len } else { 1 };
+            if field.reduction.is_some() || !field.reach.is_empty() || end >= u64::BITS as usize {
+                return 0;
+            }
+            if field.is_grid() {
+                grids |= (1 << end) - (1 << slot);
+            }
+            slot = end;
+            fields = rest;
+        }
+        grids
     }
 
     #[inline]
@@ -46,14 +74,43 @@ pub struct Field {
     pub kind: FieldKind,
     pub split: bool,
     pub halo: bool,
+    /// The halo's width, if that was declared.
+    pub halo_width: Option<usize>,
+    /// That of a `Near`, for each of its dimensions.
+    pub reach: &'static [Reach],
     pub reduction: Option<Reduction>,
+    /// For a reduced `Output` of a vertex at a point.
+    pub fold: Option<Fold>,
     /// The length, if it is an array of tensor fields.
     pub array: Option<usize>,
 }
 
 impl Field {
     pub(crate) const fn new(name: &'static str, kind: FieldKind) -> Self {
-        Self { name, kind, split: false, halo: false, reduction: None, array: None }
+        Self {
+            name,
+            kind,
+            split: false,
+            halo: false,
+            halo_width: None,
+            reach: &[],
+            reduction: None,
+            fold: None,
+            array: None,
+        }
+    }
+
+    #[inline]
+    pub(crate) const fn is_grid(&self) -> bool {
+        matches!(self.kind, FieldKind::Data(_, form, _) if form.is_grid())
+    }
+
+    pub(crate) fn reads(&self) -> bool {
+        matches!(self.kind, FieldKind::Data(direction, ..) if direction.reads())
+    }
+
+    pub(crate) fn writes(&self) -> bool {
+        matches!(self.kind, FieldKind::Data(direction, ..) if direction.writes())
     }
 
     pub(crate) fn is_tensor(&self) -> bool {
@@ -115,7 +172,12 @@ impl FieldKind {
     /// The parameter's type, as a vertex function spells it.
     pub(crate) fn spelling(&self) -> String {
         match self {
-            Self::Data(direction, Form::Scalar, element) => format!("{direction:?}<{element}>"),
+            Self::Data(direction, Form::Near(rank), element) => {
+                format!("{direction:?}<Near<{element}, {rank}>>")
+            }
+            Self::Data(direction, Form::Scalar | Form::Point, element) => {
+                format!("{direction:?}<{element}>")
+            }
             Self::Data(direction, Form::Slice, element) => format!("{direction:?}<[{element}]>"),
             Self::Data(direction, Form::Rows, element) => format!("{direction:?}<Rows<{element}>>"),
             Self::State { name, .. } => without_paths(name()),
@@ -145,6 +207,16 @@ pub enum Form {
     Scalar,
     Slice,
     Rows,
+    /// Under `each`: a grid's element at the point, or its neighbourhood in so many dimensions.
+    Point,
+    Near(usize),
+}
+
+impl Form {
+    #[inline]
+    pub(crate) const fn is_grid(self) -> bool {
+        matches!(self, Self::Point | Self::Near(_))
+    }
 }
 
 /// The length that the split fields share, given each field's. The error is what is wrong, and any
@@ -164,6 +236,23 @@ pub(crate) fn common_length(
     if split.clone().any(|(_, len)| len != units) {
         let lengths = split.map(length).collect::<Vec<_>>().join(", ");
         return Err((format!("its split fields differ in length: {lengths}"), None));
+    }
+    let is_misfit = |&(slot, len): &(Slot, usize)| {
+        slot.halo_width.is_some_and(|width| len.checked_sub(units) != Some(width))
+    };
+    if let Some(misfit @ (slot, _)) = lengths.clone().find(is_misfit) {
+        let problem = format!(
+            "the halo of `{slot}` is declared as {}, but {}, {}",
+            slot.halo_width.unwrap_or(0),
+            length(misfit),
+            first.map_or("and a call has one unit".into(), length)
+        );
+        return Err((
+            problem,
+            Some(
+                "a halo field is longer than the split fields by just its width; `pad` or slice it",
+            ),
+        ));
     }
     let Some(short) = lengths.clone().find(|&(slot, len)| slot.halo && len < units) else {
         return Ok(units);

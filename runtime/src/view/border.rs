@@ -1,9 +1,9 @@
 //! Views that go past the end of a dimension, or around it.
 
-use super::Tensor;
+use super::{Run, Tensor};
 use crate::base::{Result, ensure};
 
-/// What [`Tensor::pad`] puts beyond the ends of `a b c`.
+/// What [`Tensor::pad`] or a [`Grid`](crate::Grid) has beyond the ends of `a b c`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Border {
@@ -13,6 +13,27 @@ pub enum Border {
     Wrap,
     /// `c b | a b c | b a`: NumPy's `reflect`.
     Mirror,
+    /// `b a | a b c | c b`: NumPy's `symmetric`.
+    Symmetric,
+}
+
+impl Border {
+    /// Where `index` and as many as can be after it are read from, in a dimension of `size`.
+    pub(super) fn run(self, index: isize, size: isize) -> Run {
+        // A cycle rises from zero, and then falls from `top`.
+        let (rising, top, cycle) = match self {
+            Self::Wrap => (size, 0, size),
+            Self::Symmetric => (size, size - 1, 2 * size),
+            Self::Mirror if size > 1 => (size - 1, size - 1, 2 * size - 2),
+            Self::Clamp | Self::Mirror => {
+                return Run { first: index.clamp(0, size - 1), step: 0, len: usize::MAX };
+            }
+        };
+        match index.rem_euclid(cycle) {
+            at if at < rising => Run { first: at, step: 1, len: (rising - at) as usize },
+            at => Run { first: top - (at - rising), step: -1, len: (cycle - at) as usize },
+        }
+    }
 }
 
 impl<T> Tensor<T> {
@@ -37,6 +58,13 @@ impl<T> Tensor<T> {
         // Each side repeats a cycle. The first ends with a whole one, and the second begins with one.
         let [leading, trailing] = match border {
             Border::Wrap => [self.clone(), self.clone()],
+            Border::Symmetric => {
+                let reversed = self.reverse(dim)?;
+                [
+                    Self::concat(&[self.clone(), reversed.clone()], dim)?,
+                    Self::concat(&[reversed, self.clone()], dim)?,
+                ]
+            }
             Border::Mirror if size > 1 => {
                 let (rising, falling) =
                     (self.slice(dim, ..size - 1)?, self.slice(dim, 1..)?.reverse(dim)?);

@@ -112,6 +112,35 @@ impl Layout {
         line
     }
 
+    /// As many of some positions as lie in one line, from the first. There is at least one.
+    pub fn line_from(&self, range: &Range<usize>) -> Slab<'_> {
+        let (patch, _) = &self.patches[self.patches.partition_point(|entry| entry.1 < range.start)];
+        // Most calls lie within one plain part, and are spared the divisions.
+        if let [axis @ Axis { step: 1, .. }] = patch.axes[..]
+            && (patch.position..patch.position + axis.len).contains(&range.start)
+        {
+            let skipped = range.start - patch.position;
+            let outer = Axis { len: range.len().min(axis.len - skipped), ..axis };
+            return Slab {
+                offset: axis.advance(patch.offset, skipped),
+                position: range.start,
+                outer,
+                ..patch.slab()
+            };
+        }
+        let mut line = None;
+        self.clip(range, &mut |slab| {
+            if slab.position == range.start {
+                line = Some(slab);
+            }
+        });
+        let mut line = line.expect("a layout has each of its positions");
+        while !line.inner.is_empty() || line.outer.step != 1 {
+            line = line.at(0);
+        }
+        line
+    }
+
     /// With each patch at the variable and offset that `place` gives it.
     pub fn moved(&self, place: impl Fn(&Patch) -> (VariableId, usize)) -> Self {
         let moved = |patch: &Patch| {

@@ -2,15 +2,20 @@
 #![forbid(unsafe_code)]
 
 mod border;
+mod grid;
 mod layout;
 mod operand;
+mod outline;
 mod patch;
 mod row_list;
 mod tensor;
 
 pub use border::Border;
+pub use grid::{Grid, RawGrid};
 pub(crate) use layout::Layout;
 pub(crate) use operand::Operand;
+pub use outline::Side;
+pub(crate) use outline::{Extent, Outline, Run, map_of};
 pub(crate) use patch::{Axis, Patch, Slab};
 pub use row_list::RowList;
 pub(crate) use row_list::{RowShape, check_offsets};

@@ -50,6 +50,11 @@ impl<T> Tensor<T> {
         Self::new(self.graph, shape, layout)
     }
 
+    /// The same positions, whatever the size of `U`.
+    pub(crate) fn retyped<U>(&self) -> Tensor<U> {
+        Tensor::new(self.graph, self.shape.clone(), self.layout.clone())
+    }
+
     pub(crate) fn operand(&self) -> Operand {
         Operand { graph: self.graph, layout: self.layout.clone(), rows: None }
     }
@@ -267,7 +272,7 @@ impl<T> Tensor<T> {
             size_of::<U>()
         );
         element_count::<U>(&self.shape)?;
-        Ok(Tensor::new(self.graph, self.shape.clone(), self.layout.clone()))
+        Ok(self.retyped())
     }
 
     /// Joins views along `dim`. Their other dimensions must match.

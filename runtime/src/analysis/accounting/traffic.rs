@@ -68,16 +68,12 @@ impl<'a> Meter<'a> {
         };
         let mut touches = Vec::new();
         for vertex in &set.vertices {
-            let (mut start, units) = (0, vertex.units());
+            let (mut start, ports) = (0, vertex.ports());
             for TileRun { end, tile } in self.graph.unit_tiles(vertex) {
-                for (field, operand) in vertex.operands() {
+                for &(field, operand, access) in &ports {
                     let FieldKind::Data(direction, ..) = field.kind else { continue };
                     let layout = &operand.layout;
-                    let positions = if field.split || field.halo {
-                        operand.positions(start..end + (operand.units() - units))
-                    } else {
-                        0..layout.len()
-                    };
+                    let positions = operand.positions(access.image(&(start..end), operand.units()));
                     touches.push(Touch { tile, direction, layout, positions });
                 }
                 start = end;

@@ -41,6 +41,36 @@ pub(crate) fn check_destination(
     check(variables, &touches, &|| step.into())
 }
 
+/// What is wrong, if a vertex writes what its own `Near` reads.
+fn stencil_in_place(
+    variables: &Variables,
+    writer: &Touch<'_>,
+    reader: &Touch<'_>,
+    address: usize,
+) -> Option<String> {
+    let (Toucher::Field(vertex, written), Toucher::Field(other, read)) = (writer.by, reader.by)
+    else {
+        return None;
+    };
+    let lattice = vertex
+        .lattice
+        .as_ref()
+        .filter(|_| std::ptr::eq(vertex, other) && !read.reach.is_empty() && written.is_grid())?;
+    let (_, operand) = vertex
+        .operands()
+        .find(|(slot, _)| (slot.name, slot.entry) == (written.name, written.entry))?;
+    let variable = variables.holding(address);
+    let offset = address - variable.first_element;
+    let mut patches =
+        operand.layout.patches().filter(|patch| std::ptr::eq(&variables[patch.variable], variable));
+    let position = patches.find_map(|patch| patch.positions_at(&(offset..offset + 1)))?.start;
+    Some(format!(
+        "a stencil cannot run in place: `{written}` at the point {:?} is an element of `{}` that `{read}` reads",
+        lattice.point(0, position),
+        variable.name
+    ))
+}
+
 fn check(variables: &Variables, touches: &[Touch<'_>], step: &dyn Fn() -> String) -> Result<()> {
     let refuse = |problem: String, lines: &[String], help: &str| {
         Err(Error::new(
@@ -69,7 +99,10 @@ fn check(variables: &Variables, touches: &[Touch<'_>], step: &dyn Fn() -> String
             }
             _ => true,
         };
-        if !other.direction.writes() {
+        if let Some(problem) = stencil_in_place(variables, writer, other, addresses.start) {
+            let help = "each point would see some of its neighbours' new values; write to another grid, and `swap` the two";
+            refuse(problem, &[format!("written {first}"), format!("read {second}")], help)
+        } else if !other.direction.writes() {
             let problem = format!("elements {elements} are both written and read");
             let help = "to update elements in place, use one `InOut` field; otherwise write to another \
                         tensor, or put the vertices in separate compute sets";

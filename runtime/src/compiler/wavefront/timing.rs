@@ -27,11 +27,14 @@ impl Tempo {
     pub fn of(front: &Front<'_>, machine: &Machine) -> Self {
         let mut band_bytes = 1;
         let mut whole_bytes = 0;
+        let mut least_bands = 1;
         for (node, &count) in front.chain.nodes.iter().zip(&front.bands.counts) {
             band_bytes = band_bytes.max(node.split_bytes().div_ceil(count));
             whole_bytes = whole_bytes.max(node.whole_bytes());
+            let least_units = node.least_units(&|bytes| machine.tick_points(bytes));
+            least_bands = least_bands.max(least_units / node.units.div_ceil(count));
         }
-        let tick = machine.tick_bands(band_bytes, whole_bytes, front.axis);
+        let tick = machine.tick_bands(band_bytes, whole_bytes, least_bands, front.axis);
         let quantum = machine.band_quantum(tick);
         Self { tick: tick / quantum * quantum, quantum }
     }

@@ -65,6 +65,14 @@ fn verify_bindings(
     let is_copy = matches!(call.kernel, Kernel::Copy(_));
     let scattered = call.bindings.iter().filter(|binding| matches!(binding, Binding::Scattered(_)));
     require_in(phase, scattered.count() <= usize::from(is_copy), subject, "has a scattered field")?;
+    let wanted = if let Kernel::Vertex(signature) = call.kernel {
+        signature.each.map(|_| (signature.id)())
+    } else {
+        None
+    };
+    let found = call.lattice.as_ref().map(|lattice| (lattice.signature.id)());
+    require_in(phase, wanted == found, subject, "has a lattice that is not its own")?;
+    let has_planes = call.lattice.as_ref().is_some_and(|lattice| !lattice.is_flat);
 
     const UNSUITED: &str = "has a binding that does not suit it";
     for (field, binding) in call.tensors() {
@@ -98,7 +106,7 @@ fn verify_bindings(
                     && span.size == field.element.size
                     && is_addressable(plan, span, in_strip)
                     && is_aligned(span, field)
-                    && has_form(span, field)
+                    && has_form(span, field, has_planes)
             }
         };
         require_in(phase, suits, Site { call, field: field.name }, UNSUITED)?;
@@ -140,13 +148,23 @@ fn is_aligned(span: &Span, field: TensorField) -> bool {
             loops.iter().all(|next| aligned(next.stride.unsigned_abs()))
         }
     };
-    field.element.align <= MAX_ALIGN && aligned(span.offset) && stays_aligned
+    let has_aligned_planes = span.plane.iter().all(|next| aligned(next.stride.unsigned_abs()));
+    field.element.align <= MAX_ALIGN && aligned(span.offset) && stays_aligned && has_aligned_planes
 }
 
-fn has_form(span: &Span, field: TensorField) -> bool {
+fn has_form(span: &Span, field: TensorField, has_planes: bool) -> bool {
     let is_slice =
         span.spacing.is_none() && span.width == 1 && span.stride == field.element.size as isize;
+    let plane_len = span.plane.iter().try_fold(1, |len: usize, next| len.checked_mul(next.count));
     match field.form {
+        Form::Point | Form::Near(_) if has_planes => {
+            let is_regular = matches!(span.spacing.as_deref(), None | Some(Spacing::Parts(_)));
+            is_regular
+                && (span.count == 0
+                    || (!span.plane.is_empty() && plane_len == Some(span.width) && span.width > 0))
+        }
+        _ if !span.plane.is_empty() => false,
+        Form::Point | Form::Near(_) => is_slice,
         Form::Scalar => is_slice && span.count == 1 && !span.access.is_split(),
         Form::Slice => is_slice,
         Form::Rows => true,

@@ -49,14 +49,15 @@ fn reach_span(
     units: Range<usize>,
     visit: &mut dyn FnMut(Space, StridedSet),
 ) {
-    let run = span.width.saturating_mul(size);
+    let run = if span.plane.is_empty() { span.width.saturating_mul(size) } else { size };
+    let plane = || span.plane.iter().copied();
     match span.spacing.as_deref() {
         _ if units.is_empty() => {}
         None => {
             let first =
                 span.offset.wrapping_add_signed(span.stride.wrapping_mul(units.start as isize));
             let rows = Loop { count: units.len(), stride: span.stride };
-            visit(span.space, StridedSet::new(first, run, [rows]));
+            visit(span.space, StridedSet::new(first, run, plane().chain([rows])));
         }
         Some(Spacing::Offsets(offsets)) => {
             let byte = |row: usize| (offsets[row] as usize * size).saturating_add(span.offset);
@@ -70,7 +71,10 @@ fn reach_span(
             let nest = slab
                 .axes()
                 .map(|axis| Loop { count: axis.len, stride: axis.stride * size as isize });
-            visit(Space::Variable(slab.variable), StridedSet::new(slab.offset * size, run, nest));
+            visit(
+                Space::Variable(slab.variable),
+                StridedSet::new(slab.offset * size, run, nest.chain(plane())),
+            );
         }),
         Some(Spacing::Nested(loops)) => {
             // As a patch whose positions are rows and whose offsets are bytes, it can be clipped.

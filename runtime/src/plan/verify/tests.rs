@@ -58,6 +58,7 @@ fn dense(space: Space, split: bool, count: usize, width: usize) -> Binding {
         width,
         stride,
         spacing: None,
+        plane: Box::default(),
     })
 }
 
@@ -68,6 +69,7 @@ fn call(kernel: Kernel, name: &'static str, grain_units: usize, bindings: Vec<Bi
         kernel,
         origin: origin.into(),
         bindings,
+        lattice: None,
         first_unit: 0,
         all_units: 64 * grain_units,
         grain_units,

@@ -1,0 +1,266 @@
+//! The loop of a vertex with `each`: one function for each level, which takes a line of points through the body.
+//!
+//! It keeps the rules of `entry`. The written fields come in as `&mut` slices, one parameter each, since only that
+//! tells the optimiser that they overlap nothing. So the function is never inlined, which would lose that.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::{Expr, Ident};
+
+use crate::entry::{copy_for_level, has_foreign_attribute, local, outcome, turbofish};
+use crate::model::{Direction, Form, Kind, Parameter, Vertex};
+use crate::structure::each;
+use crate::{closures, reach, types};
+
+/// The entries of an array of outputs that get a parameter, if only the compiler knows its length.
+const MOST_ENTRIES: usize = 32;
+
+/// A parameter that differs from point to point.
+pub struct Lane<'a> {
+    vertex: &'a Vertex,
+    at: usize,
+    parameter: &'a Parameter,
+    element: &'a syn::Type,
+    direction: Direction,
+    form: Form,
+}
+
+impl<'a> Lane<'a> {
+    pub fn of(vertex: &'a Vertex, at: usize) -> Option<Self> {
+        let parameter = &vertex.parameters[at];
+        let Kind::Tensor { direction, form, ref element, .. } = parameter.kind else { return None };
+        let is_share = direction == Direction::Output && vertex.is_reduced(parameter);
+        (vertex.each.is_some() && (form.is_grid() || is_share)).then_some(Self {
+            vertex,
+            at,
+            parameter,
+            element,
+            direction,
+            form,
+        })
+    }
+
+    fn name(&self, what: &str) -> Ident {
+        local(&format!("__{what}{}", self.at))
+    }
+
+    /// The runtime's `Lane` for it, and what that gives the body.
+    fn types(&self, runtime: &syn::Path) -> [TokenStream; 2] {
+        let (element, rank) = (self.element, self.parameter.rank());
+        let (structure, at) = (own_type(self.vertex), self.at);
+        let pair = match (self.form, self.direction) {
+            (Form::Near, _) => [
+                quote!(Nears<#element, #rank, #structure, #at>),
+                quote!(&#runtime::Near<#element, #rank>),
+            ],
+            (Form::Slice, _) => [quote!(SliceWrites<#element>), quote!(&mut [#element])],
+            (_, Direction::Input) => [quote!(Reads<#element>), quote!(&#element)],
+            _ => [quote!(Writes<#element>), quote!(&mut #element)],
+        };
+        let [lane, given] = pair;
+        [each(self.parameter, quote!(#runtime::__private::#lane)), each(self.parameter, given)]
+    }
+
+    /// How many of the vertex's slots it takes.
+    pub fn count(&self, runtime: &syn::Path) -> TokenStream {
+        let [lane, _] = self.types(runtime);
+        quote!(<#lane as #runtime::__private::Lane>::FIELDS)
+    }
+
+    /// The parameters for its slices.
+    fn slices(&self) -> Vec<Ident> {
+        let count = match self.parameter.array() {
+            _ if self.direction == Direction::Input || self.form == Form::Slice => 0,
+            None => 1,
+            Some(len) => types::literal(len).map_or(MOST_ENTRIES, |len| len.min(MOST_ENTRIES)),
+        };
+        (0..count).map(|entry| self.name(&format!("entry{entry}_of"))).collect()
+    }
+}
+
+fn lanes(vertex: &Vertex) -> impl Iterator<Item = Lane<'_>> {
+    (0..vertex.parameters.len()).filter_map(|at| Lane::of(vertex, at))
+}
+
+fn own_type(vertex: &Vertex) -> TokenStream {
+    let generics = vertex.generics();
+    let (structure, given) = (&vertex.structure, generics.split_for_impl().1);
+    quote!(#structure #given)
+}
+
+/// The struct's constant for a `Near`'s reach. The signature and the loop must go by one and the same.
+pub fn reach_of(vertex: &Vertex, field: &Parameter) -> TokenStream {
+    let (runtime, structure, rank) = (&vertex.runtime, own_type(vertex), field.rank());
+    let at = vertex.parameters.iter().position(|parameter| std::ptr::eq(parameter, field));
+    quote!(<#structure as #runtime::__private::Reaches<#at, #rank>>::REACH)
+}
+
+pub fn reach_constants(vertex: &Vertex) -> TokenStream {
+    let (runtime, structure, generics) = (&vertex.runtime, own_type(vertex), vertex.generics());
+    let (declared, _, where_clause) = generics.split_for_impl();
+    let mut constants = TokenStream::new();
+    for (at, field) in vertex.parameters.iter().enumerate() {
+        let (Some(rank), Some(ident), cfgs) = (field.rank(), &field.ident, &field.cfgs) else {
+            continue;
+        };
+        let inferred = || match reach::box_around(&reach::mentions(
+            vertex.function.block.to_token_stream(),
+            ident,
+        )) {
+            Some(bounds) => {
+                let ranges = bounds.iter().map(|[least, most]| quote!(#least..=#most));
+                quote!([#(#ranges),*])
+            }
+            None => quote!([const { 0..=0 }; #rank]),
+        };
+        let ranges = field.reach.as_ref().map_or_else(inferred, Expr::to_token_stream);
+        constants.extend(quote! {
+            #(#cfgs)*
+            #[automatically_derived]
+            impl #declared #runtime::__private::Reaches<#at, #rank> for #structure #where_clause {
+                const REACH: [#runtime::__private::Reach; #rank] = #runtime::__private::reach(#ranges);
+            }
+        });
+    }
+    constants
+}
+
+/// An array of a parameter's `&mut`s is borrowed anew for each use.
+fn reborrowed(vertex: &Vertex, parameter: &Parameter, name: &Ident) -> TokenStream {
+    let runtime = &vertex.runtime;
+    match parameter.kind {
+        Kind::Tensor { direction: Direction::InOut, array: Some(_), .. } => {
+            quote!(#runtime::__private::reborrow_each(&mut #name))
+        }
+        Kind::Tensor { direction: Direction::InOut, .. } => quote!(&mut *#name),
+        _ => name.to_token_stream(),
+    }
+}
+
+/// The function for one level, and a call of it. It is in the scope of `__line`, `__simd` and the parameters that
+/// are the same for all points.
+pub fn run_line(vertex: &Vertex, features: Option<&str>) -> TokenStream {
+    let (function, runtime) = (&vertex.function, &vertex.runtime);
+    let [line, simd, field, name] = ["__line", "__simd", "__field", "__run_line"].map(local);
+    let mut taking = Vec::new();
+    let mut declared = Vec::new();
+    let mut passed = Vec::new();
+    for (at, parameter) in vertex.parameters.iter().enumerate() {
+        let (cfgs, ty, own) = (&parameter.cfgs, &parameter.ty, local(&format!("__parameter{at}")));
+        if let Some(lane) = Lane::of(vertex, at) {
+            let (element, count, number) = (lane.element, lane.count(runtime), lane.name("count"));
+            taking.push(quote!(#(#cfgs)* let #number = #count;));
+            for (entry, slice) in lane.slices().iter().enumerate() {
+                taking.push(quote!(#(#cfgs)* let #slice: &mut [#element] = unsafe { #runtime::__private::Line::written(#line, #field, #entry, #number) };));
+                declared.push(quote!(#(#cfgs)* #slice: &mut [#element]));
+                passed.push(quote!(#(#cfgs)* #slice));
+            }
+            taking.push(quote!(#(#cfgs)* let #field = #field + #number;));
+        } else if !matches!(parameter.kind, Kind::Point(_)) {
+            let value = if matches!(parameter.kind, Kind::Simd) {
+                simd.to_token_stream()
+            } else {
+                reborrowed(vertex, parameter, &own)
+            };
+            declared.push(quote!(#(#cfgs)* mut #own: #ty));
+            passed.push(quote!(#(#cfgs)* #value));
+        }
+    }
+    let (generics, _, where_clause) = function.sig.generics.split_for_impl();
+    let turbofish = turbofish(vertex);
+    let mut call = quote!(#name #turbofish (#line, #(#passed),*));
+    if features.is_some() {
+        call = quote!(unsafe { #call });
+    }
+    // What a copy alone calls, such as `array::from_fn` on its closure, is sure to be inlined.
+    let copy = (!has_foreign_attribute(function)).then(|| {
+        let mut copy = copy_for_level(function, syn::parse_quote!(#[inline(always)]));
+        let body = closures::inlined(function.block.stmts[0].to_token_stream());
+        copy.block.stmts = vec![syn::Stmt::Item(syn::Item::Verbatim(body))];
+        copy
+    });
+    let features = features.map(|features| quote!(#[target_feature(enable = #features)]));
+    let body = line_body(vertex);
+    let result = quote!(::core::result::Result<(), ::std::string::String>);
+    quote! {
+        #copy
+        #features
+        #[inline(never)]
+        #[allow(deprecated, clippy::too_many_arguments, clippy::multiple_bound_locations)]
+        fn #name #generics (#line: &#runtime::__private::Line<'_>, #(#declared),*) -> #result #where_clause { #body }
+        let #field = 0_usize;
+        #(#taking)*
+        #call
+    }
+}
+
+fn line_body(vertex: &Vertex) -> TokenStream {
+    let runtime = &vertex.runtime;
+    let private = quote!(#runtime::__private);
+    let [line, field, progress, len] = ["__line", "__field", "__progress", "__len"].map(local);
+    let at = quote!(#progress.at);
+    let mut before = Vec::new();
+    let mut loads = Vec::new();
+    let mut stores = Vec::new();
+    for lane in lanes(vertex) {
+        let Parameter { cfgs, ty, .. } = lane.parameter;
+        let [whole, room, loaded, own] =
+            ["lane", "room", "loaded", "parameter"].map(|what| lane.name(what));
+        let ([lane_type, given], count) = (lane.types(runtime), lane.count(runtime));
+        let mut statements = vec![
+            quote!(let mut #whole: #lane_type = unsafe { #private::Lane::of(#line, #field) };),
+            quote!(let #field = #field + #count;),
+        ];
+        let entries = if lane.parameter.array().is_some() {
+            quote!(&mut #whole)
+        } else {
+            quote!(::core::slice::from_mut(&mut #whole))
+        };
+        for (entry, slice) in lane.slices().iter().enumerate() {
+            statements.push(quote!(#private::prefer(#entries, #entry, #slice);));
+        }
+        before.extend(statements.iter().map(|statement| quote!(#(#cfgs)* #statement)));
+        let statements = [
+            quote!(let mut #room = #private::Lane::room(&#whole);),
+            quote!(let mut #loaded = unsafe { #private::Lane::load(&#whole, #at, ::core::mem::MaybeUninit::as_mut_ptr(&mut #room)) };),
+            quote!(let #own = unsafe { #private::Lane::argument(&#whole, &mut #loaded) };),
+            quote!(let #own = <#ty as #private::Spelled<#given>>::pass(#own);),
+        ];
+        loads.extend(statements.iter().map(|statement| quote!(#(#cfgs)* #statement)));
+        stores.push(quote!(#(#cfgs)* unsafe { #private::Lane::store(&#whole, #at, &#loaded) };));
+    }
+    let mut arguments = Vec::new();
+    for (number, parameter) in vertex.parameters.iter().enumerate() {
+        let (cfgs, ty, own) =
+            (&parameter.cfgs, &parameter.ty, local(&format!("__parameter{number}")));
+        let value = match &parameter.kind {
+            Kind::Point(rank) => {
+                before.push(quote!(#(#cfgs)* let #own = #private::Line::places::<#rank>(#line);));
+                quote!(<#ty as #private::Spelled<#runtime::Point<#rank>>>::pass(#private::Points::at(#own, #at)))
+            }
+            Kind::Value => {
+                let (declared, field) = (ty, crate::structure::field_type(vertex, parameter));
+                quote::quote_spanned!(types::near(ty)=> <() as #private::ByValue<#declared, #field>>::copy(&#own))
+            }
+            _ if Lane::of(vertex, number).is_some() => own.to_token_stream(),
+            _ => reborrowed(vertex, parameter, &own),
+        };
+        arguments.push(quote!(#(#cfgs)* #value));
+    }
+    let (ident, turbofish) = (&vertex.function.sig.ident, turbofish(vertex));
+    let (result, outcome) = outcome(vertex);
+    quote! {
+        let #field = 0_usize;
+        #(#before)*
+        let #len = #private::Line::points(#line);
+        let mut #progress = #private::Line::progress(#line);
+        while #at < #len {
+            #(#loads)*
+            let #result = #ident #turbofish (#(#arguments),*);
+            #outcome?;
+            #(#stores)*
+            #at += 1;
+        }
+        ::core::result::Result::Ok(())
+    }
+}

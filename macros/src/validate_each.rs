@@ -1,0 +1,126 @@
+//! The rules for a vertex at a point.
+
+use quote::ToTokens;
+use syn::{Expr, Ident};
+
+use crate::errors::Errors;
+use crate::model::{Direction, Form, Kind, Parameter, Vertex};
+use crate::reach::{Mention, mentions};
+use crate::types;
+
+pub fn vertex(vertex: &Vertex, errors: &mut Errors) {
+    for parameter in &vertex.parameters {
+        match (&parameter.reach, &parameter.kind) {
+            (None, _) | (_, Kind::Invalid | Kind::Tensor { form: Form::Near, .. }) => {}
+            (Some(reach), _) => errors.add(
+                reach,
+                "only an `Input<Near<T, N>>` has a reach; make the field one, or remove this",
+            ),
+        }
+    }
+    let Some(each) = &vertex.each else { return };
+    if let Some(split) = &vertex.split {
+        errors.add(
+            &split.key,
+            "a vertex with `each` is cut between any two points already; remove `split(..)`",
+        );
+    }
+    if let Some(halo) = &vertex.halo {
+        errors.add(&halo.key, "a vertex with `each` sees its neighbours through `Input<Near<T, N>>`; remove `halo(..)`");
+    }
+    // What is wrong with the parameters then only follows from mixing the two kinds.
+    if vertex.split.is_some() || vertex.halo.is_some() {
+        return;
+    }
+    let mut points = 0;
+    for parameter in &vertex.parameters {
+        points +=
+            usize::from(matches!(parameter.kind, Kind::Point(_)) && parameter.cfgs.is_empty());
+        let problem = match parameter.kind {
+            Kind::Piece => {
+                "a vertex with `each` has no pieces; take a `Point<N>` to learn where it is"
+            }
+            Kind::Scratch => {
+                "a vertex with `each` has no `Scratch`; use a local array, or write a `split` vertex"
+            }
+            Kind::Point(_) if points > 1 => {
+                "a vertex has one `Point`; keep the one with more dimensions"
+            }
+            Kind::Tensor {
+                direction: Direction::Output | Direction::InOut,
+                form: Form::Slice | Form::Rows,
+                ..
+            } if !vertex.is_reduced(parameter) => {
+                "every point would write all of this; write one element, as in `Output<f32>`, or list the field in `reduce(..)`"
+            }
+            _ => continue,
+        };
+        errors.add(&parameter.ty, problem);
+    }
+    for (ident, field) in vertex.fields() {
+        reach(vertex, ident, field, errors);
+    }
+    let is_grid = |field: &Parameter| {
+        matches!(field.kind, Kind::Invalid | Kind::Tensor { form: Form::Point | Form::Near, .. })
+    };
+    if errors.is_empty() && !vertex.parameters.iter().any(is_grid) {
+        errors.add(each, "`each` runs at the points of the vertex's grids, and it has none; add a field such as `Input<f32>` or `Output<f32>`");
+    }
+}
+
+fn reach(vertex: &Vertex, ident: &Ident, field: &Parameter, errors: &mut Errors) {
+    let Some(rank) = field.rank() else { return };
+    let rank = syn::parse2(rank.clone()).ok().as_ref().and_then(types::literal);
+    if let (Some(Expr::Array(ranges)), Some(rank)) = (&field.reach, rank)
+        && ranges.elems.len() != rank
+    {
+        let message = format!(
+            "`{ident}` has {rank} dimensions, so its reach is {rank} ranges, as in `{}`",
+            example(rank, "-1..=1")
+        );
+        return errors.add(ranges, message);
+    }
+    if field.reach.is_some() {
+        return;
+    }
+    let mentions = mentions(vertex.function.block.to_token_stream(), ident);
+    if let Some(Mention::Other(mention)) =
+        mentions.iter().find(|mention| matches!(mention, Mention::Other(_)))
+    {
+        let message = format!(
+            "`{ident}` is used here other than with literal offsets, so its reach is unknown; declare it on the parameter, as in `#[field(reach = {})]`",
+            example(rank.unwrap_or(2), "-1..=1")
+        );
+        errors.add(mention, message);
+    }
+}
+
+/// The brackets of a literal offset that has too many or too few entries, with their message.
+pub fn offset_of_wrong_rank(vertex: &Vertex) -> Option<syn::Error> {
+    for (ident, field) in vertex.fields().filter(|(_, field)| field.reach.is_none()) {
+        let Some(rank) =
+            field.rank().and_then(|rank| types::literal(&syn::parse2(rank.clone()).ok()?))
+        else {
+            continue;
+        };
+        for mention in mentions(vertex.function.block.to_token_stream(), ident) {
+            match mention {
+                Mention::Literal(brackets, offset) if offset.len() != rank => {
+                    let message = format!(
+                        "`{ident}` is a `Near` of rank {rank}, so write an offset as in `{ident}[{}]`, or change its rank",
+                        example(rank, "0")
+                    );
+                    return Some(syn::Error::new(brackets.span(), message));
+                }
+                Mention::Literal(..) => {}
+                // It may be shadowed from here on.
+                Mention::Other(_) => break,
+            }
+        }
+    }
+    None
+}
+
+fn example(rank: usize, entry: &str) -> String {
+    format!("[{}]", vec![entry; rank.min(4)].join(", "))
+}

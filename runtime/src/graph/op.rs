@@ -1,0 +1,117 @@
+//! What a generated `op` function does: it finds the domain, and makes the outputs.
+
+use std::panic::Location;
+
+use super::grids::given;
+use super::{Graph, Program};
+use crate::base::{Element, Error, Result};
+use crate::vertex::{Domain, Given, Problem, Signature, SplitVertex, memory_order};
+use crate::view::{Grid, RawGrid, Tensor};
+
+pub struct Op<'a> {
+    graph: &'a mut Graph,
+    name: &'static str,
+    domain: Domain,
+    /// The outputs' dimensions from the outermost in memory to the innermost, as in the inputs.
+    order: Vec<usize>,
+}
+
+impl<'a> Op<'a> {
+    /// `grids` are those of the fields that are read, in order.
+    #[track_caller]
+    pub fn new(
+        graph: &'a mut Graph,
+        signature: &'static Signature,
+        name: &'static str,
+        grids: &[RawGrid],
+    ) -> Result<Self> {
+        let slots =
+            signature.slots().enumerate().filter(|(_, slot)| slot.is_grid() && slot.reads());
+        let mut fields = Vec::new();
+        for ((index, slot), grid) in slots.zip(grids) {
+            fields.push(Given { is_bare: grid.is_bare, ..given(index, slot, grid) });
+        }
+        let location = Location::caller();
+        let domain = Domain::of(&fields, signature.each.unwrap_or_default()).map_err(
+            |Problem { what, help }| {
+                Error::invalid(format!(
+                    "vertex `{}`: {what}\n  added at {location}\nhelp: {help}",
+                    signature.display_name()
+                ))
+            },
+        )?;
+        let order = memory_order(&fields, &domain, domain.0.len());
+        Ok(Self { graph, name, domain, order })
+    }
+
+    pub fn scalar<T: Element>(&mut self, field: &str) -> Result<Tensor<T>> {
+        self.graph.temporary(format!("{}.{field}", self.name), [])
+    }
+
+    pub fn grid<T: Element>(&mut self, field: &str) -> Result<Grid<T>> {
+        let shape: Vec<usize> = self.order.iter().map(|&dim| self.domain.0[dim].len()).collect();
+        let tensor = self.graph.temporary::<T>(format!("{}.{field}", self.name), shape)?;
+        Ok(Grid::of_raw(self.placed(tensor.retyped())?))
+    }
+
+    /// A new temporary with its dimensions back in the domain's order, and with the domain's indices.
+    fn placed(&self, mut tensor: Tensor<u8>) -> Result<RawGrid> {
+        if !self.order.is_sorted() {
+            let mut places = self.order.clone();
+            for (place, &dim) in self.order.iter().enumerate() {
+                places[dim] = place;
+            }
+            tensor = tensor.permute(places)?;
+        }
+        let origin: Vec<isize> = self.domain.0.iter().map(|indices| indices.start).collect();
+        let mut grid = tensor.grid().origin(origin).raw;
+        for extent in &mut grid.outline.extents {
+            extent.may_broadcast = false;
+        }
+        Ok(grid)
+    }
+
+    #[track_caller]
+    pub fn append(self, program: &mut Program, vertex: impl SplitVertex) -> Result<()> {
+        let set = self.graph.compute_set(self.name);
+        self.graph.spread(set, vertex)?;
+        program.push(Program::execute(set));
+        Ok(())
+    }
+}
+
+/// An array of grids or tensors, or of references to them, or a reference to such an array.
+pub trait IntoGrids<T, const N: usize> {
+    /// Each as a grid.
+    fn into_grids(self) -> [Grid<T>; N];
+}
+
+impl<T, G: Into<Grid<T>>, const N: usize> IntoGrids<T, N> for [G; N] {
+    fn into_grids(self) -> [Grid<T>; N] {
+        self.map(Into::into)
+    }
+}
+
+impl<T, G: Clone + Into<Grid<T>>, const N: usize> IntoGrids<T, N> for &[G; N] {
+    fn into_grids(self) -> [Grid<T>; N] {
+        self.clone().into_grids()
+    }
+}
+
+pub fn note_grids<T>(all: &mut Vec<RawGrid>, grids: &[Grid<T>]) {
+    for grid in grids {
+        all.push(grid.raw.clone());
+    }
+}
+
+/// An array of what `make` gives for the entries of a field.
+pub fn make_each<T, const N: usize>(
+    field: &str,
+    mut make: impl FnMut(&str) -> Result<T>,
+) -> Result<[T; N]> {
+    let mut all = Vec::new();
+    for entry in 0..N {
+        all.push(make(&format!("{field}[{entry}]"))?);
+    }
+    Ok(all.try_into().ok().expect("there is one for each entry"))
+}

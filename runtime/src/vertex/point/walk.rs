@@ -1,0 +1,319 @@
+//! Takes one call's points through its vertex's loop, a line at a time.
+//!
+//! The points are cut into *tiles* of a few lines, at the ends of the interior. So a tile is either used where
+//! it lies, or is a thin one at a border.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use super::lattice::{Lattice, SHORT_LINE, VECTOR};
+use super::line::{Cursor, Line};
+use super::shares;
+use super::source::{Source, Tile, Transfer};
+use crate::base::limits::{MAX_ALIGN, MAX_RANK};
+use crate::vertex::{Frame, ScratchBuffer};
+
+/// A tile's buffers should stay in the first cache, beside what is used in place.
+const BUFFER_BYTES: usize = 16 << 10;
+/// The lines of a tile that is followed by one at its border, which should find them in the cache.
+const LINES: usize = 16;
+
+/// The loop that `#[vertex(each)]` generates.
+pub(super) type Loop<'a> = &'a mut dyn FnMut(&Line<'_>) -> Result<(), String>;
+
+/// What the entry of a vertex with `each` calls.
+///
+/// # Safety
+///
+/// The frame suits the vertex. Its grids and shares are taken nowhere but from the lines.
+pub unsafe fn walk(
+    frame: &Frame<'_>,
+    scratch: &mut ScratchBuffer,
+    run: Loop<'_>,
+) -> Result<(), String> {
+    // SAFETY: as the caller promises.
+    unsafe {
+        match frame.lattice {
+            Some(lattice) if !lattice.is_flat => walk_tiles(lattice, frame, scratch, run),
+            _ => walk_flat(frame, scratch, run),
+        }
+    }
+}
+
+/// The first `count` things in some scratch memory, and the rest of that.
+///
+/// # Safety
+///
+/// Any bits make a `T`.
+unsafe fn carve<T>(bytes: &mut [u8], count: usize) -> (&mut [T], &mut [u8]) {
+    let (taken, rest) = bytes.split_at_mut(room::<T>(count));
+    assert!(taken.as_ptr().cast::<T>().is_aligned());
+    // SAFETY: it is aligned and large enough, and the caller vouches for its contents.
+    (unsafe { std::slice::from_raw_parts_mut(taken.as_mut_ptr().cast(), count) }, rest)
+}
+
+fn room<T>(count: usize) -> usize {
+    (count * size_of::<T>()).next_multiple_of(MAX_ALIGN)
+}
+
+/// Each grid is a slice, and all are one line.
+#[inline(always)]
+unsafe fn walk_flat(
+    frame: &Frame<'_>,
+    scratch: &mut ScratchBuffer,
+    run: Loop<'_>,
+) -> Result<(), String> {
+    let grids = frame.flat_grids;
+    let count = grids.count_ones() as usize;
+    // SAFETY: a cursor is addresses and numbers.
+    let (cursors, _) = unsafe { carve::<Cursor>(scratch.get(room::<Cursor>(count)), count) };
+    let len = frame.units.len();
+    let mut left = grids;
+    for cursor in &mut *cursors {
+        let elements = frame.rows(left.trailing_zeros() as usize);
+        assert_eq!(elements.len, len);
+        cursor.first = elements.start();
+        left &= left - 1;
+    }
+    let line = Line { cursors, number: 0, len, corner: &[], dims: [0; 2], reached: &Cell::new(0) };
+    locating_failures(&mut || run(&line), &|| {
+        let unit = frame.first_unit + frame.units.start + line.reached.get();
+        frame.lattice.map_or(vec![unit as isize], |lattice| lattice.point(unit, 0))
+    })
+}
+
+/// Adds to an error, or to a panic's message, the point at which it came.
+#[inline(always)]
+fn locating_failures(
+    run: &mut impl FnMut() -> Result<(), String>,
+    point: &dyn Fn() -> Vec<isize>,
+) -> Result<(), String> {
+    match catch_unwind(AssertUnwindSafe(run)) {
+        Ok(Ok(())) => Ok(()),
+        failure => Err(located(failure, &point())),
+    }
+}
+
+#[cold]
+fn located(failure: std::thread::Result<Result<(), String>>, point: &[isize]) -> String {
+    let at_point = |message: &str| format!("{message}, at the point {point:?}");
+    let payload = match failure {
+        Ok(result) => return at_point(&result.err().unwrap_or_default()),
+        Err(payload) => payload,
+    };
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    match text.or(payload.downcast_ref::<&str>().copied()) {
+        Some(message) => resume_unwind(Box::new(at_point(message))),
+        None => resume_unwind(payload),
+    }
+}
+
+unsafe fn walk_tiles(
+    lattice: &Lattice,
+    frame: &Frame<'_>,
+    scratch: &mut ScratchBuffer,
+    run: Loop<'_>,
+) -> Result<(), String> {
+    if lattice.points() == 0 || frame.units.is_empty() {
+        // SAFETY: as the caller promises.
+        unsafe { shares::of_no_points(lattice, frame) };
+        return Ok(());
+    }
+    let mut tile = [const { 0..0 }; MAX_RANK];
+    let tile = &mut tile[..lattice.domain.len()];
+    tile.clone_from_slice(&lattice.domain);
+    let cut = &mut tile[lattice.order[0]];
+    let first_index = cut.start + (frame.first_unit + frame.units.start) as isize;
+    *cut = first_index..first_index + frame.units.len() as isize;
+
+    let count = lattice.fields.len();
+    let blocks = shares::Blocks::of(lattice, frame);
+    let buffer_bytes =
+        lattice.least_buffer_bytes.saturating_add(blocks.least_buffer_bytes()).max(BUFFER_BYTES);
+    let fixed_bytes = room::<Cursor>(count) + room::<Source>(count) + blocks.bytes;
+    let bytes = scratch.get(buffer_bytes.saturating_add(fixed_bytes));
+    // SAFETY: both are addresses and numbers.
+    let (cursors, bytes) = unsafe { carve::<Cursor>(bytes, count) };
+    // SAFETY: as above.
+    let (sources, bytes) = unsafe { carve::<Source>(bytes, count) };
+    let (share_bytes, buffers) = bytes.split_at_mut(blocks.bytes);
+    for (source, field) in
+        sources.iter_mut().zip(&lattice.fields).filter(|(_, field)| !field.is_share())
+    {
+        source.find_grid(lattice, field, frame, first_index);
+    }
+    let mut walk = Walk { lattice, frame, tile, cursors, sources, buffers, run };
+    // SAFETY: each source is found before the walk reaches it.
+    unsafe { if blocks.bytes == 0 { walk.nest(0) } else { blocks.run(&mut walk, share_bytes) } }
+}
+
+pub(super) struct Walk<'a> {
+    pub lattice: &'a Lattice,
+    pub frame: &'a Frame<'a>,
+    pub tile: &'a mut Tile,
+    /// One of each for each of the lattice's fields.
+    cursors: &'a mut [Cursor],
+    pub sources: &'a mut [Source],
+    buffers: &'a mut [u8],
+    run: Loop<'a>,
+}
+
+impl Walk<'_> {
+    /// Runs the tile's points, cutting them along the loop at this depth and those inside it.
+    ///
+    /// # Safety
+    ///
+    /// Every source has been found, for this call and these points.
+    pub unsafe fn nest(&mut self, depth: usize) -> Result<(), String> {
+        let Some(&dim) = self.lattice.nest.get(depth) else {
+            // SAFETY: as the caller promises.
+            return unsafe { self.fit() };
+        };
+        let [across, lane] = self.lattice.tile_dims();
+        let most = match dim {
+            _ if dim == lane => usize::MAX,
+            _ if dim != across
+                || (self.lattice.is_ordered && self.lattice.len(lane) > SHORT_LINE) =>
+            {
+                1
+            }
+            _ if self.lattice.interior[lane] == self.lattice.domain[lane] => usize::MAX,
+            _ => LINES,
+        };
+        let all = self.tile[dim].clone();
+        let interior = &self.lattice.interior[dim];
+        let mut start = all.start;
+        while start < all.end {
+            let cut = [interior.start, interior.end].into_iter().find(|&cut| cut > start);
+            let end = cut.unwrap_or(all.end).min(all.end).min(start.saturating_add_unsigned(most));
+            self.tile[dim] = start..end;
+            // SAFETY: as the caller promises.
+            unsafe { self.nest(depth + 1) }?;
+            start = end;
+        }
+        self.tile[dim] = all;
+        Ok(())
+    }
+
+    /// Runs the tile, in as many parts as its buffers call for.
+    unsafe fn fit(&mut self) -> Result<(), String> {
+        let lattice = self.lattice;
+        let mut bytes = 0_usize;
+        let mut is_transposed = false;
+        for ((field, source), cursor) in
+            lattice.fields.iter().zip(&mut *self.sources).zip(&mut *self.cursors)
+        {
+            if source.aim(lattice, field, self.frame, self.tile, cursor) {
+                source.buffer = std::ptr::null_mut();
+            } else {
+                // Any cursor will do to mark it, until it has its buffer.
+                cursor.size = usize::MAX;
+                let own = Source::buffer_bytes(lattice, field, self.tile, source.size);
+                bytes = bytes.saturating_add(own).saturating_add(MAX_ALIGN);
+                is_transposed |= source.is_transposed(lattice, field);
+            }
+        }
+        if bytes <= self.buffers.len() {
+            // SAFETY: the buffers have room.
+            return unsafe { self.run_tile(bytes > 0) };
+        }
+        let (dim, most) = self.smaller(bytes.div_ceil(self.buffers.len()), is_transposed);
+        let all = self.tile[dim].clone();
+        assert!(most < all.len(), "the least tile has no room for its buffers");
+        for start in all.clone().step_by(most) {
+            self.tile[dim] = start..all.end.min(start + most as isize);
+            // SAFETY: as the caller promises.
+            unsafe { self.fit() }?;
+        }
+        self.tile[dim] = all;
+        Ok(())
+    }
+
+    /// The dimension along which to cut the tile into about so many parts, and the most points of each.
+    fn smaller(&self, parts: usize, is_transposed: bool) -> (usize, usize) {
+        let [across, lane] = self.lattice.tile_dims();
+        let [lines, len] = [across, lane].map(|dim| self.tile[dim].len());
+        // Long lines are best, but a transposed field is read a cache line at a time across them.
+        let fewest_lines = if is_transposed && len > self.lattice.least_line { LINES } else { 1 };
+        if lines > fewest_lines {
+            (across, (lines / parts).max(fewest_lines))
+        } else {
+            (lane, (len / parts / VECTOR * VECTOR).max(self.lattice.least_line))
+        }
+    }
+
+    fn transfer(&mut self, at: usize) -> Transfer<'_> {
+        let Self { lattice, frame, .. } = *self;
+        let field = &lattice.fields[at];
+        Transfer {
+            lattice,
+            field,
+            frame,
+            tile: self.tile,
+            source: &mut self.sources[at],
+            cursor: &mut self.cursors[at],
+        }
+    }
+
+    /// # Safety
+    ///
+    /// Each cursor has been aimed at this tile or marked, and there is room for the buffers of the marked.
+    unsafe fn run_tile(&mut self, has_buffers: bool) -> Result<(), String> {
+        let fields = &self.lattice.fields[..if has_buffers { self.cursors.len() } else { 0 }];
+        let mut next = self.buffers.as_mut_ptr();
+        for (at, field) in fields.iter().enumerate() {
+            if self.cursors[at].size == usize::MAX {
+                // Checked mode must see what a vertex leaves unwritten.
+                let fills = field.direction.reads() || self.frame.is_checked;
+                // SAFETY: there is room, and each buffer begins on a cache line.
+                let bytes = unsafe { self.transfer(at).begin(next, fills) };
+                next = next.wrapping_add(bytes.next_multiple_of(MAX_ALIGN));
+            }
+        }
+        self.run_lines()?;
+        for (at, field) in fields.iter().enumerate() {
+            if field.direction.writes() && !self.sources[at].buffer.is_null() {
+                // SAFETY: it began above.
+                unsafe { self.transfer(at).finish() };
+            }
+        }
+        Ok(())
+    }
+
+    fn run_lines(&mut self) -> Result<(), String> {
+        let lattice = self.lattice;
+        let dims @ [across, lane] = lattice.tile_dims();
+        let [lines, width] = dims.map(|dim| self.tile[dim].len());
+        let continues = |cursor: &Cursor| {
+            let along = cursor.strides[self.tile.len() - 1 - lane];
+            cursor.across == (width * cursor.size) as isize
+                && (along == cursor.size as isize || width == 1)
+        };
+        let are_joined = !lattice.takes_point() && self.cursors.iter().all(continues);
+        let mut corner = [0; MAX_RANK];
+        let corner = &mut corner[..if lattice.takes_point() { self.tile.len() } else { 0 }];
+        for (index, points) in corner.iter_mut().zip(&*self.tile) {
+            *index = points.start;
+        }
+        let len = if are_joined { lines * width } else { width };
+        let reached = &Cell::new(0);
+        let number = Cell::new(0);
+        let mut run = || {
+            let mut line = Line { cursors: self.cursors, number: 0, len, corner, dims, reached };
+            while line.number < if are_joined { 1 } else { lines } {
+                number.set(line.number);
+                (self.run)(&line)?;
+                line.number += 1;
+            }
+            Ok(())
+        };
+        locating_failures(&mut run, &|| {
+            let mut point: Vec<isize> =
+                self.tile.iter().map(|points: &Range<isize>| points.start).collect();
+            point[across] += (number.get() + reached.get() / width) as isize;
+            point[lane] += (reached.get() % width) as isize;
+            point.split_off(point.len() - lattice.indices().len())
+        })
+    }
+}
