@@ -1,9 +1,9 @@
 //! Loops in time. The peer runs the same row kernels under rayon, step by step, and gets the same bits.
 
 use rayon::prelude::*;
-use tilewright::Border;
 use tilewright::prelude::*;
 use tilewright::simd::fearless_simd::{Level, dispatch};
+use tilewright::{Border, Near};
 
 use crate::data::values;
 use crate::harness::{Case, Runner, Setup};
@@ -133,21 +133,17 @@ fn periodic(x: Input<Rows<f32>>, out: Output<Rows<f32>>) {
     }
 }
 
-#[vertex(split(out), halo(x))]
-fn padded(x: Input<Rows<f32>>, out: Output<Rows<f32>>) {
-    for (y, out) in out.iter_mut().enumerate() {
-        stencil_row(&x[y][1..], &x[y + 1], &x[y + 2][1..], out);
-    }
+#[vertex(each)]
+fn at_a_point(x: Input<Near<f32, 2>>, out: Output<f32>) {
+    *out = 0.2 * (x[[-1, 0]] + x[[1, 0]] + x[[0, -1]] + x[[0, 0]] + x[[0, 1]]);
 }
 
 fn periodic_case(side: usize) -> Case {
-    let ours = move |pads_columns: bool| {
-        ours(vec![side; 2], |setup, from, to| {
-            let (x, out) = (from.pad(0, 1, 1, Border::Wrap)?, to.rows());
-            match pads_columns {
-                true => setup.spread(Padded { x: x.pad(1, 1, 1, Border::Wrap)?.rows(), out }),
-                false => setup.spread(Periodic { x: x.rows(), out }),
-            }
+    let ours = move |is_at_a_point: bool| {
+        ours(vec![side; 2], |setup, from, to| match is_at_a_point {
+            true => setup.spread(AtAPoint { x: from.grid().border(Border::Wrap), out: to.grid() }),
+            false => setup
+                .spread(Periodic { x: from.pad(0, 1, 1, Border::Wrap)?.rows(), out: to.rows() }),
         })
     };
     let pass = move |from: &[f32], to: &mut [f32]| {
@@ -164,9 +160,9 @@ fn periodic_case(side: usize) -> Case {
         )
     };
     Case::new(format!("5-point stencil, periodic, {side} x {side}"), 8 * side * side * STEPS)
-        .with("ours", move || ours(false))
+        .with("ours", move || ours(true))
         .with("rayon", move || step_by_step(side * side, pass))
-        .with("columns padded too", move || ours(true))
+        .with("on rows", move || ours(false))
 }
 
 /// The inside of one plane.
@@ -243,10 +239,20 @@ fn collided(f: [f32; 9]) -> [f32; 9] {
     out
 }
 
-/// The compiler cannot tell that the slices of an array are apart, but it can of local arrays.
-#[vertex(split(f, out))]
+#[vertex(each)]
+fn stream_and_collide(
+    #[field(reach = [-1..=1, -1..=1])] f: [Input<Near<f32, 2>>; 9],
+    out: [Output<f32>; 9],
+) {
+    let cell = collided(std::array::from_fn(|q| f[q][VELOCITIES[q].map(|along| -along)]));
+    for q in 0..9 {
+        *out[q] = cell[q];
+    }
+}
+
+/// The peer's loop. The compiler cannot tell that the slices of an array are apart, but it can of local arrays.
 #[inline(always)]
-fn collide(f: [Input<[f32]>; 9], out: [Output<[f32]>; 9]) {
+fn collide(f: [&[f32]; 9], out: [&mut [f32]; 9]) {
     const LANES: usize = 16;
     let len = f[0].len();
     for at in (0..len / LANES).map(|chunk| chunk * LANES) {
@@ -271,10 +277,9 @@ fn lattice_case(side: usize) -> Case {
     let step = move |setup: &mut Setup, from: &Tensor<f32>, to: &Tensor<f32>| {
         let plane =
             |all: &Tensor<f32>, q| all.index(q)?.slice(0, ..side * side)?.reshape([side, side]);
-        let moved = |q: usize| plane(from, q)?.roll(0, VELOCITIES[q][0])?.roll(1, VELOCITIES[q][1]);
-        setup.spread(Collide {
-            f: std::array::from_fn(|q| moved(q).unwrap()),
-            out: std::array::from_fn(|q| plane(to, q).unwrap()),
+        setup.spread(StreamAndCollide {
+            f: std::array::from_fn(|q| plane(from, q).unwrap().grid().border(Border::Wrap)),
+            out: std::array::from_fn(|q| plane(to, q).unwrap().grid()),
         })
     };
     let pass = move |from: &[f32], to: &mut [f32]| {

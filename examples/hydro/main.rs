@@ -148,14 +148,9 @@ fn step(
     Ok(std::mem::take(program))
 }
 
-/// Three programs: the start, the steps, and the kinetic energy, which is returned with them.
-pub fn build(
-    n: usize,
-    steps: usize,
-    target: Target,
-    options: Options,
-) -> Result<(Engine, Tensor<f64>)> {
-    let graph = &mut Graph::new(target);
+/// Runs it from the start, and prints how long the steps took.
+pub fn kinetic_energy_after(n: usize, steps: usize, options: Options) -> Result<f64> {
+    let graph = &mut Graph::new(Target::host());
     let (mesh, gas) =
         (Mesh::new(graph, n)?, Gas::new(n, |name, shape| graph.variable(name, shape))?);
     let clock = [graph.variable("dt", [])?, graph.variable("time", [])?];
@@ -170,24 +165,31 @@ pub fn build(
     run.push(Program::repeat(steps % 2, step(true)?));
     let total = KineticEnergy::op(graph, &mut end, &gas.density, &mesh.volume, &gas.velocity)?;
     graph.keep(&total)?;
-    Ok((Engine::compile_many(graph, &[start, run, end], options)?, total))
-}
 
-fn main() -> Result<()> {
-    let argument =
-        |at, default| std::env::args().nth(at).and_then(|it| it.parse().ok()).unwrap_or(default);
-    let (n, steps) = (argument(1, 960), argument(2, 87));
-    let (mut engine, total) = build(n, steps, Target::host(), Options::default())?;
+    let mut engine = Engine::compile_many(graph, &[start, run, end], options)?;
+    // The first run also pays for touching the memory.
     for run in ["first", "second"] {
         engine.run_program(0)?;
         let started = Instant::now();
         engine.run_program(1)?;
-        println!(
-            "{run} run of {steps} steps on {n} x {n}: {:.4} s",
-            started.elapsed().as_secs_f64()
-        );
+        println!("{run} run of {steps} steps on {n} x {n}: {:.4?}", started.elapsed());
     }
     engine.run_program(2)?;
-    println!("kinetic energy {:.14}", engine.read(&total)?[0]);
+    Ok(engine.read(&total)?[0])
+}
+
+fn main() -> Result<()> {
+    let argument = |at| std::env::args().nth(at).and_then(|it| it.parse().ok());
+    let (n, steps) = (argument(1).unwrap_or(960), argument(2).unwrap_or(87));
+    println!("kinetic energy {:.14}", kinetic_energy_after(n, steps, Options::default())?);
+    Ok(())
+}
+
+/// Against a port of the original's loops, one for one.
+#[test]
+fn a_small_case_is_right_however_it_is_run() -> Result<()> {
+    let plain = kinetic_energy_after(48, 7, Options::default().optimize(false))?;
+    assert!((plain - 0.57021463121943).abs() < 1e-12, "{plain}");
+    assert_eq!(plain, kinetic_energy_after(48, 7, Options::default().threads(3).cache_bytes(256))?);
     Ok(())
 }

@@ -67,15 +67,6 @@ fn cornerness(#[field(reach = [-1..=1])] moments: [Input<Near<f32, 1>>; 3], out:
 }
 
 impl Filter {
-    /// How far it looks from each pixel.
-    pub fn reach(self) -> usize {
-        match self {
-            Self::Blur => 1,
-            Self::Unsharp => 3,
-            Self::Harris => 2,
-        }
-    }
-
     /// With no `border`, the result lacks the pixels that would need one.
     pub fn apply(
         self,

@@ -150,6 +150,13 @@ pub fn run_line(vertex: &Vertex, features: Option<&str>) -> TokenStream {
         if let Some(lane) = Lane::of(vertex, at) {
             let (element, count, number) = (lane.element, lane.count(runtime), lane.name("count"));
             taking.push(quote!(#(#cfgs)* let #number = #count;));
+            // A type must mean the same inside the function, where the SIMD generic is in scope, as in the signature.
+            let [lane_type, _] = lane.types(runtime);
+            let witness = lane.name("witness");
+            taking
+                .push(quote!(#(#cfgs)* let #witness = ::core::marker::PhantomData::<#lane_type>;));
+            declared.push(quote!(#(#cfgs)* _: ::core::marker::PhantomData<#lane_type>));
+            passed.push(quote!(#(#cfgs)* #witness));
             for (entry, slice) in lane.slices().iter().enumerate() {
                 taking.push(quote!(#(#cfgs)* let #slice: &mut [#element] = unsafe { #runtime::__private::Line::written(#line, #field, #entry, #number) };));
                 declared.push(quote!(#(#cfgs)* #slice: &mut [#element]));
@@ -175,6 +182,7 @@ pub fn run_line(vertex: &Vertex, features: Option<&str>) -> TokenStream {
     // What a copy alone calls, such as `array::from_fn` on its closure, is sure to be inlined.
     let copy = (!has_foreign_attribute(function)).then(|| {
         let mut copy = copy_for_level(function, syn::parse_quote!(#[inline(always)]));
+        copy.attrs.push(syn::parse_quote!(#[allow(clippy::too_many_arguments)]));
         let body = closures::inlined(function.block.stmts[0].to_token_stream());
         copy.block.stmts = vec![syn::Stmt::Item(syn::Item::Verbatim(body))];
         copy

@@ -72,8 +72,9 @@ fn vertex(vertex: &Vertex) -> TokenStream {
     };
     let inline = (has_foreign_attribute(function) && !function.attrs.iter().any(decides_inlining))
         .then(|| quote!(#[inline(always)]));
-    // The loops call copies of it.
-    let is_used = vertex.each.as_ref().map(|_| quote!(#[allow(dead_code)]));
+    // The loops call copies of it, and a formula has as many fields as it has.
+    let is_used =
+        vertex.each.as_ref().map(|_| quote!(#[allow(dead_code, clippy::too_many_arguments)]));
     quote!(#inline #is_used #function #structure #impls #reaches #op #registration #par)
 }
 

@@ -57,7 +57,7 @@ pub fn poplar(argument: &GenericArgument) -> String {
 pub fn mentions(tokens: &dyn ToTokens, name: &Ident) -> bool {
     fn search(tokens: TokenStream, name: &Ident) -> bool {
         tokens.into_iter().any(|token| match token {
-            TokenTree::Ident(ident) => ident == *name,
+            TokenTree::Ident(ident) => same(&ident, name),
             TokenTree::Group(group) => search(group.stream(), name),
             _ => false,
         })

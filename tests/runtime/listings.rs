@@ -5,6 +5,7 @@
 
 use tilewright::__private::Hardware;
 use tilewright::prelude::*;
+use tilewright::{Border, Near};
 
 use crate::fixtures::*;
 
@@ -57,6 +58,11 @@ fn exchanges() {
 
 fn times(graph: &mut Graph, x: &Tensor<u32>, out: &Tensor<u32>) -> Program {
     spread(graph, Times { factor: 3, x: x.clone(), out: out.clone() })
+}
+
+#[vertex(each)]
+fn neighbours(x: Input<Near<u32, 2>>, out: Output<u32>) {
+    *out = x[[-1, 0]] ^ x[[0, -1]] ^ x[[0, 1]];
 }
 
 fn add_one(graph: &mut Graph, x: &Tensor<u32>) -> Program {
@@ -149,6 +155,12 @@ listings! {
         let t = graph.temporary("t", [512, 64])?;
         let body = [times(graph, &a, &t), Program::copy(&t.roll(0, 1)?, &b)?, Program::swap(&a, &b)?];
         Ok(vec![Program::repeat(4, Program::sequence(body))])
+    };
+    stencils_at_a_point => |graph| {
+        let (x, program) = (graph.variable::<u32>("x", [2048, 64])?, &mut Program::default());
+        let t = Neighbours::op(graph, program, x.permute([1, 0])?.grid().border(Border::Clamp))?;
+        let out = Neighbours::op(graph, program, t)?;
+        graph.keep(out.tensor()).map(|()| vec![program.clone()])
     };
     branches => |graph| {
         let (x, t) = (graph.variable("x", [LEN])?, graph.temporary("t", [LEN])?);

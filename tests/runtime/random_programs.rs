@@ -4,8 +4,8 @@ use tilewright::prelude::*;
 
 use crate::dice::for_seeds;
 use crate::fixtures::host;
-use crate::random::Case;
 use crate::random::programs::{LEN, generate};
+use crate::random::{Case, any_options, points};
 
 #[test]
 fn optimised_runs_give_the_bits_of_the_plain_one() {
@@ -58,4 +58,29 @@ fn optimised_runs_give_the_bits_of_the_plain_one() {
         seen.iter().all(|&count| count >= 10) && failures >= 5,
         "{features:?} {seen:?}, {failures} failures"
     );
+}
+
+#[test]
+fn vertices_at_a_point_agree_with_a_plain_model() {
+    let features =
+        ["calls fused", "blocked in time", "shrunk to a window", "shrunk to a block", " points"];
+    let mut seen = features.map(|_| 0);
+    for_seeds(150, |dice| {
+        let (case, model) = points::generate(dice, host());
+        let expected = Ok(model());
+        for threads in [1, 3] {
+            let options = any_options(dice)(Options::default()).threads(threads);
+            let options = options.simd(dice.pick(&SimdLevel::available()));
+            let (found, plan) = case.run(options.clone());
+            assert!(found == expected, "{options:?}\n{plan}");
+            assert!(
+                plan.lines().all(|line| !line.contains("staged")
+                    || line.contains("AddOne")
+                    || line.contains("shrunk")),
+                "{plan}"
+            );
+            (0..features.len()).for_each(|at| seen[at] += usize::from(plan.contains(features[at])));
+        }
+    });
+    assert!(seen.iter().all(|&count| count >= 3), "{features:?} {seen:?}");
 }

@@ -118,11 +118,14 @@ fn borders_and_rolls_are_numpys() {
                 .map(|at| x.slice(dim, at..=at).unwrap());
             engine.read(&Tensor::concat(&entries.collect::<Vec<_>>(), dim).unwrap()).unwrap()
         };
-        for border in [Border::Clamp, Border::Wrap, Border::Mirror] {
+        for border in [Border::Clamp, Border::Wrap, Border::Mirror, Border::Symmetric] {
             let source = |at: isize| match (border, at - before as isize) {
                 (Border::Wrap, at) => at.rem_euclid(size),
                 (Border::Mirror, at) => {
                     size - 1 - (at.rem_euclid((2 * size - 2).max(1)) - (size - 1)).abs()
+                }
+                (Border::Symmetric, at) => {
+                    at.rem_euclid(2 * size).min((-1 - at).rem_euclid(2 * size))
                 }
                 (_, at) => at.clamp(0, size - 1),
             };

@@ -12,4 +12,5 @@ mod forms;
 mod graph_errors;
 mod levels;
 mod par;
+mod points;
 mod sweep;

@@ -81,6 +81,13 @@ impl Geometry {
         let Ok(starts) = layout.select(layout.len() / count, 0..1, count) else {
             return Self::Scattered;
         };
+        // Parts may line up as one loop whose planes overlap, which the verifier cannot follow.
+        for patch in starts.patches() {
+            let outer = patch.axes.iter().map(|axis| Loop { count: axis.len, stride: axis.stride });
+            if !StridedSet::new(patch.offset, 1, outer.chain(loops.iter().copied())).is_nested() {
+                return Self::Scattered;
+            }
+        }
         if let Some(patch) = starts.single().filter(|patch| patch.axes.len() <= 1) {
             let stride =
                 patch.axes.first().map_or((layout.len() / count) as isize, |axis| axis.stride);
@@ -89,13 +96,6 @@ impl Geometry {
                 offset: patch.offset * size,
                 stride: stride * size as isize,
             };
-        }
-        // Parts may line up as one loop whose planes overlap, which the verifier cannot follow.
-        for patch in starts.patches() {
-            let outer = patch.axes.iter().map(|axis| Loop { count: axis.len, stride: axis.stride });
-            if !StridedSet::new(patch.offset, 1, outer.chain(loops.iter().copied())).is_nested() {
-                return Self::Scattered;
-            }
         }
         Self::Parts(starts)
     }

@@ -65,6 +65,9 @@ pub fn par<V: SplitVertex>(fields: &mut [Lent<'_>]) -> Result<()> {
             && slots.next().is_none()
     );
     if signature.each.is_some() {
+        for lent in &mut *fields {
+            lent.cut = Cut::By(AccessMap::Whole);
+        }
         // SAFETY: the fields suit the signature.
         return unsafe { par_at_points(signature, const { V::SIGNATURE.flat_grids() }, fields) };
     }

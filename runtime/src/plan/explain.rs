@@ -9,6 +9,7 @@ use crate::base::text::{count, size};
 use crate::base::{IdMap, LabelId, PhaseId, VariableId};
 use crate::graph::{Exchange, Flow, Message, Selector};
 use crate::machine::tuning::MOST_STEPS;
+use crate::vertex::Lattice;
 
 struct Explainer<'a> {
     plan: &'a Plan,
@@ -224,6 +225,7 @@ impl Explainer<'_> {
     fn calls(&mut self, depth: usize, phase: &Phase) {
         struct Entry<'a> {
             label: &'a Label,
+            lattice: Option<&'a Lattice>,
             calls: usize,
             bytes: usize,
         }
@@ -233,19 +235,21 @@ impl Explainer<'_> {
             let label = &*call.origin.label;
             let place = *places.get_or_insert_with(label.id, || entries.len());
             if place == entries.len() {
-                entries.push(Entry { label, calls: 0, bytes: 0 });
+                entries.push(Entry { label, lattice: call.lattice.as_deref(), calls: 0, bytes: 0 });
             }
             entries[place].calls += 1;
             entries[place].bytes = entries[place].bytes.saturating_add(call.split_bytes() / 2);
         }
-        for Entry { label: Label { step, kernel, stages, .. }, calls, bytes } in entries {
+        for Entry { label: Label { step, kernel, stages, .. }, lattice, calls, bytes } in entries {
+            let points = lattice
+                .map_or(String::new(), |lattice| format!(" at the points {:?}", lattice.indices()));
             let line = match stages {
                 Some((field, vertex)) => format!(
                     "`{step}`: field `{field}` of {vertex} is not contiguous, so {} is staged",
                     size(bytes)
                 ),
                 None if calls > 1 => format!("`{step}`: {calls} x {kernel}"),
-                None => format!("`{step}`: {kernel}"),
+                None => format!("`{step}`: {kernel}{points}"),
             };
             self.line(depth, &line);
         }

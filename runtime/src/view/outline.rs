@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::Border;
 use crate::base::element::as_elements_mut;
+use crate::base::limits::MAX_RANK;
 use crate::base::{Element, Result, ensure};
 
 /// No index or size of a grid is greater, so that sums of a few cannot overflow.
@@ -103,7 +104,7 @@ impl Extent {
     pub fn sources(&self, indices: &Range<isize>) -> Range<isize> {
         /// A border has then been all the way round.
         const ENOUGH_RUNS: usize = 3;
-        let mut hull = isize::MAX..isize::MIN;
+        let mut hull = Range { start: isize::MAX, end: isize::MIN };
         let cuts = [indices.start, self.readable.start, self.readable.end, indices.end];
         for pair in cuts.windows(2) {
             let mut rest = pair[0].max(indices.start)..pair[1].min(indices.end);
@@ -153,6 +154,11 @@ impl Outline {
             outline.extents.push(Extent::of(0..len.min(MAX_INDEX as usize) as isize, len == 1));
         }
         outline.attempt(&|_| {
+            ensure!(
+                shape.len() <= MAX_RANK,
+                "a grid's rank is at most {MAX_RANK}, not {}",
+                shape.len()
+            );
             let fits = shape.iter().all(|&len| len <= MAX_INDEX as usize);
             ensure!(fits, "shape {shape:?} is too large for a grid");
             Ok(())

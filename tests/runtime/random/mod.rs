@@ -1,5 +1,6 @@
 //! Generators of random programs. The tests under `mpiexec` use them too.
 
+pub mod points;
 pub mod programs;
 pub mod stencils;
 
@@ -27,12 +28,13 @@ impl Case {
         Self { graph, program, variables, all, values }
     }
 
-    /// Either kind, on so few tiles that vertices placed by hand are on many ranks, and some of it mapped at random.
+    /// Any kind, on so few tiles that vertices placed by hand are on many ranks, and some of it mapped at random.
     pub fn for_a_cluster(dice: &mut Dice) -> Self {
         let on = |tiles| Graph::new(Target::new(tiles, 1).unwrap());
-        let (tiles, generate): (_, fn(&mut Dice, Graph) -> Self) = match dice.one_in(2) {
-            true => (dice.pick(&[20, 23, 64]), programs::generate),
-            false => (dice.pick(&[5, 7, 64]), stencils::generate),
+        let (tiles, generate): (_, fn(&mut Dice, Graph) -> Self) = match dice.below(5) {
+            0 | 1 => (dice.pick(&[20, 23, 64]), programs::generate),
+            2 | 3 => (dice.pick(&[5, 7, 64]), stencils::generate),
+            _ => (dice.pick(&[5, 7, 64]), |dice, graph| points::generate(dice, graph).0),
         };
         let mut case = generate(dice, on(tiles));
         for _ in 0..dice.pick(&[0, 0, 0, 1, 6]) {

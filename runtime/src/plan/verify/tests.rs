@@ -16,8 +16,8 @@ use crate::plan::{
 };
 use crate::region::Loop;
 use crate::vertex::{
-    AccessMap, Base, Binding, Direction, Field, FieldKind, Form, Partials, Row, Signature, Space,
-    Spacing, Span, Window,
+    AccessMap, Base, Binding, Direction, Domain, Each, Field, FieldKind, Form, Lattice, Partials,
+    Row, Signature, Space, Spacing, Span, Window,
 };
 use crate::view::Layout;
 
@@ -38,6 +38,7 @@ const IDLE: &Signature = &Signature {
     entry: |_, _| Ok(()),
     fallible: false,
     uses_piece: false,
+    each: None,
 };
 const SLICE: usize = 0;
 const ROWS: usize = 1;
@@ -156,6 +157,24 @@ fn offsets(plan: &mut Plan, offset: fn(u32) -> u32) {
     span(plan, ROWS).spacing = Some(Box::new(Spacing::Offsets((0..65).map(offset).collect())));
 }
 
+/// Has the rows be a grid of 64 x 4, each plane of which is this loop.
+fn grid(plan: &mut Plan, count: usize, stride: isize) {
+    const AT_A_POINT: &Signature = &Signature {
+        fields: &[
+            field("slice", Direction::Input, Form::Slice),
+            field("rows", Direction::Output, Form::Point),
+            field("scalar", Direction::Input, Form::Scalar),
+        ],
+        each: Some(Each { point_rank: 2 }),
+        ..*IDLE
+    };
+    let lattice = Lattice::new(AT_A_POINT, &[], Domain(vec![0..64, 0..4]), true);
+    idle(plan).lattice = lattice.ok().map(Arc::new);
+    idle(plan).kernel = Kernel::Vertex(AT_A_POINT);
+    idle(plan).bindings.truncate(STATE);
+    span(plan, ROWS).plane = Box::new([Loop { count, stride }]);
+}
+
 /// Has the scalar be written, with a result for each piece in `z`.
 fn reduced(plan: &mut Plan, piece: usize, len: usize) {
     const REDUCING: &Signature = &Signature {
@@ -270,6 +289,19 @@ fn broken_plans_are_refused() {
             "field `slice` of `Idle` in `step` is out of bounds",
         ),
         (|plan| span(plan, ROWS).size = 2, UNSUITED),
+        (|plan| span(plan, ROWS).plane = Box::new([Loop { count: 4, stride: 4 }]), UNSUITED),
+        (|plan| grid(plan, 5, 4), UNSUITED),
+        (|plan| grid(plan, 4, 2), UNSUITED),
+        (|plan| grid(plan, 4, 0), ALIAS),
+        (|plan| grid(plan, 4, -4), BOUNDS),
+        (|plan| grid(plan, 4, 1024), BOUNDS),
+        (
+            |plan| {
+                grid(plan, 4, 4);
+                idle(plan).lattice = None
+            },
+            "has a lattice that is not its own",
+        ),
         (|plan| parts(plan, 0..63), UNSUITED),
         (|plan| parts(plan, 0..64), BOUNDS),
         (

@@ -4,7 +4,6 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use crate::base::limits::MAX_RANK;
 use crate::base::{Element, ElementType, Result, ensure};
 use crate::view::{Border, Outline, Side, map_of};
 
@@ -54,11 +53,6 @@ unsafe impl<T: Sync> Sync for GridMut<'_, T> {}
 impl Borrowed {
     /// All of `len` elements in row-major order.
     pub(crate) fn dense(first: *mut u8, len: usize, shape: &[usize]) -> Result<Self> {
-        ensure!(
-            shape.len() <= MAX_RANK,
-            "a grid's rank is at most {MAX_RANK}, not {}",
-            shape.len()
-        );
         let mut strides = vec![0; shape.len()];
         let mut volume = 1_usize;
         for (stride, &size) in strides.iter_mut().zip(shape).rev() {

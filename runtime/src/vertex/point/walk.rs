@@ -16,6 +16,9 @@ use crate::vertex::{Frame, ScratchBuffer};
 
 /// A tile's buffers should stay in the first cache, beside what is used in place.
 const BUFFER_BYTES: usize = 16 << 10;
+/// Larger buffers are made only for a tile that needs them, and larger still are refused.
+const MOST_KEPT_BYTES: usize = 1 << 20;
+const MOST_BUFFER_BYTES: usize = 1 << 28;
 /// The lines of a tile that is followed by one at its border, which should find them in the cache.
 const LINES: usize = 16;
 
@@ -129,8 +132,10 @@ unsafe fn walk_tiles(
 
     let count = lattice.fields.len();
     let blocks = shares::Blocks::of(lattice, frame);
-    let buffer_bytes =
-        lattice.least_buffer_bytes.saturating_add(blocks.least_buffer_bytes()).max(BUFFER_BYTES);
+    let buffer_bytes = lattice
+        .least_buffer_bytes
+        .saturating_add(blocks.least_buffer_bytes())
+        .clamp(BUFFER_BYTES, MOST_KEPT_BYTES);
     let fixed_bytes = room::<Cursor>(count) + room::<Source>(count) + blocks.bytes;
     let bytes = scratch.get(buffer_bytes.saturating_add(fixed_bytes));
     // SAFETY: both are addresses and numbers.
@@ -215,12 +220,27 @@ impl Walk<'_> {
             }
         }
         if bytes <= self.buffers.len() {
+            let buffers = self.buffers.as_mut_ptr();
             // SAFETY: the buffers have room.
-            return unsafe { self.run_tile(bytes > 0) };
+            return unsafe { self.run_tile((bytes > 0).then_some(buffers)) };
         }
         let (dim, most) = self.smaller(bytes.div_ceil(self.buffers.len()), is_transposed);
         let all = self.tile[dim].clone();
-        assert!(most < all.len(), "the least tile has no room for its buffers");
+        if most >= all.len() {
+            let mut own = ScratchBuffer::default();
+            let Some(buffers) = (bytes <= MOST_BUFFER_BYTES).then(|| own.try_get(bytes)).flatten()
+            else {
+                return Err(format!(
+                    "the neighbours of one line at a border would take {bytes} bytes; shorten the reach"
+                ));
+            };
+            // No buffer from before is any good there, even at the same address.
+            for source in &mut *self.sources {
+                source.buffer = std::ptr::null_mut();
+            }
+            // SAFETY: the buffers have room.
+            return unsafe { self.run_tile(Some(buffers.as_mut_ptr())) };
+        }
         for start in all.clone().step_by(most) {
             self.tile[dim] = start..all.end.min(start + most as isize);
             // SAFETY: as the caller promises.
@@ -258,10 +278,10 @@ impl Walk<'_> {
 
     /// # Safety
     ///
-    /// Each cursor has been aimed at this tile or marked, and there is room for the buffers of the marked.
-    unsafe fn run_tile(&mut self, has_buffers: bool) -> Result<(), String> {
-        let fields = &self.lattice.fields[..if has_buffers { self.cursors.len() } else { 0 }];
-        let mut next = self.buffers.as_mut_ptr();
+    /// Each cursor has been aimed at this tile or marked, and `buffers` has room for the marked.
+    unsafe fn run_tile(&mut self, buffers: Option<*mut u8>) -> Result<(), String> {
+        let fields = &self.lattice.fields[..if buffers.is_some() { self.cursors.len() } else { 0 }];
+        let mut next = buffers.unwrap_or_default();
         for (at, field) in fields.iter().enumerate() {
             if self.cursors[at].size == usize::MAX {
                 // Checked mode must see what a vertex leaves unwritten.
