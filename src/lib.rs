@@ -5,12 +5,9 @@
 //! ```
 //! use tilewright::prelude::*;
 //!
-//! /// y = a * x + y
-//! #[vertex(split(x, y), par)]
-//! fn saxpy(a: f32, x: Input<[f32]>, y: InOut<[f32]>) {
-//!     for (y, x) in y.iter_mut().zip(x) {
-//!         *y += a * x;
-//!     }
+//! #[vertex(each, par)]
+//! fn saxpy(a: f32, x: Input<f32>, y: InOut<f32>) {
+//!     *y += a * x;
 //! }
 //!
 //! fn main() -> Result<()> {
