@@ -1,7 +1,8 @@
-//! The loop of a vertex with `each`: one function for each level, which takes a line of points through the body.
+//! The loops of a vertex with `each`: one function for each level, which takes the lines of a tile through the body.
 //!
-//! It keeps the rules of `entry`. The written fields come in as `&mut` slices, one parameter each, since only that
-//! tells the optimiser that they overlap nothing. So the function is never inlined, which would lose that.
+//! It keeps the rules of `entry`. Each line is a function too, whose written fields come in as `&mut` slices, one
+//! parameter each, since only that tells the optimiser that they overlap nothing. It is not `inline(always)`:
+//! rustc would then inline it and lose that, where LLVM keeps it.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
@@ -137,45 +138,43 @@ fn reborrowed(vertex: &Vertex, parameter: &Parameter, name: &Ident) -> TokenStre
     }
 }
 
-/// The function for one level, and a call of it. It is in the scope of `__line`, `__simd` and the parameters that
+/// The function for one level, and a call of it. It is in the scope of `__lines`, `__simd` and the parameters that
 /// are the same for all points.
-pub fn run_line(vertex: &Vertex, features: Option<&str>) -> TokenStream {
+pub fn run_lines(vertex: &Vertex, features: Option<&str>) -> TokenStream {
     let (function, runtime) = (&vertex.function, &vertex.runtime);
-    let [line, simd, field, name] = ["__line", "__simd", "__field", "__run_line"].map(local);
+    let [lines, line, simd, field] = ["__lines", "__line", "__simd", "__field"].map(local);
+    let [for_tile, for_line, number] = ["__run_lines", "__run_line", "__number"].map(local);
+    // Both functions take the `shared` parameters, and that for a line takes the `slices` too.
+    let [mut shared, mut slices] = [Parameters::default(), Parameters::default()];
+    let mut witnesses = Vec::new();
     let mut taking = Vec::new();
-    let mut declared = Vec::new();
-    let mut passed = Vec::new();
     for (at, parameter) in vertex.parameters.iter().enumerate() {
         let (cfgs, ty, own) = (&parameter.cfgs, &parameter.ty, local(&format!("__parameter{at}")));
         if let Some(lane) = Lane::of(vertex, at) {
-            let (element, count, number) = (lane.element, lane.count(runtime), lane.name("count"));
-            taking.push(quote!(#(#cfgs)* let #number = #count;));
-            // A type must mean the same inside the function, where the SIMD generic is in scope, as in the signature.
+            let (element, count, entries) = (lane.element, lane.count(runtime), lane.name("count"));
+            taking.push(quote!(#(#cfgs)* let #entries = #count;));
+            // A type must mean the same inside the functions, where the SIMD generic is in scope, as in the signature.
             let [lane_type, _] = lane.types(runtime);
             let witness = lane.name("witness");
-            taking
-                .push(quote!(#(#cfgs)* let #witness = ::core::marker::PhantomData::<#lane_type>;));
-            declared.push(quote!(#(#cfgs)* _: ::core::marker::PhantomData<#lane_type>));
-            passed.push(quote!(#(#cfgs)* #witness));
+            witnesses.push(quote!(#(#cfgs)* let #witness = ::core::marker::PhantomData::<#lane_type>;));
+            shared.add(cfgs, quote!(#witness: ::core::marker::PhantomData<#lane_type>), &witness);
             for (entry, slice) in lane.slices().iter().enumerate() {
-                taking.push(quote!(#(#cfgs)* let #slice: &mut [#element] = unsafe { #runtime::__private::Line::written(#line, #field, #entry, #number) };));
-                declared.push(quote!(#(#cfgs)* #slice: &mut [#element]));
-                passed.push(quote!(#(#cfgs)* #slice));
+                taking.push(quote!(#(#cfgs)* let #slice: &mut [#element] = unsafe { #runtime::__private::Line::written(#line, #field, #entry, #entries) };));
+                slices.add(cfgs, quote!(#slice: &mut [#element]), slice);
             }
-            taking.push(quote!(#(#cfgs)* let #field = #field + #number;));
+            taking.push(quote!(#(#cfgs)* let #field = #field + #entries;));
+        } else if matches!(parameter.kind, Kind::Simd) {
+            witnesses.push(quote!(#(#cfgs)* let #own = #simd;));
+            shared.add(cfgs, quote!(#own: #ty), &own);
         } else if !matches!(parameter.kind, Kind::Point(_)) {
-            let value = if matches!(parameter.kind, Kind::Simd) {
-                simd.to_token_stream()
-            } else {
-                reborrowed(vertex, parameter, &own)
-            };
-            declared.push(quote!(#(#cfgs)* mut #own: #ty));
-            passed.push(quote!(#(#cfgs)* #value));
+            shared.add(cfgs, quote!(mut #own: #ty), &reborrowed(vertex, parameter, &own));
         }
     }
     let (generics, _, where_clause) = function.sig.generics.split_for_impl();
     let turbofish = turbofish(vertex);
-    let mut call = quote!(#name #turbofish (#line, #(#passed),*));
+    let Parameters { declared, passed } = shared;
+    let Parameters { declared: slices_declared, passed: slices_passed } = slices;
+    let mut call = quote!(#for_tile #turbofish (#lines, #passed));
     if features.is_some() {
         call = quote!(unsafe { #call });
     }
@@ -190,15 +189,42 @@ pub fn run_line(vertex: &Vertex, features: Option<&str>) -> TokenStream {
     let features = features.map(|features| quote!(#[target_feature(enable = #features)]));
     let body = line_body(vertex);
     let result = quote!(::core::result::Result<(), ::std::string::String>);
+    let lints = quote!(#[allow(deprecated, clippy::too_many_arguments, clippy::multiple_bound_locations)]);
     quote! {
         #copy
         #features
+        #[inline]
+        #lints
+        fn #for_line #generics (#line: &#runtime::__private::Line<'_>, #declared #slices_declared) -> #result #where_clause { #body }
+        #features
         #[inline(never)]
-        #[allow(deprecated, clippy::too_many_arguments, clippy::multiple_bound_locations)]
-        fn #name #generics (#line: &#runtime::__private::Line<'_>, #(#declared),*) -> #result #where_clause { #body }
-        let #field = 0_usize;
-        #(#taking)*
+        #lints
+        fn #for_tile #generics (#lines: &#runtime::__private::Lines<'_>, #declared) -> #result #where_clause {
+            let mut #number = 0_usize;
+            while let ::core::option::Option::Some(#line) = &#runtime::__private::Lines::line(#lines, #number) {
+                let #field = 0_usize;
+                #(#taking)*
+                #for_line #turbofish (#line, #passed #slices_passed)?;
+                #number += 1;
+            }
+            ::core::result::Result::Ok(())
+        }
+        #(#witnesses)*
         #call
+    }
+}
+
+/// Some of a function's parameters, and the arguments for them. Each is followed by a comma.
+#[derive(Default)]
+struct Parameters {
+    declared: TokenStream,
+    passed: TokenStream,
+}
+
+impl Parameters {
+    fn add(&mut self, cfgs: &[syn::Attribute], declared: TokenStream, passed: &dyn ToTokens) {
+        self.declared.extend(quote!(#(#cfgs)* #declared,));
+        self.passed.extend(quote!(#(#cfgs)* #passed,));
     }
 }
 
@@ -269,6 +295,7 @@ fn line_body(vertex: &Vertex) -> TokenStream {
             #(#stores)*
             #at += 1;
         }
+        #private::Progress::finish(#progress);
         ::core::result::Result::Ok(())
     }
 }

@@ -12,7 +12,7 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{GenericParam, Ident, ItemFn, Meta, ReturnType, Visibility, parse_quote};
 
-use crate::each::{Lane, run_line};
+use crate::each::{Lane, run_lines};
 use crate::features::with_levels;
 use crate::model::{Direction, Form, Kind, Parameter, Reduced, Vertex};
 use crate::structure::{each, field_type};
@@ -52,9 +52,9 @@ pub fn entry(vertex: &Vertex) -> TokenStream {
     let turbofish = turbofish(vertex);
     let call = quote!(#ident #turbofish (#(#arguments),*));
     let (result, outcome) = outcome(vertex);
-    let (level, line) = (local("__level"), local("__line"));
+    let (level, lines) = (local("__level"), local("__lines"));
     let run_at = |features: Option<&str>| match features {
-        _ if vertex.each.is_some() => run_line(vertex, features),
+        _ if vertex.each.is_some() => run_lines(vertex, features),
         None => quote!(let #result = #call; #outcome),
         Some(features) if has_foreign_attribute(function) => {
             let (with_features, run) = (local("__with_features"), local("__run"));
@@ -87,10 +87,10 @@ pub fn entry(vertex: &Vertex) -> TokenStream {
         }
     };
     if vertex.each.is_some() {
-        let each_line = local("__each_line");
+        let each_tile = local("__each_tile");
         run = quote! {
-            let mut #each_line = |#line: &#runtime::__private::Line<'_>| #run;
-            unsafe { #runtime::__private::walk(#frame, #scratch, &mut #each_line) }
+            let mut #each_tile = |#lines: &#runtime::__private::Lines<'_>| #run;
+            unsafe { #runtime::__private::walk::<Self, _>(#frame, #scratch, &mut #each_tile) }
         };
     }
     quote! {

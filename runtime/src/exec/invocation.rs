@@ -93,7 +93,6 @@ impl<'a> Invocation<'a> {
             first_unit: self.call.first_unit,
             level: self.level,
             lattice: self.call.lattice.as_deref(),
-            flat_grids: self.call.lattice.as_ref().map_or(0, |lattice| lattice.flat_grids),
             is_checked: self.is_checked,
         }
     }

@@ -83,7 +83,7 @@ pub fn par<V: SplitVertex>(fields: &mut [Lent<'_>]) -> Result<()> {
         lent.cut = Cut::By(slot.access(units, lent.rows.len));
     }
     // SAFETY: the fields suit the signature, and each is cut as it declares.
-    unsafe { run(signature, fields, units, None, 0) }
+    unsafe { run(signature, fields, units, None) }
 }
 
 /// Slices of one length need no lattice.
@@ -105,7 +105,7 @@ unsafe fn par_at_points(
         // SAFETY: as the caller promises, and `with_planes` cuts each grid as the lattice says.
         return unsafe {
             with_planes(signature, fields, &|fields, lattice| {
-                run(signature, fields, lattice.units(), Some(lattice), 0)
+                run(signature, fields, lattice.units(), Some(lattice))
             })
         };
     }
@@ -113,7 +113,7 @@ unsafe fn par_at_points(
         lent.cut = Cut::By(AccessMap::ONE_TO_ONE);
     }
     // SAFETY: as the caller promises, and each grid is a slice that is cut with the rest.
-    unsafe { run(signature, fields, len, None, flat_grids) }
+    unsafe { run(signature, fields, len, None) }
 }
 
 /// # Safety
@@ -125,11 +125,10 @@ unsafe fn run(
     fields: &mut [Lent<'_>],
     units: usize,
     lattice: Option<&Lattice>,
-    flat_grids: u64,
 ) -> Result<()> {
     let (machine, level) = settings();
     let run = |fields: &[Lent<'_>], piece| {
-        Par { signature, fields, lattice, flat_grids, level, piece }.run(units, &machine)
+        Par { signature, fields, lattice, level, piece }.run(units, &machine)
     };
     match signature.reduces() {
         // SAFETY: the fields suit the signature, and `run` calls the vertex a piece at a time.
@@ -147,7 +146,6 @@ struct Par<'a> {
     signature: &'static Signature,
     fields: &'a [Lent<'a>],
     lattice: Option<&'a Lattice>,
-    flat_grids: u64,
     level: SimdLevel,
     /// The units of each call but the last, if they are fixed.
     piece: Option<usize>,
@@ -269,9 +267,9 @@ impl Par<'_> {
     /// As for [`Self::call`].
     unsafe fn call_once(&self, units: Range<usize>) -> Result<()> {
         let fields = Fields::Lent { lent: self.fields };
-        let Self { level, lattice, flat_grids, .. } = *self;
+        let Self { level, lattice, .. } = *self;
         let frame =
-            Frame { fields, units, first_unit: 0, level, lattice, flat_grids, is_checked: false };
+            Frame { fields, units, first_unit: 0, level, lattice, is_checked: false };
         // Taken out, since the vertex may call another such function.
         let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
         // SAFETY: the fields suit the signature, and the caller vouches for the units.

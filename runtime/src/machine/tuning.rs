@@ -32,8 +32,6 @@ pub(crate) const MOST_LISTED_ROWS: usize = 1 << 17;
 pub(crate) fn fusion_budget(sets: usize) -> usize {
     (1 << 14) + 64 * sets
 }
-/// The shortest run of bytes that is streamed. Its ends, which are not whole lines, then matter little.
-pub(crate) const STREAMED_RUN: usize = 1024;
 
 /// How far a loop is unrolled to turn its swaps into changes of name. Six turns bring back any
 /// mixture of pairs and triples.

@@ -51,9 +51,8 @@ pub struct Frame<'a> {
     /// The number of unit zero in the whole vertex.
     pub(crate) first_unit: usize,
     pub(crate) level: SimdLevel,
-    /// For a vertex at a point: its own lattice, unless it is flat, and [`Signature::flat_grids`].
+    /// For a vertex at a point: its own lattice, which a flat one may lack.
     pub(crate) lattice: Option<&'a Lattice>,
-    pub(crate) flat_grids: u64,
     pub(crate) is_checked: bool,
 }
 

@@ -39,7 +39,7 @@ pub(crate) use lent::Cut;
 pub use lent::Lent;
 pub(crate) use point::{Borrowed, Domain, Given, Lattice, PointField, Problem, memory_order};
 pub use point::{
-    Fold, GridMut, GridRef, Lane, Line, Near, NearRef, Nears, Point, Points, Reach, Reaches, Reads,
+    Fold, GridMut, GridRef, Lane, Line, Lines, Near, NearRef, Nears, Point, Points, Progress, Reach, Reaches, Reads,
     SliceWrites, Writes, fold, prefer, reach, walk,
 };
 pub use raw_rows::RawRows;

@@ -279,7 +279,7 @@ impl<T: fmt::Debug> fmt::Debug for RowsBuf<T> {
 
 #[cfg(test)]
 mod tests {
-    use crate::RowsRef;
+    use crate::vertex::RowsRef;
 
     #[test]
     fn no_rows_of_any_width_are_an_empty_slice() {

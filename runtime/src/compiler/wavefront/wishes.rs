@@ -7,7 +7,7 @@ use super::attempt::Candidate;
 use super::traffic::traffic;
 use crate::base::{IdMap, VariableId};
 use crate::graph::Variables;
-use crate::machine::tuning::STREAMED_RUN;
+use crate::cpu::STREAMED_RUN;
 use crate::vertex::Direction;
 
 pub(super) struct Wishes {

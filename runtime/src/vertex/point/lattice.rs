@@ -31,8 +31,6 @@ pub(crate) struct Lattice {
     /// The dimensions of each field's view: the one that is cut, and then those of a plane.
     pub order: Vec<usize>,
     pub is_flat: bool,
-    /// As [`Signature::flat_grids`].
-    pub flat_grids: u64,
     pub fields: Vec<PointField>,
     /// The dimensions as loops, outermost first. The last two are across and along the lane.
     pub(super) nest: Vec<usize>,
@@ -45,6 +43,8 @@ pub(crate) struct Lattice {
     /// A tile can be as small as one line of so many points, and its buffers then take at most so many bytes.
     pub(super) least_line: usize,
     pub(super) least_buffer_bytes: usize,
+    /// Of a whole line, in all the grids.
+    pub(super) line_bytes: usize,
 }
 
 /// A field that differs from point to point: a grid, or the shares of a reduced `Output`.
@@ -178,7 +178,6 @@ impl Lattice {
             rank,
             order: in_memory.clone(),
             is_flat: false,
-            flat_grids: signature.flat_grids(),
             fields: Vec::new(),
             nest: in_memory,
             interior: Vec::new(),
@@ -186,6 +185,7 @@ impl Lattice {
             is_ordered: signature.slots().any(|slot| slot.reduction.is_some() && slot.reads()),
             least_line: SHORT_LINE,
             least_buffer_bytes: 0,
+            line_bytes: 1,
         };
         lattice.is_flat = pads && lattice.can_be_flat(given);
         if !lattice.is_flat {
@@ -255,7 +255,7 @@ impl Lattice {
             }
             true
         };
-        self.flat_grids != 0 && self.points() > 0 && given.iter().all(is_dense)
+        self.signature.flat_grids() != 0 && self.points() > 0 && given.iter().all(is_dense)
     }
 
     /// The outermost dimension that is not far shorter than a later one, as three colours are.
@@ -354,6 +354,7 @@ impl Lattice {
             self.least_line =
                 self.least_line.max(field.courses[lane].overhang().next_multiple_of(VECTOR));
         }
+        self.line_bytes = (self.bytes() / self.points().max(1) * self.len(lane)).max(1);
         let mut tile = vec![0..1; self.domain.len()];
         tile[lane].end = self.least_line.min(self.len(lane)) as isize;
         for field in &self.fields {

@@ -21,29 +21,49 @@ pub(super) struct Cursor {
     pub strides: Dims<isize>,
 }
 
-/// Each field's elements for its points, and those within reach of them, are valid and its own to use.
-pub struct Line<'a> {
+/// The lines of a tile. Each field's elements for their points, and those within reach of them, are valid and its own to use.
+pub struct Lines<'a> {
     pub(super) cursors: &'a [Cursor],
-    /// Its number in the tile.
-    pub(super) number: usize,
+    pub(super) count: usize,
+    /// The points of each.
     pub(super) len: usize,
     /// The tile's first point, and the dimensions across its lines and along them.
     pub(super) corner: &'a [isize],
     pub(super) dims: [usize; 2],
-    /// The point at which the loop ended.
-    pub(super) reached: &'a Cell<usize>,
+    /// The line, and the point in it, at which the loop ended.
+    pub(super) reached: Cell<[usize; 2]>,
 }
 
-/// The loop's place in its line, which it reports however it ends.
+impl Lines<'_> {
+    #[inline(always)]
+    pub fn line(&self, number: usize) -> Option<Line<'_>> {
+        if number < self.count { Some(Line { lines: self, number }) } else { None }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    lines: &'a Lines<'a>,
+    number: usize,
+}
+
+/// The loop's place in its line, which it reports if it fails or unwinds.
 pub struct Progress<'a> {
     pub at: usize,
-    reached: &'a Cell<usize>,
+    line: Line<'a>,
+}
+
+impl Progress<'_> {
+    #[inline(always)]
+    pub fn finish(self) {
+        std::mem::forget(self);
+    }
 }
 
 impl Drop for Progress<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.reached.set(self.at);
+        self.line.lines.reached.set([self.line.number, self.at]);
     }
 }
 
@@ -70,23 +90,23 @@ impl<const N: usize> Points<N> {
 impl Line<'_> {
     #[inline(always)]
     pub fn points(&self) -> usize {
-        self.len
+        self.lines.len
     }
 
     #[inline(always)]
     pub fn progress(&self) -> Progress<'_> {
-        Progress { at: 0, reached: self.reached }
+        Progress { at: 0, line: *self }
     }
 
     #[inline(always)]
     pub fn places<const N: usize>(&self) -> Points<N> {
         let mut points = Points { first: [0; N], steps: [0; N] };
-        let [across, lane] = self.dims;
+        let Lines { corner, dims: [across, lane], .. } = *self.lines;
         let mut at = 0;
         while at < N {
-            let dim = self.corner.len() - N + at;
+            let dim = corner.len() - N + at;
             points.first[at] =
-                self.corner[dim] + if dim == across { self.number as isize } else { 0 };
+                corner[dim] + if dim == across { self.number as isize } else { 0 };
             // A mask, since few CPUs multiply vectors of 64 bits.
             points.steps[at] = if dim == lane { -1 } else { 0 };
             at += 1;
@@ -96,7 +116,7 @@ impl Line<'_> {
 
     #[inline(always)]
     fn first<T>(&self, field: usize) -> *mut T {
-        let cursor = &self.cursors[field];
+        let cursor = &self.lines.cursors[field];
         cursor.first.wrapping_offset(cursor.across.wrapping_mul(self.number as isize)).cast()
     }
 
@@ -113,7 +133,7 @@ impl Line<'_> {
             return &mut [];
         }
         // SAFETY: a written field's elements are this line's alone.
-        unsafe { std::slice::from_raw_parts_mut(self.first(field + entry), self.len) }
+        unsafe { std::slice::from_raw_parts_mut(self.first(field + entry), self.lines.len) }
     }
 }
 
@@ -229,7 +249,7 @@ impl<T> Lane for SliceWrites<T> {
 
     #[inline(always)]
     unsafe fn of(line: &Line<'_>, field: usize) -> Self {
-        Self { first: line.first(field), len: line.cursors[field].size / size_of::<T>() }
+        Self { first: line.first(field), len: line.lines.cursors[field].size / size_of::<T>() }
     }
 
     #[inline(always)]
@@ -300,7 +320,7 @@ impl<T, const N: usize, V: Reaches<PARAMETER, N>, const PARAMETER: usize> Lane
     #[inline(always)]
     unsafe fn of(line: &Line<'_>, field: usize) -> Self {
         let mut strides = [0; N];
-        unrolled!(dims: N, |dim| strides[dim] = line.cursors[field].strides[N - 1 - dim]);
+        unrolled!(dims: N, |dim| strides[dim] = line.lines.cursors[field].strides[N - 1 - dim]);
         Self { centre: line.first(field), strides, vertex: PhantomData }
     }
 

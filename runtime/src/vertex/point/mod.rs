@@ -52,7 +52,7 @@ pub(crate) use borrowed::Borrowed;
 pub use borrowed::{GridMut, GridRef};
 pub(crate) use domain::{Domain, Given, Problem};
 pub(crate) use lattice::{Lattice, PointField, memory_order};
-pub use line::{Lane, Line, Nears, Points, Reaches, Reads, SliceWrites, Writes, prefer};
+pub use line::{Lane, Line, Lines, Nears, Points, Progress, Reaches, Reads, SliceWrites, Writes, prefer};
 pub use near::{Near, NearRef, Point, Reach, reach};
 pub use shares::{Fold, fold};
 pub use walk::walk;

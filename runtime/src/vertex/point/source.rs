@@ -11,6 +11,7 @@ use super::Dims;
 use super::lattice::{Course, Lattice, PointField};
 use super::line::Cursor;
 use crate::base::limits::MAX_RANK;
+use crate::cpu::{CopyLoop, copy_nest};
 use crate::vertex::{Frame, Planes};
 use crate::view::Run;
 
@@ -259,35 +260,23 @@ impl Transfer<'_> {
     unsafe fn copy(&mut self, toward: Toward) {
         /// Up to this rank the legs need little clearing.
         const USUAL_RANK: usize = 4;
-        let rank = self.tile.len();
+        let buffer = self.source.buffer;
         // SAFETY: as the caller promises.
         unsafe {
-            match rank <= USUAL_RANK {
-                true => self.copy_runs(
-                    0,
-                    0,
-                    self.source.buffer,
-                    &mut [Leg::default(); USUAL_RANK][..rank],
-                    toward,
-                ),
-                false => self.copy_runs(
-                    0,
-                    0,
-                    self.source.buffer,
-                    &mut [Leg::default(); MAX_RANK][..rank],
-                    toward,
-                ),
+            match self.tile.len() <= USUAL_RANK {
+                true => self.copy_runs(0, 0, buffer, &mut [Leg::default(); USUAL_RANK], toward),
+                false => self.copy_runs(0, 0, buffer, &mut [Leg::default(); MAX_RANK], toward),
             }
         }
     }
 
     /// Copies each run of one dimension, within the runs that `legs` has for those before it in the view.
-    unsafe fn copy_runs(
+    unsafe fn copy_runs<const RANK: usize>(
         &mut self,
         depth: usize,
         offset: isize,
         buffer: *mut u8,
-        legs: &mut [Leg],
+        legs: &mut [Leg; RANK],
         toward: Toward,
     ) {
         let Some(&dim) = self.lattice.order.get(depth) else {
@@ -383,78 +372,25 @@ impl Transfer<'_> {
 
 /// # Safety
 ///
-/// All that the legs reach is valid on both sides, which are apart. There are at least two.
-unsafe fn copy_block(field: *mut u8, buffer: *mut u8, legs: &[Leg], size: usize, toward: Toward) {
-    /// A shorter inner loop costs more than its elements do.
-    const SHORT: usize = 8;
-    let &[mut outer, mut inner] = legs else {
-        let Leg { len, in_field, in_buffer } = legs[0];
-        for at in 0..len as isize {
-            // SAFETY: as the caller promises.
-            unsafe {
-                copy_block(
-                    field.offset(at * in_field),
-                    buffer.offset(at * in_buffer),
-                    &legs[1..],
-                    size,
-                    toward,
-                )
-            };
-        }
-        return;
-    };
-    if inner.len < SHORT && inner.len < outer.len {
-        std::mem::swap(&mut outer, &mut inner);
-    }
-    let lens = [outer.len, inner.len];
-    let mut from = (field, [outer.in_field, inner.in_field]);
-    let mut to = (buffer, [outer.in_buffer, inner.in_buffer]);
-    if toward == Toward::Field {
-        std::mem::swap(&mut from, &mut to);
-    }
-    // SAFETY: as the caller promises.
-    unsafe {
-        match size {
-            1 => copy_plane::<u8>(from, to, lens, 1),
-            2 => copy_plane::<u16>(from, to, lens, 2),
-            4 => copy_plane::<u32>(from, to, lens, 4),
-            8 => copy_plane::<u64>(from, to, lens, 8),
-            _ => copy_plane::<()>(from, to, lens, size),
-        }
-    }
-}
-
-/// Each side is its first element and its two strides. An element is a `Word`, unless that has no size.
-///
-/// # Safety
-///
-/// As for [`copy_block`].
+/// All that the legs reach is valid on both sides, which are apart.
 #[inline(always)]
-unsafe fn copy_plane<Word: Copy>(
-    from: (*mut u8, [isize; 2]),
-    to: (*mut u8, [isize; 2]),
-    [rows, len]: [usize; 2],
+unsafe fn copy_block<const RANK: usize>(
+    field: *mut u8,
+    buffer: *mut u8,
+    legs: &[Leg; RANK],
     size: usize,
+    toward: Toward,
 ) {
-    let [from_step, to_step] = [from.1[1], to.1[1]];
-    for row in 0..rows as isize {
-        // SAFETY: as the caller promises.
-        unsafe {
-            let from = from.0.offset(row * from.1[0]);
-            let to = to.0.offset(row * to.1[0]);
-            if from_step == size as isize && to_step == size as isize {
-                to.copy_from_nonoverlapping(from, len * size);
-            } else if from_step == 0 && to_step == size as isize && size_of::<Word>() > 0 {
-                let value = from.cast::<Word>().read_unaligned();
-                for at in 0..len {
-                    to.cast::<Word>().add(at).write_unaligned(value);
-                }
-            } else {
-                for at in 0..len as isize {
-                    to.offset(at * to_step)
-                        .copy_from_nonoverlapping(from.offset(at * from_step), size);
-                }
-            }
-        }
+    let mut nest = [CopyLoop::ONCE; RANK];
+    let mut depth = 0;
+    for &Leg { len, in_field, in_buffer } in legs.iter().filter(|leg| leg.len > 1) {
+        nest[depth] = match toward {
+            Toward::Buffer => CopyLoop { len, from: in_field, to: in_buffer },
+            Toward::Field => CopyLoop { len, from: in_buffer, to: in_field },
+        };
+        depth += 1;
     }
+    let sides = if toward == Toward::Buffer { (field, buffer) } else { (buffer, field) };
+    // SAFETY: as the caller promises.
+    unsafe { copy_nest(&mut nest[..depth], size, sides, false) }
 }

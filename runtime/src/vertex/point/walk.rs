@@ -8,38 +8,42 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use super::lattice::{Lattice, SHORT_LINE, VECTOR};
-use super::line::{Cursor, Line};
+use super::line::{Cursor, Lines};
 use super::shares;
 use super::source::{Source, Tile, Transfer};
 use crate::base::limits::{MAX_ALIGN, MAX_RANK};
-use crate::vertex::{Frame, ScratchBuffer};
+use crate::vertex::{Frame, ScratchBuffer, Vertex};
 
 /// A tile's buffers should stay in the first cache, beside what is used in place.
 const BUFFER_BYTES: usize = 16 << 10;
 /// Larger buffers are made only for a tile that needs them, and larger still are refused.
 const MOST_KEPT_BYTES: usize = 1 << 20;
 const MOST_BUFFER_BYTES: usize = 1 << 28;
-/// The lines of a tile that is followed by one at its border, which should find them in the cache.
+/// A tile that is followed by one at its border, which should find it in the cache, has about so many bytes, and so many lines at least.
+const TILE_BYTES: usize = 256 << 10;
 const LINES: usize = 16;
 
 /// The loop that `#[vertex(each)]` generates.
-pub(super) type Loop<'a> = &'a mut dyn FnMut(&Line<'_>) -> Result<(), String>;
+pub(super) type Loop<'a> = &'a mut dyn FnMut(&Lines<'_>) -> Result<(), String>;
 
-/// What the entry of a vertex with `each` calls.
+/// What the entry of a vertex with `each` calls. It is inlined, so that a flat call costs no more than one on slices.
 ///
 /// # Safety
 ///
-/// The frame suits the vertex. Its grids and shares are taken nowhere but from the lines.
-pub unsafe fn walk(
+/// The frame suits `V`. Its grids and shares are taken nowhere but from the lines.
+#[inline(always)]
+pub unsafe fn walk<V: Vertex, F: FnMut(&Lines<'_>) -> Result<(), String>>(
     frame: &Frame<'_>,
     scratch: &mut ScratchBuffer,
-    run: Loop<'_>,
+    run: &mut F,
 ) -> Result<(), String> {
+    let grids = const { V::SIGNATURE.flat_grids() };
     // SAFETY: as the caller promises.
     unsafe {
         match frame.lattice {
-            Some(lattice) if !lattice.is_flat => walk_tiles(lattice, frame, scratch, run),
-            _ => walk_flat(frame, scratch, run),
+            Some(lattice) if grids == 0 || !lattice.is_flat => walk_tiles(lattice, frame, scratch, run),
+            _ if grids == 0 => unreachable!(),
+            _ => walk_flat(grids, frame, scratch, run),
         }
     }
 }
@@ -49,6 +53,7 @@ pub unsafe fn walk(
 /// # Safety
 ///
 /// Any bits make a `T`.
+#[inline(always)]
 unsafe fn carve<T>(bytes: &mut [u8], count: usize) -> (&mut [T], &mut [u8]) {
     let (taken, rest) = bytes.split_at_mut(room::<T>(count));
     assert!(taken.as_ptr().cast::<T>().is_aligned());
@@ -63,11 +68,11 @@ fn room<T>(count: usize) -> usize {
 /// Each grid is a slice, and all are one line.
 #[inline(always)]
 unsafe fn walk_flat(
+    grids: u64,
     frame: &Frame<'_>,
     scratch: &mut ScratchBuffer,
-    run: Loop<'_>,
+    run: &mut impl FnMut(&Lines<'_>) -> Result<(), String>,
 ) -> Result<(), String> {
-    let grids = frame.flat_grids;
     let count = grids.count_ones() as usize;
     // SAFETY: a cursor is addresses and numbers.
     let (cursors, _) = unsafe { carve::<Cursor>(scratch.get(room::<Cursor>(count)), count) };
@@ -79,11 +84,13 @@ unsafe fn walk_flat(
         cursor.first = elements.start();
         left &= left - 1;
     }
-    let line = Line { cursors, number: 0, len, corner: &[], dims: [0; 2], reached: &Cell::new(0) };
-    locating_failures(&mut || run(&line), &|| {
-        let unit = frame.first_unit + frame.units.start + line.reached.get();
-        frame.lattice.map_or(vec![unit as isize], |lattice| lattice.point(unit, 0))
-    })
+    let lines = Lines { cursors, count: 1, len, corner: &[], dims: [0; 2], reached: Cell::default() };
+    locating_failures(&mut || run(&lines), &|| flat_point(frame, lines.reached.get()[1]))
+}
+
+fn flat_point(frame: &Frame<'_>, at: usize) -> Vec<isize> {
+    let unit = frame.first_unit + frame.units.start + at;
+    frame.lattice.map_or(vec![unit as isize], |lattice| lattice.point(unit, 0))
 }
 
 /// Adds to an error, or to a panic's message, the point at which it came.
@@ -184,7 +191,7 @@ impl Walk<'_> {
                 1
             }
             _ if self.lattice.interior[lane] == self.lattice.domain[lane] => usize::MAX,
-            _ => LINES,
+            _ => LINES.max(TILE_BYTES / self.lattice.line_bytes),
         };
         let all = self.tile[dim].clone();
         let interior = &self.lattice.interior[dim];
@@ -316,23 +323,14 @@ impl Walk<'_> {
         for (index, points) in corner.iter_mut().zip(&*self.tile) {
             *index = points.start;
         }
-        let len = if are_joined { lines * width } else { width };
-        let reached = &Cell::new(0);
-        let number = Cell::new(0);
-        let mut run = || {
-            let mut line = Line { cursors: self.cursors, number: 0, len, corner, dims, reached };
-            while line.number < if are_joined { 1 } else { lines } {
-                number.set(line.number);
-                (self.run)(&line)?;
-                line.number += 1;
-            }
-            Ok(())
-        };
-        locating_failures(&mut run, &|| {
+        let [count, len] = if are_joined { [1, lines * width] } else { [lines, width] };
+        let lines = Lines { cursors: self.cursors, count, len, corner, dims, reached: Cell::default() };
+        locating_failures(&mut || (self.run)(&lines), &|| {
+            let [number, at] = lines.reached.get();
             let mut point: Vec<isize> =
                 self.tile.iter().map(|points: &Range<isize>| points.start).collect();
-            point[across] += (number.get() + reached.get() / width) as isize;
-            point[lane] += (reached.get() % width) as isize;
+            point[across] += (number + at / width) as isize;
+            point[lane] += (at % width) as isize;
             point.split_off(point.len() - lattice.indices().len())
         })
     }
