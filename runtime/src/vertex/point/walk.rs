@@ -80,14 +80,15 @@ unsafe fn walk_flat(
     let mut left = grids;
     for cursor in &mut *cursors {
         let elements = frame.rows(left.trailing_zeros() as usize);
-        assert_eq!(elements.len, len);
+        assert!(elements.len == len);
         cursor.first = elements.start();
         left &= left - 1;
     }
     let lines = Lines { cursors, count: 1, len, corner: &[], dims: [0; 2], reached: Cell::default() };
-    locating_failures(&mut || run(&lines), &|| flat_point(frame, lines.reached.get()[1]))
+    locating_failures(&mut || run(&lines), || flat_point(frame, lines.reached.get()[1]))
 }
 
+#[cold]
 fn flat_point(frame: &Frame<'_>, at: usize) -> Vec<isize> {
     let unit = frame.first_unit + frame.units.start + at;
     frame.lattice.map_or(vec![unit as isize], |lattice| lattice.point(unit, 0))
@@ -97,7 +98,7 @@ fn flat_point(frame: &Frame<'_>, at: usize) -> Vec<isize> {
 #[inline(always)]
 fn locating_failures(
     run: &mut impl FnMut() -> Result<(), String>,
-    point: &dyn Fn() -> Vec<isize>,
+    point: impl FnOnce() -> Vec<isize>,
 ) -> Result<(), String> {
     match catch_unwind(AssertUnwindSafe(run)) {
         Ok(Ok(())) => Ok(()),
@@ -194,15 +195,20 @@ impl Walk<'_> {
             _ => LINES.max(TILE_BYTES / self.lattice.line_bytes),
         };
         let all = self.tile[dim].clone();
-        let interior = &self.lattice.interior[dim];
-        let mut start = all.start;
-        while start < all.end {
-            let cut = [interior.start, interior.end].into_iter().find(|&cut| cut > start);
-            let end = cut.unwrap_or(all.end).min(all.end).min(start.saturating_add_unsigned(most));
-            self.tile[dim] = start..end;
-            // SAFETY: as the caller promises.
-            unsafe { self.nest(depth + 1) }?;
-            start = end;
+        let Range { start, end } = self.lattice.interior[dim];
+        let [start, end] = [start, end].map(|cut| cut.clamp(all.start, all.end));
+        let mut parts = [all.start..start, start..end, end..all.end];
+        if dim == lane && !self.lattice.is_ordered {
+            // Long lines are prefetched, and bring in what their borders need.
+            parts.swap(0, 1);
+        }
+        for Range { mut start, end } in parts {
+            while start < end {
+                self.tile[dim] = start..end.min(start.saturating_add_unsigned(most));
+                start = self.tile[dim].end;
+                // SAFETY: as the caller promises.
+                unsafe { self.nest(depth + 1) }?;
+            }
         }
         self.tile[dim] = all;
         Ok(())
@@ -325,7 +331,7 @@ impl Walk<'_> {
         }
         let [count, len] = if are_joined { [1, lines * width] } else { [lines, width] };
         let lines = Lines { cursors: self.cursors, count, len, corner, dims, reached: Cell::default() };
-        locating_failures(&mut || (self.run)(&lines), &|| {
+        locating_failures(&mut || (self.run)(&lines), || {
             let [number, at] = lines.reached.get();
             let mut point: Vec<isize> =
                 self.tile.iter().map(|points: &Range<isize>| points.start).collect();
