@@ -83,8 +83,8 @@ impl Emitter<'_> {
         }
         let is_fallible = matches!(node.kernel, Kernel::Vertex(signature) if signature.fallible);
         let tiles = node.origin.tiles.len();
-        // A failed call that updates in place cannot be repeated to find its tile.
-        let must_know_tile = node.kernel.updates_in_place() && (is_fallible || tiles <= FEW_TILES);
+        // A failed call that updates in place cannot be repeated to find its tile. A point gives its indices instead.
+        let must_know_tile = node.lattice.is_none() && node.kernel.updates_in_place() && (is_fallible || tiles <= FEW_TILES);
         Call {
             kernel: node.kernel,
             origin: node.origin.clone(),
