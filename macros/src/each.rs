@@ -143,7 +143,7 @@ fn reborrowed(vertex: &Vertex, parameter: &Parameter, name: &Ident) -> TokenStre
 pub fn run_lines(vertex: &Vertex, features: Option<&str>) -> TokenStream {
     let (function, runtime) = (&vertex.function, &vertex.runtime);
     let [lines, line, simd, field] = ["__lines", "__line", "__simd", "__field"].map(local);
-    let [for_tile, for_line, number] = ["__run_lines", "__run_line", "__number"].map(local);
+    let [for_tile, for_line, next] = ["__run_lines", "__run_line", "__next"].map(local);
     // Both functions take the `shared` parameters, and that for a line takes the `slices` too.
     let [mut shared, mut slices] = [Parameters::default(), Parameters::default()];
     let mut witnesses = Vec::new();
@@ -156,7 +156,8 @@ pub fn run_lines(vertex: &Vertex, features: Option<&str>) -> TokenStream {
             // A type must mean the same inside the functions, where the SIMD generic is in scope, as in the signature.
             let [lane_type, _] = lane.types(runtime);
             let witness = lane.name("witness");
-            witnesses.push(quote!(#(#cfgs)* let #witness = ::core::marker::PhantomData::<#lane_type>;));
+            witnesses
+                .push(quote!(#(#cfgs)* let #witness = ::core::marker::PhantomData::<#lane_type>;));
             shared.add(cfgs, quote!(#witness: ::core::marker::PhantomData<#lane_type>), &witness);
             for (entry, slice) in lane.slices().iter().enumerate() {
                 taking.push(quote!(#(#cfgs)* let #slice: &mut [#element] = unsafe { #runtime::__private::Line::written(#line, #field, #entry, #entries) };));
@@ -189,7 +190,8 @@ pub fn run_lines(vertex: &Vertex, features: Option<&str>) -> TokenStream {
     let features = features.map(|features| quote!(#[target_feature(enable = #features)]));
     let body = line_body(vertex);
     let result = quote!(::core::result::Result<(), ::std::string::String>);
-    let lints = quote!(#[allow(deprecated, clippy::too_many_arguments, clippy::multiple_bound_locations)]);
+    let lints =
+        quote!(#[allow(deprecated, clippy::too_many_arguments, clippy::multiple_bound_locations)]);
     quote! {
         #copy
         #features
@@ -200,12 +202,12 @@ pub fn run_lines(vertex: &Vertex, features: Option<&str>) -> TokenStream {
         #[inline(never)]
         #lints
         fn #for_tile #generics (#lines: &#runtime::__private::Lines<'_>, #declared) -> #result #where_clause {
-            let mut #number = 0_usize;
-            while let ::core::option::Option::Some(#line) = &#runtime::__private::Lines::line(#lines, #number) {
+            let mut #next = #runtime::__private::Line::before(#lines);
+            while #runtime::__private::Line::advance(&mut #next) {
+                let #line = &#next;
                 let #field = 0_usize;
                 #(#taking)*
                 #for_line #turbofish (#line, #passed #slices_passed)?;
-                #number += 1;
             }
             ::core::result::Result::Ok(())
         }

@@ -17,9 +17,9 @@ pub use crate::graph::{IntoGrids, Op, make_each, note_grids};
 pub use crate::machine::Hardware;
 use crate::vertex::Rows;
 pub use crate::vertex::{
-    Argument, Direction, Each, Field, FieldKind, Fold, Form, Frame, Instance, Lane, Lent, Line, Lines,
-    Nears, Points, Progress, RawRows, Reach, Reaches, Reads, Reduction, Signature, SliceWrites, Writes,
-    combine, fold, prefer, reach, walk,
+    Argument, Direction, Each, Field, FieldKind, Fold, Form, Frame, Instance, Lane, Lent, Line,
+    Lines, Nears, Points, Progress, RawRows, Reach, Reaches, Reads, Reduction, Signature,
+    SliceWrites, Writes, combine, fold, prefer, reach, walk,
 };
 use crate::view::{RowList, Tensor};
 

@@ -66,7 +66,10 @@ impl Emitter<'_> {
         let Group { grains, multiple, cost, mut order, .. } = group;
         if let Order::Blocks(blocks) = &mut order {
             // Blocks gain nothing where nothing comes back to their data, unless they keep to one part.
-            let comes_back = calls.len() > 1 || repeat > 1 || !blocks.buffers.is_empty();
+            let comes_back = calls.len() > 1
+                || repeat > 1
+                || !blocks.buffers.is_empty()
+                || !blocks.prefetches.is_empty();
             let has_parts =
                 |port: &Port| port.is_split() && matches!(port.geometry(), Geometry::Parts(_));
             if !comes_back && !group.calls[0].ports.iter().any(has_parts) {
@@ -84,7 +87,9 @@ impl Emitter<'_> {
         let is_fallible = matches!(node.kernel, Kernel::Vertex(signature) if signature.fallible);
         let tiles = node.origin.tiles.len();
         // A failed call that updates in place cannot be repeated to find its tile. A point gives its indices instead.
-        let must_know_tile = node.lattice.is_none() && node.kernel.updates_in_place() && (is_fallible || tiles <= FEW_TILES);
+        let must_know_tile = node.lattice.is_none()
+            && node.kernel.updates_in_place()
+            && (is_fallible || tiles <= FEW_TILES);
         Call {
             kernel: node.kernel,
             origin: node.origin.clone(),

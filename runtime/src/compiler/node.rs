@@ -124,6 +124,10 @@ impl Node {
         part
     }
 
+    pub fn walks_tiles(&self) -> bool {
+        self.lattice.as_ref().is_some_and(|lattice| !lattice.is_flat)
+    }
+
     /// The units that a call should have, given the `points` that it should have for so many bytes at each.
     /// Only a vertex that walks a lattice costs enough to begin.
     pub fn least_units(&self, points: &dyn Fn(usize) -> usize) -> usize {
@@ -131,7 +135,7 @@ impl Node {
         else {
             return 1;
         };
-        points(lattice.bytes() / lattice.points()).div_ceil(lattice.points() / lattice.units())
+        points(lattice.bytes() / lattice.points()).div_ceil(lattice.unit_points)
     }
 
     /// The variables of its ports, some perhaps more than once.

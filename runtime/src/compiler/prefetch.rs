@@ -1,50 +1,78 @@
 //! Prefetch: while a fused group works on one block, or a strip on one tick, the next is brought into the cache.
 //!
 //! Otherwise the first call waits for memory, and memory is idle during the rest. With four calls
-//! and blocks of 4 KiB, 1 KiB of the next block is asked for before each.
+//! and blocks of 4 KiB, 1 KiB of the next block is asked for before each. Rows can be too long for that, so where
+//! there are vertices at a point, those *pace* the requests through their lines instead.
 
 use super::cuts::quantum;
 use super::draft::{Draft, DraftGroup};
 use super::geometry::Geometry;
+use super::node::Node;
+use super::port::Port;
+use crate::base::VariableId;
 use crate::machine::Machine;
+use crate::machine::tuning::MOST_PACED_PREFETCHES;
 use crate::plan::{Order, Prefetch};
+use crate::vertex::AccessMap;
 
 pub(super) fn prefetch(draft: &mut Draft, machine: &Machine) {
     for phase in &mut draft.phases {
         for group in &mut phase.groups {
+            let is_paced = group.calls.iter().any(|node| node.walks_tiles());
+            let has_share = |node: &Node| !is_paced || node.walks_tiles();
             match &mut group.order {
                 // The wavefront has found what its strips run through.
                 Order::Strips(strips) => {
                     for strip in strips {
-                        let calls =
-                            strip.calls_in_a_tick(|call| group.calls[call].tick_units.unwrap_or(1));
-                        share_out(&mut strip.prefetches, 1, calls, machine);
+                        let calls = strip.calls_in_a_tick(|call| {
+                            group.calls[call].tick_units.filter(|_| has_share(&group.calls[call]))
+                        });
+                        share_out(
+                            &mut strip.prefetches,
+                            Sharing { strides: 1, calls, is_paced },
+                            machine,
+                        );
                     }
                 }
-                Order::Blocks(_) if phase.repeat == 1 => prefetch_blocks(group, machine),
+                Order::Blocks(_) if phase.repeat == 1 => {
+                    let calls = group.calls.iter().filter(|node| has_share(node)).count();
+                    prefetch_blocks(group, calls, is_paced, machine)
+                }
                 Order::Blocks(_) => {}
             }
         }
     }
 }
 
-/// Divides so many strides of each prefetch between some calls, or drops them all if that would ask for too much.
-fn share_out(prefetches: &mut Vec<Prefetch>, strides: usize, calls: usize, machine: &Machine) {
+/// So many strides of each prefetch are divided between so many calls.
+struct Sharing {
+    strides: usize,
+    calls: usize,
+    is_paced: bool,
+}
+
+/// Gives the prefetches their shares, or drops them all if that would ask for too much.
+fn share_out(prefetches: &mut Vec<Prefetch>, sharing: Sharing, machine: &Machine) {
+    let Sharing { strides, calls, is_paced } = sharing;
+    if is_paced {
+        prefetches.truncate(MOST_PACED_PREFETCHES);
+    }
     let mut asked = 0;
     for prefetch in prefetches.iter_mut() {
         let share = (prefetch.stride * strides).div_ceil(calls);
         prefetch.share = share.next_multiple_of(machine.line_bytes());
+        prefetch.is_paced = is_paced;
         asked += share;
     }
-    if !machine.can_prefetch(asked) {
+    if !if is_paced { machine.can_pace(asked * calls) } else { machine.can_prefetch(asked) } {
         prefetches.clear();
     }
 }
 
-/// It also makes the blocks small enough for that.
-fn prefetch_blocks(group: &mut DraftGroup, machine: &Machine) {
+/// Unless they are paced, it also makes the blocks small enough for that.
+fn prefetch_blocks(group: &mut DraftGroup, calls: usize, is_paced: bool, machine: &Machine) {
     let working_calls = group.calls.iter().filter(|node| !node.streams).count();
-    if working_calls < 2 {
+    if working_calls < 2 && !is_paced {
         return;
     }
     let prefetches = first_touches(group);
@@ -55,30 +83,61 @@ fn prefetch_blocks(group: &mut DraftGroup, machine: &Machine) {
         return;
     }
     let fitting = machine.prefetched_block_bytes(working_calls) / grain_bytes;
-    if fitting >= quantum {
+    if fitting >= quantum && !is_paced {
         blocks.grains = blocks.grains.min(fitting / quantum * quantum);
     }
     blocks.prefetches = prefetches;
-    share_out(&mut blocks.prefetches, blocks.grains, group.calls.len(), machine);
+    share_out(&mut blocks.prefetches, Sharing { strides: blocks.grains, calls, is_paced }, machine);
 }
 
 /// The split fields that run through memory in order, each once.
 fn first_touches(group: &DraftGroup) -> Vec<Prefetch> {
     let mut prefetches: Vec<Prefetch> = Vec::new();
     for node in &group.calls {
-        for port in node.ports.iter().filter(|port| port.access.is_disjoint()) {
-            let Geometry::Even { variable, offset, stride } = *port.geometry() else { continue };
-            let start = offset as isize;
-            let stride = stride.max(0) as usize * port.operand().units() / group.grains;
+        for port in node.ports.iter().filter(|port| port.access.is_disjoint() || node.walks_tiles())
+        {
+            let AccessMap::Split { reach, .. } = port.access else { continue };
+            let Some(Course { variable, offset, stride }) = Course::of(port) else { continue };
+            let start = offset + reach as isize * stride;
+            let stride = stride.max(0) as usize * (port.operand().units() - reach) / group.grains;
             let is_mostly_used = stride > 0 && stride * group.grains <= 2 * port.bytes();
             let is_local = group.buffers().iter().any(|buffer| buffer.variable == variable);
             let is_streamed = node.streams && port.writes();
             let is_known =
                 prefetches.iter().any(|known| known.variable == variable && known.start == start);
             if is_mostly_used && !is_local && !is_streamed && !is_known {
-                prefetches.push(Prefetch { variable, start, stride, share: 0 });
+                prefetches.push(Prefetch { variable, start, stride, share: 0, is_paced: false });
             }
         }
     }
     prefetches
+}
+
+/// Where most of a port's units lie, in bytes: `stride` apart, counting from unit zero at `offset`.
+struct Course {
+    variable: VariableId,
+    offset: isize,
+    stride: isize,
+}
+
+impl Course {
+    fn of(port: &Port) -> Option<Self> {
+        match port.geometry() {
+            &Geometry::Even { variable, offset, stride } => {
+                Some(Self { variable, offset: offset as isize, stride })
+            }
+            Geometry::Parts(starts) if port.plane.is_some() => {
+                let slab =
+                    starts.patches().map(|patch| patch.slab()).max_by_key(|slab| slab.outer.len)?;
+                let size = port.field.element.size as isize;
+                let offset = slab.offset as isize - slab.position as isize * slab.outer.stride;
+                Some(Self {
+                    variable: slab.variable,
+                    offset: offset * size,
+                    stride: slab.outer.stride * size,
+                })
+            }
+            _ => None,
+        }
+    }
 }

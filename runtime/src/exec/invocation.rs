@@ -11,7 +11,9 @@ use crate::base::{Error, Result};
 use crate::cpu;
 use crate::plan::{Call, Kernel, TensorField};
 use crate::region::offset_of_turn;
-use crate::vertex::{Bases, Binding, Combine, Direction, Fields, Frame, Results, ScratchBuffer};
+use crate::vertex::{
+    Bases, Binding, Combine, Direction, Fields, Frame, Results, ScratchBuffer, Wanted,
+};
 
 /// A call on units whose memory this thread holds.
 pub(super) struct Invocation<'a> {
@@ -20,6 +22,7 @@ pub(super) struct Invocation<'a> {
     bases: &'a Bases<'a>,
     units: Range<usize>,
     scratch: &'a mut ScratchBuffer,
+    pub wanted: &'a [Wanted],
     pub is_checked: bool,
 }
 
@@ -36,7 +39,7 @@ impl<'a> Invocation<'a> {
         level: SimdLevel,
         scratch: &'a mut ScratchBuffer,
     ) -> Self {
-        Self { level, call, bases, units, scratch, is_checked: false }
+        Self { level, call, bases, units, scratch, wanted: &[], is_checked: false }
     }
 
     pub fn call(&self) -> &'a Call {
@@ -93,6 +96,7 @@ impl<'a> Invocation<'a> {
             first_unit: self.call.first_unit,
             level: self.level,
             lattice: self.call.lattice.as_deref(),
+            wanted: self.wanted,
             is_checked: self.is_checked,
         }
     }
@@ -108,6 +112,7 @@ impl<'a> Invocation<'a> {
 
     #[inline(never)]
     fn call_in_pieces(&mut self, units: Range<usize>, piece: usize) -> Result<()> {
+        self.wanted = &[];
         chunks(units, piece.max(1)).try_for_each(|units| self.call_once(units))
     }
 

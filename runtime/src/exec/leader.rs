@@ -159,12 +159,14 @@ impl Leader {
 
     fn untimed(&mut self, context: &Context, phases: &Range<PhaseId>, turns: usize) -> Result<()> {
         if self.dispatcher.is_for_one_thread(phases) {
-            let mut all = (0..turns).flat_map(|_| 0..len(phases)).map(|at| phases.start + at);
-            return all.try_for_each(|phase| {
-                let tasks = 0..context.plan.phases[phase].tasks.len();
-                // SAFETY: no job is open, so no other task is running.
-                unsafe { context.run(phase, tasks, 0, self.own_workspace()) }
-            });
+            for _ in 0..turns {
+                for phase in (0..len(phases)).map(|at| phases.start + at) {
+                    let tasks = 0..context.plan.phases[phase].tasks.len();
+                    // SAFETY: no job is open, so no other task is running.
+                    unsafe { context.run(phase, tasks, 0, self.own_workspace()) }?;
+                }
+            }
+            return Ok(());
         }
         let (first, workspaces) = (phases.start, &self.workspaces[..]);
         self.team.run(

@@ -269,7 +269,7 @@ impl Par<'_> {
         let fields = Fields::Lent { lent: self.fields };
         let Self { level, lattice, .. } = *self;
         let frame =
-            Frame { fields, units, first_unit: 0, level, lattice, is_checked: false };
+            Frame { fields, units, first_unit: 0, level, lattice, wanted: &[], is_checked: false };
         // Taken out, since the vertex may call another such function.
         let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
         // SAFETY: the fields suit the signature, and the caller vouches for the units.

@@ -14,14 +14,16 @@ use super::{CancelHandle, Recorder, checked};
 use crate::base::arithmetic::chunks;
 use crate::base::{Error, ErrorKind, PhaseId, Result, VariableId};
 use crate::cpu;
+use crate::machine::tuning::MOST_PACED_PREFETCHES;
 use crate::plan::{Blocks, Call, Group, Order, Prefetch, Strip, VerifiedPlan};
-use crate::vertex::{Base, Bases, ScratchBuffer, Space};
+use crate::vertex::{Base, Bases, ScratchBuffer, Space, Wanted};
 
 /// What each thread has to itself.
 #[derive(Debug, Default)]
 pub(crate) struct Workspace {
     pub scratch: ScratchBuffer,
     pub recorder: Option<Recorder>,
+    wanted: [Wanted; MOST_PACED_PREFETCHES],
     has_touched_padding: bool,
 }
 
@@ -165,12 +167,13 @@ impl Context {
         bases: &Bases<'_>,
         workspace: &mut Workspace,
     ) -> Result<()> {
-        ahead.ask_for_a_share(bases);
+        let wanted = ahead.ask_for_a_share(call, bases, &mut workspace.wanted);
         let started = workspace.recorder.is_some().then(Instant::now);
         // SAFETY: only `run` comes here, with units of its tasks, and it fences before it returns.
         let mut invocation = unsafe {
             Invocation::new(call, units.clone(), bases, self.level, &mut workspace.scratch)
         };
+        invocation.wanted = wanted;
         if self.check {
             checked::run(&mut invocation)?;
         } else {
@@ -196,13 +199,29 @@ impl<'a> Ahead<'a> {
         Self { prefetches, next, shares_asked: 0 }
     }
 
+    /// Returns what the call is to ask for itself.
     #[inline(always)]
-    fn ask_for_a_share(&mut self, bases: &Bases<'_>) {
-        for &Prefetch { variable, start, stride, share } in self.prefetches {
+    fn ask_for_a_share<'w>(
+        &mut self,
+        call: &Call,
+        bases: &Bases<'_>,
+        room: &'w mut [Wanted],
+    ) -> &'w [Wanted] {
+        let mut count = 0;
+        for &Prefetch { variable, start, stride, share, is_paced } in self.prefetches {
             let offset =
                 (self.next * stride + self.shares_asked * share).wrapping_add_signed(start);
-            cpu::prefetch_bytes(bases.address(Space::Variable(variable), offset), share);
+            let address = bases.address(Space::Variable(variable), offset);
+            if !is_paced {
+                cpu::prefetch_bytes(address, share);
+            } else if call.walks_tiles() {
+                room[count] = Wanted { start: address.addr(), bytes: share };
+                count += 1;
+            } else {
+                return &[];
+            }
         }
         self.shares_asked += 1;
+        &room[..count]
     }
 }

@@ -116,6 +116,8 @@ pub(crate) const WAKING_TIME: Duration = Duration::from_micros(30);
 pub(crate) const UNTIMED_TURNS: usize = 63;
 /// Phases in one job. It bounds the search of a worker that joins in the middle.
 pub(crate) const MOST_ROUNDS: usize = 256;
+/// The runs through memory that a vertex at a point prefetches.
+pub(crate) const MOST_PACED_PREFETCHES: usize = 32;
 /// How many workers a short job tries for each empty seat, so that it never asks them all.
 pub(crate) const PROBES_PER_SEAT: usize = 2;
 
@@ -252,6 +254,11 @@ impl Machine {
     /// Whether asking for this many bytes before a call does more good than harm.
     pub fn can_prefetch(&self, bytes: usize) -> bool {
         bytes <= self.line_bytes() * 64
+    }
+
+    /// Whether this many bytes, asked for a little at a time, will still be in the cache when they are used.
+    pub fn can_pace(&self, bytes: usize) -> bool {
+        bytes <= self.l2 / 4
     }
 
     /// The bands of a tick, for a wavefront of `axis` bands whose calls touch up to `band_bytes` for each, and up

@@ -149,6 +149,11 @@ impl Label {
 }
 
 impl Call {
+    #[inline]
+    pub fn walks_tiles(&self) -> bool {
+        self.lattice.as_ref().is_some_and(|lattice| !lattice.is_flat)
+    }
+
     pub fn is_stream(&self) -> bool {
         self.streams && self.origin.label.kernel == Label::STREAM
     }

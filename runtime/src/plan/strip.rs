@@ -17,10 +17,10 @@ pub(crate) struct Strip {
 }
 
 impl Strip {
-    /// How many legs run on an average tick, given the units that each call does on one.
-    pub fn calls_in_a_tick(&self, tick_units: impl Fn(usize) -> usize) -> usize {
-        let busy: usize =
-            self.legs.iter().map(|leg| leg.units.len().div_ceil(tick_units(leg.call))).sum();
+    /// How many legs run on an average tick, given the units that each call does on one, if it counts.
+    pub fn calls_in_a_tick(&self, tick_units: impl Fn(usize) -> Option<usize>) -> usize {
+        let ticks_of = |leg: &Leg| Some(leg.units.len().div_ceil(tick_units(leg.call)?));
+        let busy: usize = self.legs.iter().filter_map(ticks_of).sum();
         (busy / self.ticks.max(1)).max(1)
     }
 }
@@ -54,6 +54,8 @@ pub(crate) struct Prefetch {
     pub start: isize,
     pub stride: usize,
     pub share: usize,
+    /// Whether only calls that walk tiles have shares, and ask for them as they go.
+    pub is_paced: bool,
 }
 
 /// What became of the attempt to run a phase's steps in a wavefront.

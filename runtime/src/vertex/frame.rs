@@ -7,7 +7,7 @@ use crate::cpu::SimdLevel;
 use super::lent::{Cut, Kind};
 use super::{
     Argument, Bases, Binding, Lattice, Lent, Piece, Planes, RawRows, ScratchBuffer, Signature,
-    Space,
+    Space, Wanted,
 };
 use crate::base::Result;
 use crate::region::Loop;
@@ -53,6 +53,8 @@ pub struct Frame<'a> {
     pub(crate) level: SimdLevel,
     /// For a vertex at a point: its own lattice, which a flat one may lack.
     pub(crate) lattice: Option<&'a Lattice>,
+    /// What it should prefetch, if it walks tiles.
+    pub(crate) wanted: &'a [Wanted],
     pub(crate) is_checked: bool,
 }
 

@@ -37,10 +37,12 @@ pub(crate) use frame::Fields;
 pub use frame::{Entry, Frame, SplitVertex, Vertex};
 pub(crate) use lent::Cut;
 pub use lent::Lent;
-pub(crate) use point::{Borrowed, Domain, Given, Lattice, PointField, Problem, memory_order};
+pub(crate) use point::{
+    Borrowed, Domain, Given, Lattice, PointField, Problem, Wanted, memory_order,
+};
 pub use point::{
-    Fold, GridMut, GridRef, Lane, Line, Lines, Near, NearRef, Nears, Point, Points, Progress, Reach, Reaches, Reads,
-    SliceWrites, Writes, fold, prefer, reach, walk,
+    Fold, GridMut, GridRef, Lane, Line, Lines, Near, NearRef, Nears, Point, Points, Progress,
+    Reach, Reaches, Reads, SliceWrites, Writes, fold, prefer, reach, walk,
 };
 pub use raw_rows::RawRows;
 pub use reduction::{Combine, Reduction, combine};

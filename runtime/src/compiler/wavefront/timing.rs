@@ -173,7 +173,13 @@ impl<'a> Timetable<'a> {
             if is_dense && !is_cached && 2 * bands.len() >= ticks * self.tempo.tick {
                 let start = track.first.end - (self.delays[leg] + 1) * track.pitch;
                 let stride = track.pitch as usize * self.tempo.tick;
-                edges.push(Prefetch { variable: track.variable, start, stride, share: 0 });
+                edges.push(Prefetch {
+                    variable: track.variable,
+                    start,
+                    stride,
+                    share: 0,
+                    is_paced: false,
+                });
             }
         }
         self.foremost_of_each_run(edges)

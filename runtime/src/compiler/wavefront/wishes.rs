@@ -6,8 +6,8 @@ use super::super::port::Port;
 use super::attempt::Candidate;
 use super::traffic::traffic;
 use crate::base::{IdMap, VariableId};
-use crate::graph::Variables;
 use crate::cpu::STREAMED_RUN;
+use crate::graph::Variables;
 use crate::vertex::Direction;
 
 pub(super) struct Wishes {

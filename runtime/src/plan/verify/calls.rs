@@ -72,7 +72,7 @@ fn verify_bindings(
     };
     let found = call.lattice.as_ref().map(|lattice| (lattice.signature.id)());
     require_in(phase, wanted == found, subject, "has a lattice that is not its own")?;
-    let has_planes = call.lattice.as_ref().is_some_and(|lattice| !lattice.is_flat);
+    let has_planes = call.walks_tiles();
 
     const UNSUITED: &str = "has a binding that does not suit it";
     for (field, binding) in call.tensors() {

@@ -45,6 +45,7 @@ pub(crate) struct Lattice {
     pub(super) least_buffer_bytes: usize,
     /// Of a whole line, in all the grids.
     pub(super) line_bytes: usize,
+    pub unit_points: usize,
 }
 
 /// A field that differs from point to point: a grid, or the shares of a reduced `Output`.
@@ -186,11 +187,13 @@ impl Lattice {
             least_line: SHORT_LINE,
             least_buffer_bytes: 0,
             line_bytes: 1,
+            unit_points: 0,
         };
         lattice.is_flat = pads && lattice.can_be_flat(given);
         if !lattice.is_flat {
             lattice.choose_cut(custom.is_some());
         }
+        lattice.unit_points = lattice.points() / lattice.units().max(1);
         lattice.add_fields(given, pads);
         lattice.choose_lane();
         lattice.find_interior();
@@ -227,7 +230,7 @@ impl Lattice {
 
     /// The indices of the point that is so many after the first of a unit, in the `order` of the views.
     pub fn point(&self, unit: usize, after: usize) -> Vec<isize> {
-        let mut position = unit * (self.points() / self.units().max(1)) + after;
+        let mut position = unit * self.unit_points + after;
         let mut point = vec![0; self.domain.len()];
         for &dim in self.order.iter().rev() {
             point[dim] = self.domain[dim].start + (position % self.len(dim).max(1)) as isize;

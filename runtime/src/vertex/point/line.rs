@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
+use super::ahead::Lookahead;
 use super::near::RawNear;
 use super::{Dims, Near, Point, Reach};
 
@@ -30,21 +31,44 @@ pub struct Lines<'a> {
     /// The tile's first point, and the dimensions across its lines and along them.
     pub(super) corner: &'a [isize],
     pub(super) dims: [usize; 2],
+    pub(super) ahead: &'a Lookahead<'a>,
     /// The line, and the point in it, at which the loop ended.
     pub(super) reached: Cell<[usize; 2]>,
 }
 
-impl Lines<'_> {
-    #[inline(always)]
-    pub fn line(&self, number: usize) -> Option<Line<'_>> {
-        if number < self.count { Some(Line { lines: self, number }) } else { None }
-    }
-}
-
+/// A line, or a part of one.
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
     lines: &'a Lines<'a>,
     number: usize,
+    start: usize,
+    len: usize,
+}
+
+impl<'a> Line<'a> {
+    /// One with no points, that comes before all the lines.
+    #[inline(always)]
+    pub fn before(lines: &'a Lines<'a>) -> Self {
+        Self { lines, number: 0, start: 0, len: 0 }
+    }
+
+    /// Moves on to the next, if there is one.
+    #[inline(always)]
+    pub fn advance(&mut self) -> bool {
+        let Lines { count, len, ahead, .. } = *self.lines;
+        self.start += self.len;
+        if self.start == len {
+            self.start = 0;
+            self.number += 1;
+        }
+        if self.number >= count {
+            self.len = 0;
+            return false;
+        }
+        self.len = (len - self.start).min(ahead.part);
+        ahead.ask(self.len);
+        true
+    }
 }
 
 /// The loop's place in its line, which it reports if it fails or unwinds.
@@ -63,7 +87,7 @@ impl Progress<'_> {
 impl Drop for Progress<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.line.lines.reached.set([self.line.number, self.at]);
+        self.line.lines.reached.set([self.line.number, self.line.start + self.at]);
     }
 }
 
@@ -90,7 +114,7 @@ impl<const N: usize> Points<N> {
 impl Line<'_> {
     #[inline(always)]
     pub fn points(&self) -> usize {
-        self.lines.len
+        self.len
     }
 
     #[inline(always)]
@@ -105,8 +129,9 @@ impl Line<'_> {
         let mut at = 0;
         while at < N {
             let dim = corner.len() - N + at;
-            points.first[at] =
-                corner[dim] + if dim == across { self.number as isize } else { 0 };
+            points.first[at] = corner[dim]
+                + if dim == across { self.number as isize } else { 0 }
+                + if dim == lane { self.start as isize } else { 0 };
             // A mask, since few CPUs multiply vectors of 64 bits.
             points.steps[at] = if dim == lane { -1 } else { 0 };
             at += 1;
@@ -117,7 +142,8 @@ impl Line<'_> {
     #[inline(always)]
     fn first<T>(&self, field: usize) -> *mut T {
         let cursor = &self.lines.cursors[field];
-        cursor.first.wrapping_offset(cursor.across.wrapping_mul(self.number as isize)).cast()
+        let first = cursor.first.wrapping_offset(cursor.across.wrapping_mul(self.number as isize));
+        first.cast::<T>().wrapping_add(self.start)
     }
 
     /// An entry of a written field, or nothing past its last. As parameters of the loop's function, such
@@ -133,7 +159,7 @@ impl Line<'_> {
             return &mut [];
         }
         // SAFETY: a written field's elements are this line's alone.
-        unsafe { std::slice::from_raw_parts_mut(self.first(field + entry), self.lines.len) }
+        unsafe { std::slice::from_raw_parts_mut(self.first(field + entry), self.len) }
     }
 }
 
@@ -249,7 +275,9 @@ impl<T> Lane for SliceWrites<T> {
 
     #[inline(always)]
     unsafe fn of(line: &Line<'_>, field: usize) -> Self {
-        Self { first: line.first(field), len: line.lines.cursors[field].size / size_of::<T>() }
+        let len = line.lines.cursors[field].size / size_of::<T>();
+        let whole = Line { start: 0, ..*line };
+        Self { first: whole.first::<T>(field).wrapping_add(line.start * len), len }
     }
 
     #[inline(always)]

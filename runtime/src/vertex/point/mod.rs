@@ -9,6 +9,7 @@
 //! | `walk` | one call's points as tiles, and those as lines |
 //! | `source` | where a field's elements are, and how a tile of them is copied if it must be |
 //! | `shares` | a reduction's blocks of points |
+//! | `ahead` | what a call prefetches as it goes |
 //! | `line` | what the generated loop over one line reads and writes through |
 
 /// Runs `$body` for each `$entry` below a constant `$count`, with no loop for the `$number`s. The optimiser might
@@ -33,6 +34,7 @@ macro_rules! unrolled {
     }};
 }
 
+mod ahead;
 #[allow(unsafe_code)]
 mod borrowed;
 mod domain;
@@ -48,11 +50,14 @@ mod source;
 #[allow(unsafe_code)]
 mod walk;
 
+pub(crate) use ahead::Wanted;
 pub(crate) use borrowed::Borrowed;
 pub use borrowed::{GridMut, GridRef};
 pub(crate) use domain::{Domain, Given, Problem};
 pub(crate) use lattice::{Lattice, PointField, memory_order};
-pub use line::{Lane, Line, Lines, Nears, Points, Progress, Reaches, Reads, SliceWrites, Writes, prefer};
+pub use line::{
+    Lane, Line, Lines, Nears, Points, Progress, Reaches, Reads, SliceWrites, Writes, prefer,
+};
 pub use near::{Near, NearRef, Point, Reach, reach};
 pub use shares::{Fold, fold};
 pub use walk::walk;

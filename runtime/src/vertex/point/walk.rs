@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
+use super::ahead::Lookahead;
 use super::lattice::{Lattice, SHORT_LINE, VECTOR};
 use super::line::{Cursor, Lines};
 use super::shares;
@@ -41,7 +42,9 @@ pub unsafe fn walk<V: Vertex, F: FnMut(&Lines<'_>) -> Result<(), String>>(
     // SAFETY: as the caller promises.
     unsafe {
         match frame.lattice {
-            Some(lattice) if grids == 0 || !lattice.is_flat => walk_tiles(lattice, frame, scratch, run),
+            Some(lattice) if grids == 0 || !lattice.is_flat => {
+                walk_tiles(lattice, frame, scratch, run)
+            }
             _ if grids == 0 => unreachable!(),
             _ => walk_flat(grids, frame, scratch, run),
         }
@@ -84,7 +87,16 @@ unsafe fn walk_flat(
         cursor.first = elements.start();
         left &= left - 1;
     }
-    let lines = Lines { cursors, count: 1, len, corner: &[], dims: [0; 2], reached: Cell::default() };
+    let ahead = &Lookahead::none();
+    let lines = Lines {
+        cursors,
+        count: 1,
+        len,
+        corner: &[],
+        dims: [0; 2],
+        ahead,
+        reached: Cell::default(),
+    };
     locating_failures(&mut || run(&lines), || flat_point(frame, lines.reached.get()[1]))
 }
 
@@ -156,7 +168,8 @@ unsafe fn walk_tiles(
     {
         source.find_grid(lattice, field, frame, first_index);
     }
-    let mut walk = Walk { lattice, frame, tile, cursors, sources, buffers, run };
+    let ahead = Lookahead::of(frame.wanted, frame.units.len() * lattice.unit_points);
+    let mut walk = Walk { lattice, frame, tile, cursors, sources, buffers, ahead, run };
     // SAFETY: each source is found before the walk reaches it.
     unsafe { if blocks.bytes == 0 { walk.nest(0) } else { blocks.run(&mut walk, share_bytes) } }
 }
@@ -169,6 +182,7 @@ pub(super) struct Walk<'a> {
     cursors: &'a mut [Cursor],
     pub sources: &'a mut [Source],
     buffers: &'a mut [u8],
+    ahead: Lookahead<'a>,
     run: Loop<'a>,
 }
 
@@ -330,7 +344,15 @@ impl Walk<'_> {
             *index = points.start;
         }
         let [count, len] = if are_joined { [1, lines * width] } else { [lines, width] };
-        let lines = Lines { cursors: self.cursors, count, len, corner, dims, reached: Cell::default() };
+        let lines = Lines {
+            cursors: self.cursors,
+            count,
+            len,
+            corner,
+            dims,
+            ahead: &self.ahead,
+            reached: Cell::default(),
+        };
         locating_failures(&mut || (self.run)(&lines), || {
             let [number, at] = lines.reached.get();
             let mut point: Vec<isize> =
