@@ -17,6 +17,6 @@ pub(crate) use element_type::ElementType;
 pub(crate) use element_type::check_element;
 pub(crate) use error::ensure;
 pub use error::{Error, ErrorKind, Result};
-pub(crate) use id_map::IdMap;
+pub(crate) use id_map::{IdMap, VariableSet};
 pub(crate) use ids::{GraphId, LabelId, PhaseId, Tile, VariableId};
 pub(crate) use sort::sort_by_key;

@@ -6,6 +6,11 @@ const FEW: usize = 12;
 
 /// A stable sort. For a falling order, give `!key`; for two keys, sort by the lesser one first.
 pub(crate) fn sort_by_key<T>(items: &mut [T], key: impl Fn(&T) -> usize) {
+    sort(items, &key);
+}
+
+#[inline(never)]
+fn sort<T>(items: &mut [T], key: &dyn Fn(&T) -> usize) {
     if items.len() <= FEW {
         for mut at in 1..items.len() {
             while at > 0 && key(&items[at - 1]) > key(&items[at]) {

@@ -9,9 +9,8 @@ use std::ops::Range;
 use index_vec::IndexVec;
 
 use super::draft::Draft;
-use super::node::VariableSet;
 use crate::base::limits::MAX_ALIGN;
-use crate::base::{Error, Result, VariableId, sort_by_key};
+use crate::base::{Error, Result, VariableId, VariableSet, sort_by_key};
 use crate::graph::Lifetime;
 use crate::machine::tuning::{STAGGER, STAGGERED_FROM};
 use crate::plan::{Blocks, Home, Memory, Order, Strip};

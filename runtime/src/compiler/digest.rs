@@ -13,8 +13,11 @@ use crate::cluster::Ranks;
 use crate::graph::{Flow, Lifetime};
 use crate::view::Operand;
 
+/// A known hasher would be inlined at every use.
+type Digester<'a> = &'a mut dyn Hasher;
+
 pub(super) fn digest(lowered: &Lowered, mode: Mode, ranks: Ranks) -> u64 {
-    let hasher = &mut DefaultHasher::new();
+    let hasher: &mut Digester<'_> = &mut (&mut DefaultHasher::new() as _);
     (mode, ranks.tiles, lowered.variables.len()).hash(hasher);
     for variable in lowered.variables.iter() {
         (&variable.name, variable.element_size, discriminant(&variable.lifetime)).hash(hasher);
@@ -37,7 +40,7 @@ pub(super) fn digest(lowered: &Lowered, mode: Mode, ranks: Ranks) -> u64 {
     hasher.finish()
 }
 
-fn flows(sequence: &[Flow<StepId>], hasher: &mut DefaultHasher) {
+fn flows(sequence: &[Flow<StepId>], hasher: &mut Digester<'_>) {
     sequence.len().hash(hasher);
     for flow in sequence {
         discriminant(flow).hash(hasher);
@@ -60,7 +63,7 @@ fn flows(sequence: &[Flow<StepId>], hasher: &mut DefaultHasher) {
     }
 }
 
-fn node(node: &Node, hasher: &mut DefaultHasher) {
+fn node(node: &Node, hasher: &mut Digester<'_>) {
     let label = &node.origin.label;
     (&label.step, label.kernel, node.units, node.piece, node.is_coarse).hash(hasher);
     for run in &node.origin.tiles {
@@ -79,7 +82,7 @@ fn node(node: &Node, hasher: &mut DefaultHasher) {
 }
 
 /// An operand's own hash has its graph's id, and only some of its patches.
-fn operand(operand: &Operand, hasher: &mut DefaultHasher) {
+fn operand(operand: &Operand, hasher: &mut Digester<'_>) {
     operand.rows.hash(hasher);
     for patch in operand.layout.patches() {
         patch.hash(hasher);

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use index_vec::{IndexVec, index_vec};
 
-use super::node::{Node, VariableSet};
+use super::node::Node;
 use crate::analysis::{LiveRanges, Point};
-use crate::base::{LabelId, PhaseId, VariableId};
+use crate::base::{LabelId, PhaseId, VariableId, VariableSet};
 use crate::graph::{Flow, Variables};
 use crate::plan::{Group, Label, Phase};
 

@@ -1,19 +1,16 @@
 //! A node: one vertex or copy, as the passes see it. It becomes a call once it has addresses.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::panic::Location;
 use std::sync::Arc;
 
 use super::port::Port;
-use crate::base::{ElementType, VariableId};
+use crate::base::{ElementType, VariableId, VariableSet};
 use crate::graph::TileRun;
 use crate::machine::tuning::CALL_COST;
 use crate::plan::{Kernel, Label, Origin};
 use crate::vertex::{AccessMap, Lattice, SharedState};
 use crate::view::Operand;
-
-pub(super) type VariableSet = BTreeSet<VariableId>;
 
 #[derive(Clone, Debug)]
 pub(super) struct Node {

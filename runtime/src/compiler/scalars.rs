@@ -4,10 +4,11 @@
 //! `t = f(x); s = total; y = g(t); z = h(s)` becomes `t = f(x); y = g(t); s = total; z = h(s)`, and
 //! `f` and `g` then fuse or share a wavefront.
 
+use crate::base::VariableSet;
 use index_vec::IndexVec;
 
 use super::draft::{Lowered, LoweredStep, StepId};
-use super::node::{Node, VariableSet};
+use super::node::Node;
 use super::port::Port;
 use crate::graph::Flow;
 use crate::machine::tuning::{MOST_STEPS, SCALAR_BYTES, SCALAR_COST};

@@ -8,10 +8,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::draft::{Labels, Lowered, LoweredStep};
-use super::node::{Node, VariableSet};
+use super::node::Node;
 use super::port::Port;
 use crate::analysis::overlap;
-use crate::base::{LabelId, Result};
+use crate::base::{LabelId, Result, VariableSet};
 use crate::graph::{Lifetime, Variables};
 use crate::plan::Label;
 use crate::view::Operand;

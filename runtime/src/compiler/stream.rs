@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use super::buffers::possible_buffers;
 use super::draft::{Draft, DraftGroup, DraftPhase, Labels, used_by};
-use super::node::{Node, VariableSet};
+use super::node::Node;
 use super::port::Port;
-use crate::base::{IdMap, Result, VariableId};
+use crate::base::{IdMap, Result, VariableId, VariableSet};
 use crate::graph::{Lifetime, Variables};
 use crate::machine::Machine;
 use crate::plan::{Buffer, Label, Order};

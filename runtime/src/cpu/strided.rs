@@ -99,39 +99,24 @@ unsafe fn copy_plane<const SIZE: usize>(
     at: (*mut u8, *mut u8),
     streams: bool,
 ) {
-    let copy_part = |rows: Range<usize>, columns: Range<usize>| {
-        for row in rows {
-            // SAFETY: the row and the columns are within the two loops.
-            unsafe {
-                copy_line::<SIZE>(
-                    inner,
-                    columns.len(),
-                    size,
-                    inner.advance(columns.start, outer.advance(row, at)),
-                )
-            }
-        }
+    let copy_part = |rows: Range<usize>, columns: Range<usize>, is_by_columns: bool| {
+        let corner = inner.advance(columns.start, outer.advance(rows.start, at));
+        let [down, along] =
+            [CopyLoop { len: rows.len(), ..outer }, CopyLoop { len: columns.len(), ..inner }];
+        let loops = if is_by_columns { [along, down] } else { [down, along] };
+        // SAFETY: the rows and the columns are within the two loops.
+        unsafe { copy_lines::<SIZE>(loops, size, corner) }
     };
     let transposes = SIZE > 0 && (outer.from, inner.to) == (SIZE as isize, SIZE as isize);
     if inner.len < TILE && outer.len > inner.len && SIZE > 0 {
         // Beginning a short line costs more than copying it, so some rows are taken a column at a time.
         for rows in chunks(0..outer.len, 4 * TILE * TILE / inner.len) {
-            for column in 0..inner.len {
-                // SAFETY: the rows and the column are within the two loops.
-                unsafe {
-                    copy_line::<SIZE>(
-                        outer,
-                        rows.len(),
-                        size,
-                        inner.advance(column, outer.advance(rows.start, at)),
-                    )
-                }
-            }
+            copy_part(rows, 0..inner.len, true);
         }
         return;
     } else if !transposes || outer.len < TILE {
         for columns in chunks(0..inner.len, if transposes { TILE * TILE } else { inner.len }) {
-            copy_part(0..outer.len, columns);
+            copy_part(0..outer.len, columns, false);
         }
         return;
     }
@@ -139,7 +124,7 @@ unsafe fn copy_plane<const SIZE: usize>(
     for columns in chunks(0..inner.len, TILE) {
         for rows in chunks(0..outer.len, TILE) {
             if rows.len() < TILE || columns.len() < TILE {
-                copy_part(rows, columns.clone());
+                copy_part(rows, columns.clone(), false);
                 continue;
             }
             let corner = inner.advance(columns.start, outer.advance(rows.start, at));
@@ -188,23 +173,26 @@ unsafe fn copy_runs(
 /// # Safety
 ///
 /// As for [`copy_nest`].
-#[inline(always)]
-unsafe fn copy_line<const SIZE: usize>(
-    along: CopyLoop,
-    len: usize,
+#[inline(never)]
+unsafe fn copy_lines<const SIZE: usize>(
+    [down, along]: [CopyLoop; 2],
     size: usize,
     at: (*mut u8, *mut u8),
 ) {
+    let len = along.len;
     let each = |along: CopyLoop| {
-        for index in 0..len {
-            let (from, to) = along.advance(index, at);
-            // SAFETY: one element of the line. A captured size would not be constant here.
-            unsafe { copy_element(from, to, if SIZE == 0 { size } else { SIZE }) }
+        for line in 0..down.len {
+            for index in 0..len {
+                let (from, to) = along.advance(index, down.advance(line, at));
+                // SAFETY: one element of the two loops. A captured size would not be constant here.
+                unsafe { copy_element(from, to, if SIZE == 0 { size } else { SIZE }) }
+            }
         }
     };
     // With constant strides, a broadcast, a reversal and every other element vectorise.
     let unit = SIZE as isize;
     match (along.from, along.to) {
+        _ if SIZE == 0 => each(along),
         (0, to) if to == unit => each(CopyLoop { len, from: 0, to: unit }),
         (from, to) if (from, to) == (-unit, unit) => each(CopyLoop { len, from: -unit, to: unit }),
         (from, to) if (from, to) == (unit, -unit) => each(CopyLoop { len, from: unit, to: -unit }),

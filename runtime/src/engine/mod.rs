@@ -226,6 +226,7 @@ impl Engine {
 
     /// Everything in the plan, in a form that tests record.
     #[doc(hidden)]
+    #[inline]
     pub fn listing(&self) -> String {
         listing(self.executor.plan())
     }

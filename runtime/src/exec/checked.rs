@@ -77,12 +77,12 @@ fn fault(Call { origin, .. }: &Call, units: &Range<usize>, problem: &str, help: 
 
 fn contents(call: &mut Invocation<'_>, field: usize) -> Vec<u8> {
     let mut bytes = Vec::new();
-    call.visit_written(field, |part| bytes.extend_from_slice(part));
+    call.visit_written(field, &mut |part| bytes.extend_from_slice(part));
     bytes
 }
 
 fn restore(call: &mut Invocation<'_>, field: usize, mut bytes: &[u8]) {
-    call.visit_written(field, |part| {
+    call.visit_written(field, &mut |part| {
         let here;
         (here, bytes) = bytes.split_at(part.len());
         part.copy_from_slice(here);
@@ -92,7 +92,7 @@ fn restore(call: &mut Invocation<'_>, field: usize, mut bytes: &[u8]) {
 fn reset(call: &mut Invocation<'_>, fields: &[Written<'_>], poisoned: impl Fn(usize) -> u8) {
     for written in fields {
         match written.field.direction {
-            Direction::Output => call.visit_written(written.field.index, |part| {
+            Direction::Output => call.visit_written(written.field.index, &mut |part| {
                 part.fill(poisoned(written.field.index))
             }),
             _ => restore(call, written.field.index, &written.before),
@@ -110,8 +110,14 @@ pub(super) fn run(call: &mut Invocation<'_>) -> Result<()> {
     })
 }
 
+/// Out of line, since a call inlines much.
+#[inline(never)]
+fn run_plainly(call: &mut Invocation<'_>) -> Result<()> {
+    call.run()
+}
+
 fn run_and_compare(call: &mut Invocation<'_>) -> Result<()> {
-    let Kernel::Vertex(signature) = call.call().kernel else { return call.run() };
+    let Kernel::Vertex(signature) = call.call().kernel else { return run_plainly(call) };
     call.is_checked = true;
     let tensors = call.call().tensors();
     let writable =
@@ -125,15 +131,15 @@ fn run_and_compare(call: &mut Invocation<'_>) -> Result<()> {
     let mut fields: Vec<Written<'_>> = writable.map(snapshot).collect();
 
     reset(call, &fields, |_| POISONS[0]);
-    call.run()?;
+    run_plainly(call)?;
     fields.iter_mut().for_each(|written| written.expected = contents(call, written.field.index));
 
     for output in fields.iter().filter(|written| written.field.direction == Direction::Output) {
         check_output(call, &fields, output)?;
     }
     if signature.is_split() && call.call().may_be_cut {
-        check_split(call, &fields, std::iter::once(call.units()))?;
-        check_split(call, &fields, growing_pieces(call.units()))?;
+        check_split(call, &fields, &mut std::iter::once(call.units()))?;
+        check_split(call, &fields, &mut growing_pieces(call.units()))?;
     }
     fields.iter().for_each(|written| restore(call, written.field.index, &written.expected));
     Ok(())
@@ -146,7 +152,7 @@ fn check_output(
     output: &Written<'_>,
 ) -> Result<()> {
     reset(call, fields, |field| POISONS[usize::from(field == output.field.index)]);
-    call.run()?;
+    run_plainly(call)?;
     let all = |bytes: &[u8], poison| bytes.iter().all(|&byte| byte == poison);
     if let Some(position) =
         output.find(call, |first, second| all(first, POISONS[0]) && all(second, POISONS[1]))
@@ -168,7 +174,7 @@ fn check_output(
 fn check_split(
     call: &mut Invocation<'_>,
     fields: &[Written<'_>],
-    pieces: impl Iterator<Item = Range<usize>>,
+    pieces: &mut dyn Iterator<Item = Range<usize>>,
 ) -> Result<()> {
     const HELP: &str = "`split` promises that cuts do not matter; take a `Piece` to learn where a call \
                         begins, give an input a `halo` to see its neighbours, or drop `split`";

@@ -175,7 +175,7 @@ impl<'a> Invocation<'a> {
     }
 
     /// Visits the bytes of a vertex's writable field, in order. Panics on any other field.
-    pub fn visit_written(&mut self, field: usize, mut visit: impl FnMut(&mut [u8])) {
+    pub fn visit_written(&mut self, field: usize, visit: &mut dyn FnMut(&mut [u8])) {
         let writable =
             self.call.kernel.tensor_field(field).filter(|field| field.direction.writes());
         let TensorField { element, .. } = writable.expect("the field is writable");

@@ -1,12 +1,12 @@
 //! The plan, as text for its author.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use index_vec::IndexSlice;
 
 use super::{Barrier, Blocking, Label, Memory, Phase, Plan, Refusal};
 use crate::base::text::{count, size};
-use crate::base::{IdMap, LabelId, PhaseId, VariableId};
+use crate::base::{IdMap, LabelId, PhaseId, VariableSet};
 use crate::graph::{Exchange, Flow, Message, Selector};
 use crate::machine::tuning::MOST_STEPS;
 use crate::vertex::Lattice;
@@ -257,8 +257,7 @@ impl Explainer<'_> {
 
     /// What a stream copies from is in a buffer or a window too, but is nothing of the user's.
     fn variables_kept_in_cache(&mut self, depth: usize, phase: &Phase) {
-        let [mut buffered, mut windowed, mut streamed]: [BTreeSet<VariableId>; 3] =
-            Default::default();
+        let [mut buffered, mut windowed, mut streamed]: [VariableSet; 3] = Default::default();
         for group in &phase.groups {
             for buffer in group.buffers() {
                 if !group.calls[buffer.calls.end - 1].is_stream() {
@@ -280,10 +279,10 @@ impl Explainer<'_> {
         self.list(depth, "streamed past the cache", &streamed);
     }
 
-    fn list(&mut self, depth: usize, heading: &str, variables: &BTreeSet<VariableId>) {
+    fn list(&mut self, depth: usize, heading: &str, variables: &VariableSet) {
         let mut seen = HashSet::new();
         let mut names = Vec::new();
-        for &variable in variables {
+        for variable in variables.iter() {
             let name = &self.plan.homes[variable].name;
             if seen.insert(name) {
                 names.push(format!("`{name}`"));

@@ -1,4 +1,6 @@
 //! Everything in a plan, as text that tests record.
+//!
+//! All of it is `inline`, so that only the programs that use it compile it.
 
 use index_vec::Idx;
 
@@ -12,6 +14,7 @@ struct Listing<'a> {
     lines: Vec<String>,
 }
 
+#[inline]
 pub(crate) fn listing(plan: &Plan) -> String {
     let storage = format!("storage: {} B shared, {} B local", plan.shared_bytes, plan.local_bytes);
     let mut listing = Listing { plan, lines: vec![storage] };
@@ -32,10 +35,12 @@ pub(crate) fn listing(plan: &Plan) -> String {
 }
 
 impl Listing<'_> {
+    #[inline]
     fn name(&self, variable: VariableId) -> String {
         format!("{}#{variable}", self.plan.homes[variable].name)
     }
 
+    #[inline]
     fn exchange(&mut self, exchange: &Exchange) {
         self.lines.push(format!("exchange {}: {}", exchange.number, exchange.purpose));
         for (way, messages) in [("to", &exchange.sends), ("from", &exchange.receives)] {
@@ -49,6 +54,7 @@ impl Listing<'_> {
         }
     }
 
+    #[inline]
     fn phase(&mut self, id: PhaseId, phase: &Phase) {
         let Phase { repeat, barrier, .. } = phase;
         self.lines
@@ -64,6 +70,7 @@ impl Listing<'_> {
         }
     }
 
+    #[inline]
     fn group(&mut self, number: usize, group: &Group) {
         let block = match &group.order {
             Order::Blocks(blocks) => blocks.grains,
@@ -88,6 +95,7 @@ impl Listing<'_> {
         }
     }
 
+    #[inline]
     fn call(&mut self, call: &Call) {
         let (label, units) = (&call.origin.label, call.grain_units);
         let flags = [(call.by_tile, ", by tile"), (call.streams, ", streaming")];
@@ -107,6 +115,7 @@ impl Listing<'_> {
         }
     }
 
+    #[inline]
     fn binding(&self, binding: &Binding) -> String {
         let span = match binding {
             Binding::Span(span) => span,
@@ -178,12 +187,14 @@ pub(crate) fn sequence<S: Idx>(flows: &[Flow<S>]) -> String {
     format!("[{}]", parts.join(", "))
 }
 
+#[inline]
 fn continues(task: &Task, next: &Task) -> bool {
     matches!((task, next), (Task::Part { group, grains }, Task::Part { group: same, grains: later })
         if group == same && grains.end == later.start && grains.len() == later.len())
 }
 
 /// "0..3" is three whole groups, and "1[0..64]/4" is grains of group 1 in four equal tasks.
+#[inline]
 fn run_of_tasks(tasks: &[Task]) -> String {
     match &tasks[0] {
         Task::Whole { groups } => format!(" {groups:?}"),

@@ -203,16 +203,19 @@ impl Profile {
     }
 
     /// The timeline as JSON in Chrome's trace event format, which Perfetto opens.
+    #[inline]
     pub fn to_chrome_trace(&self) -> String {
         trace::render(self)
     }
 
     /// One self-contained page with the tables, the timeline and maps of the tiles.
+    #[inline]
     pub fn to_html(&self) -> String {
         page::render(self)
     }
 
     /// Writes `profile.txt`, `trace.json` and `profile.html` into a folder, creating it if need be.
+    #[inline]
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
         let folder = folder.as_ref();
         let refused = |path: &Path, error| {
@@ -232,6 +235,7 @@ impl Profile {
 }
 
 impl fmt::Display for Profile {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         tables::summary(self).iter().try_for_each(|line| writeln!(f, "{line}"))?;
         let tables =
@@ -245,6 +249,7 @@ impl fmt::Display for Profile {
 }
 
 impl fmt::Debug for Profile {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut profile = f.debug_struct("Profile");
         profile.field("runs", &self.runs).field("time", &self.time).finish_non_exhaustive()

@@ -1,4 +1,6 @@
 //! The HTML page. The tables are written here; `page.js` draws the timeline and the maps.
+//!
+//! All of it is `inline`, so that only the programs that use it compile it.
 
 use html_escape::encode_text;
 
@@ -6,6 +8,7 @@ use super::tables::{self, Table};
 use super::trace::quoted;
 use super::{Exchange, Profile, Span, TileExchange, TileMemory};
 
+#[inline]
 pub(super) fn render(profile: &Profile) -> String {
     let summary = tables::summary(profile);
     let summary: Vec<_> = summary.iter().map(encode_text).collect();
@@ -25,6 +28,7 @@ pub(super) fn render(profile: &Profile) -> String {
     )
 }
 
+#[inline]
 fn section(table: &Table) -> String {
     let cell = |tag: &str, column: usize, text: &str| {
         let class = if column < table.names { " class=name" } else { "" };
@@ -45,6 +49,7 @@ fn section(table: &Table) -> String {
     )
 }
 
+#[inline]
 fn array<T>(items: impl IntoIterator<Item = T>, mut json: impl FnMut(T) -> String) -> String {
     let mut parts = Vec::new();
     for item in items {
@@ -54,6 +59,7 @@ fn array<T>(items: impl IntoIterator<Item = T>, mut json: impl FnMut(T) -> Strin
 }
 
 /// What the script draws, as JSON.
+#[inline]
 fn data(profile: &Profile) -> String {
     let lane = |spans: &Vec<Span>| {
         array(spans, |Span { phase, start, length }| {

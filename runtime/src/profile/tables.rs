@@ -1,4 +1,6 @@
 //! A profile's figures as tables of text, which are printed and also go into the page.
+//!
+//! All of it is `inline`, so that only the programs that use it compile it.
 
 use std::fmt;
 use std::time::Duration;
@@ -19,6 +21,7 @@ pub(super) struct Table {
 }
 
 impl fmt::Display for Table {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}: {}", self.title, self.note)?;
         let headings: Vec<String> = self.headings.iter().map(ToString::to_string).collect();
@@ -40,6 +43,7 @@ impl fmt::Display for Table {
 }
 
 /// The items that get a row, in their own order and with their positions.
+#[inline]
 pub(super) fn largest<T>(items: &[T], size: fn(&T) -> usize) -> Vec<(usize, &T)> {
     let sizes: Vec<usize> = items.iter().map(size).collect();
     let mut kept = Vec::new();
@@ -49,6 +53,7 @@ pub(super) fn largest<T>(items: &[T], size: fn(&T) -> usize) -> Vec<(usize, &T)>
     kept
 }
 
+#[inline]
 fn positions_of_largest(sizes: &[usize]) -> Vec<usize> {
     let mut positions: Vec<usize> = (0..sizes.len()).collect();
     sort_by_key(&mut positions, |&position| !sizes[position]);
@@ -58,10 +63,12 @@ fn positions_of_largest(sizes: &[usize]) -> Vec<usize> {
 }
 
 /// A time as a key to sort by.
+#[inline]
 pub(super) fn nanoseconds(time: Duration) -> usize {
     time.as_nanos().try_into().unwrap_or(usize::MAX)
 }
 
+#[inline]
 fn note(text: &str, items: usize) -> String {
     match items {
         0 => "none".into(),
@@ -70,6 +77,7 @@ fn note(text: &str, items: usize) -> String {
     }
 }
 
+#[inline]
 fn time(time: Duration) -> String {
     match time.as_secs_f64() {
         seconds if seconds >= 1.0 => format!("{seconds:.2} s"),
@@ -78,18 +86,22 @@ fn time(time: Duration) -> String {
     }
 }
 
+#[inline]
 fn share(part: Duration, whole: Duration) -> String {
     percent(part.as_nanos() as f64 / whole.as_nanos().max(1) as f64)
 }
 
+#[inline]
 fn percent(fraction: f64) -> String {
     format!("{:.0}%", fraction * 100.0)
 }
 
+#[inline]
 fn bytes(bytes: u64) -> String {
     size(bytes.try_into().unwrap_or(usize::MAX))
 }
 
+#[inline]
 pub(super) fn summary(profile: &Profile) -> Vec<String> {
     let wait = profile.phases.iter().map(|phase| phase.barrier_wait).sum();
     let totals = format!(
@@ -104,12 +116,14 @@ pub(super) fn summary(profile: &Profile) -> Vec<String> {
     std::iter::once(totals).chain(cut_notice(profile)).collect()
 }
 
+#[inline]
 pub(super) fn cut_notice(profile: &Profile) -> Option<String> {
     let shown = time(profile.timeline.phases.iter().map(|span| span.length).sum());
     let notice = format!("The timeline was cut short after {shown}; the totals cover everything.");
     profile.timeline.is_cut.then_some(notice)
 }
 
+#[inline]
 pub(super) fn vertices(profile: &Profile) -> Table {
     let all = profile.vertices.iter().map(|vertex| vertex.time).sum();
     let row = |work: &VertexProfile| {
@@ -134,6 +148,7 @@ pub(super) fn vertices(profile: &Profile) -> Table {
     }
 }
 
+#[inline]
 pub(super) fn phases(profile: &Profile) -> Table {
     let row = |(number, phase): (usize, &PhaseProfile)| {
         vec![
@@ -157,6 +172,7 @@ pub(super) fn phases(profile: &Profile) -> Table {
     }
 }
 
+#[inline]
 pub(super) fn threads(profile: &Profile) -> Table {
     let row = |(number, &ThreadProfile { tasks, busy, idle }): (usize, &_)| {
         vec![
@@ -177,6 +193,7 @@ pub(super) fn threads(profile: &Profile) -> Table {
 }
 
 /// Only a rank that has exchanges has this table.
+#[inline]
 pub(super) fn messages(profile: &Profile) -> Option<Table> {
     let row = |(number, message): (usize, &MessageProfile)| {
         let (ranks, runs) = (message.ranks.len().to_string(), message.runs.to_string());
@@ -211,6 +228,7 @@ pub(super) fn messages(profile: &Profile) -> Option<Table> {
     })
 }
 
+#[inline]
 pub(super) fn memory(profile: &Profile) -> Table {
     let accounts = &*profile.accounts;
     let (tile, tiles) = (&accounts.tiles[accounts.fullest], &accounts.tiles);
@@ -231,6 +249,7 @@ pub(super) fn memory(profile: &Profile) -> Table {
     Table { title: "Tile memory", note, headings, names: 2, rows: rows.collect() }
 }
 
+#[inline]
 pub(super) fn exchange(profile: &Profile) -> Table {
     let row = |(_, exchange): (usize, &Exchange)| {
         let busiest = exchange.tiles.iter().rev().max_by_key(|tile| tile.total());

@@ -1,18 +1,23 @@
 //! The timeline in Chrome's trace event format.
+//!
+//! All of it is `inline`, so that only the programs that use it compile it.
 
 use std::time::Duration;
 
 use super::{Profile, Span, tables};
 
 /// A JSON string.
+#[inline]
 pub(super) fn quoted(text: &str) -> String {
     format!("\"{}\"", v_jsonescape::escape_fmt(text))
 }
 
+#[inline]
 fn microseconds(time: Duration) -> String {
     format!("{}.{:03}", time.as_micros(), time.subsec_nanos() % 1000)
 }
 
+#[inline]
 pub(super) fn render(profile: &Profile) -> String {
     let timeline = &profile.timeline;
     let names: Vec<_> = profile.phases.iter().map(|phase| quoted(&phase.name())).collect();

@@ -1,11 +1,11 @@
 //! The programs as one row of steps, and when each temporary is live.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use crate::analysis::{LiveRanges, Point};
-use crate::base::VariableId;
+use crate::base::{VariableId, VariableSet};
 use crate::graph::{Graph, Program, SetRecord, Step, Transfer};
 use crate::view::Layout;
 
@@ -60,8 +60,8 @@ impl<'a> Work<'a> {
         }
     }
 
-    fn temporaries(&self, graph: &Graph) -> BTreeSet<VariableId> {
-        let mut found = BTreeSet::new();
+    fn temporaries(&self, graph: &Graph) -> VariableSet {
+        let mut found = VariableSet::new();
         let mut add = |layout: &Layout| {
             found.extend(
                 layout.variables().filter(|&variable| graph.variables[variable].is_temporary()),

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::super::draft::StepId;
-use super::super::node::{Node, VariableSet};
+use super::super::node::Node;
 use super::parts::{Key, Parts};
 use super::shares::SharedStep;
 use super::widen::Stint;
-use crate::base::{IdMap, VariableId};
+use crate::base::{IdMap, VariableId, VariableSet};
 use crate::graph::{Exchange, Flow, Message, Variables};
 use crate::machine::tuning::SCALAR_BYTES;
 use crate::region::RangeSet;
@@ -103,7 +103,7 @@ impl<'a> Post<'a> {
     fn names(&self, variables: &VariableSet) -> String {
         const MOST_NAMES: usize = 4;
         let mut names = Vec::new();
-        for &variable in variables {
+        for variable in variables.iter() {
             insert_sorted(&mut names, format!("`{}`", self.variables[variable].name));
         }
         if names.len() <= MOST_NAMES {

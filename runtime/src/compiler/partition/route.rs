@@ -8,13 +8,12 @@ use std::ops::Range;
 use index_vec::IndexVec;
 
 use super::super::draft::{Lowered, LoweredStep, StepId};
-use super::super::node::VariableSet;
 use super::super::port::Port;
 use super::messages::{Post, Way};
 use super::parts::{Found, Key, Parts};
 use super::shares::SharedStep;
 use super::widen::Stint;
-use crate::base::{IdMap, Result, VariableId};
+use crate::base::{IdMap, Result, VariableId, VariableSet};
 use crate::cluster::Ranks;
 use crate::graph::Flow;
 use crate::region::RangeSet;

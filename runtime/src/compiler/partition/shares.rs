@@ -8,12 +8,12 @@ use std::ops::Range;
 use index_vec::IndexVec;
 
 use super::super::draft::{Lowered, LoweredStep, StepId};
-use super::super::node::{Node, VariableSet};
+use super::super::node::Node;
 use super::super::port::Port;
 use super::super::scalars::is_scalar_step;
 use super::parts::{Found, Parts};
 use crate::base::arithmetic::share;
-use crate::base::{Tile, VariableId};
+use crate::base::{Tile, VariableId, VariableSet};
 use crate::cluster::Ranks;
 use crate::graph::{Flow, Graph, TileRun, Variables};
 use crate::machine::tuning::{FEW_TILES, REPLICATED_BYTES, SCALAR_BYTES};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::super::draft::{DraftGroup, DraftPhase, nodes};
-use super::super::node::{Node, VariableSet, total_cost};
+use super::super::node::{Node, total_cost};
 use super::chain::Chain;
 use super::front::Front;
 use super::sidelines::Sidelines;
@@ -12,7 +12,7 @@ use super::timing::{Tempo, Timetable};
 use super::traffic::traffic;
 use super::wishes::Wishes;
 use super::{Former, Supplies};
-use crate::base::{IdMap, PhaseId, VariableId};
+use crate::base::{IdMap, PhaseId, VariableId, VariableSet};
 use crate::graph::Variables;
 use crate::machine::Machine;
 use crate::machine::tuning::{

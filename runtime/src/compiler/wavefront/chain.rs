@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use super::super::node::{Node, VariableSet};
+use super::super::node::Node;
 use super::super::port::Port;
 use super::super::stream::{Detour, detour};
 use super::super::unroll::Names;
@@ -14,7 +14,7 @@ use super::Supplies;
 use super::attempt::Candidate;
 use super::sidelines::{Sidelines, When};
 use super::wishes::Wishes;
-use crate::base::{IdMap, Result, VariableId};
+use crate::base::{IdMap, Result, VariableId, VariableSet};
 use crate::plan::Label;
 use crate::vertex::Direction;
 use crate::view::{Layout, Operand};
@@ -116,7 +116,7 @@ struct Builder<'a, 's> {
 impl Builder<'_, '_> {
     /// Only the copies of scalars outlast a turn.
     fn begin_turn(&mut self) {
-        for &variable in self.wishes.shrunk.iter().chain(&self.kept) {
+        for variable in self.wishes.shrunk.iter().chain(self.kept.iter()) {
             if !self.scalars.contains(&variable) {
                 self.names.forget(variable);
             }

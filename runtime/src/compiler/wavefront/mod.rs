@@ -42,9 +42,8 @@ use index_vec::{IndexVec, index_vec};
 
 use self::attempt::{Candidate, Wavefront};
 use super::draft::{Draft, DraftPhase, Labels, as_steps, runs, used_by};
-use super::node::VariableSet;
 use super::unroll::unroll;
-use crate::base::{IdMap, PhaseId, VariableId, sort_by_key};
+use crate::base::{IdMap, PhaseId, VariableId, VariableSet, sort_by_key};
 use crate::graph::{Flow, Variables};
 use crate::machine::Machine;
 use crate::machine::tuning::{ENOUGH_WAVEFRONT_PHASES, MOST_WAVEFRONT_PHASES};

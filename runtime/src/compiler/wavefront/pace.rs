@@ -9,11 +9,11 @@
 
 use std::collections::BinaryHeap;
 
-use super::super::node::{Node, VariableSet};
+use super::super::node::Node;
 use super::super::port::Port;
 use super::bands::{parts, rises};
 use crate::base::arithmetic::{gcd, lcm};
-use crate::base::{IdMap, VariableId};
+use crate::base::{IdMap, VariableId, VariableSet};
 
 /// A node with fewer bands than this is a border, and must not make the others' coarser.
 const FEW_BANDS: usize = 4;

@@ -4,9 +4,9 @@
 //! if each turn keeps its pieces' results apart. So every node that might go is first moved out, and then those
 //! that are tied to the rest are taken back, until none is.
 
-use super::super::node::{Node, VariableSet};
+use super::super::node::Node;
 use super::attempt::Candidate;
-use crate::base::VariableId;
+use crate::base::{VariableId, VariableSet};
 use crate::graph::Variables;
 use crate::machine::tuning::{SCALAR_BYTES, can_run_alone};
 use crate::vertex::Direction;

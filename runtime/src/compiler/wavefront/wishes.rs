@@ -1,11 +1,10 @@
 //! The variables of a body that should go through windows, if planning finds that they can.
 
 use super::super::geometry::{Geometry, row_starts};
-use super::super::node::VariableSet;
 use super::super::port::Port;
 use super::attempt::Candidate;
 use super::traffic::traffic;
-use crate::base::{IdMap, VariableId};
+use crate::base::{IdMap, VariableId, VariableSet};
 use crate::cpu::STREAMED_RUN;
 use crate::graph::Variables;
 use crate::vertex::Direction;

@@ -3,12 +3,10 @@
 //! A call's fields were shown to be apart within each variable, and a window keeps them so. Whether
 //! a field is inside its window depends on the tick, and is checked as it is taken.
 
-use std::collections::BTreeSet;
-
 use super::require_in;
 use crate::base::arithmetic::intersection;
 use crate::base::limits::MAX_ALIGN;
-use crate::base::{PhaseId, Result, VariableId, sort_by_key};
+use crate::base::{PhaseId, Result, VariableId, VariableSet, sort_by_key};
 use crate::plan::{Call, Group, Memory, Order, Plan, Strip};
 use crate::vertex::{Binding, Spacing, Window};
 
@@ -40,7 +38,7 @@ pub(super) fn verify_strips(plan: &Plan, phase: PhaseId, group: &Group) -> Resul
                 "has two windows of one call that overlap",
             )?;
             let has_all =
-                windowed[leg.call].iter().all(|&variable| window(strip, variable).is_some());
+                windowed[leg.call].iter().all(|variable| window(strip, variable).is_some());
             require(has_all, "lacks a window")?;
         }
     }
@@ -51,8 +49,8 @@ fn is_windowed(plan: &Plan, variable: VariableId) -> bool {
     plan.homes.get(variable).is_some_and(|home| matches!(home.memory, Memory::Windows(_)))
 }
 
-fn windowed_variables(plan: &Plan, phase: PhaseId, call: &Call) -> Result<BTreeSet<VariableId>> {
-    let mut all = BTreeSet::new();
+fn windowed_variables(plan: &Plan, phase: PhaseId, call: &Call) -> Result<VariableSet> {
+    let mut all = VariableSet::new();
     for (field, binding) in call.tensors() {
         let mut variables = binding
             .variables()
@@ -91,8 +89,8 @@ fn window(strip: &Strip, variable: VariableId) -> Option<&Window> {
         .map(|at| &strip.windows[at])
 }
 
-fn are_apart(strip: &Strip, variables: &BTreeSet<VariableId>) -> bool {
-    let windows = variables.iter().filter_map(|&variable| window(strip, variable));
+fn are_apart(strip: &Strip, variables: &VariableSet) -> bool {
+    let windows = variables.iter().filter_map(|variable| window(strip, variable));
     let mut places: Vec<_> =
         windows.map(|window| window.local..window.local + window.bytes).collect();
     places.retain(|place| !place.is_empty());
