@@ -1,4 +1,6 @@
 //! A cluster whose ranks are threads, for tests. They share nothing but their messages.
+//!
+//! All of it is `inline`, so that only the programs that use it compile it.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -22,10 +24,12 @@ struct Queue {
 }
 
 impl Channel {
+    #[inline]
     fn queue(&self) -> MutexGuard<'_, Queue> {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    #[inline]
     fn send(&self, message: Vec<u8>) -> Option<()> {
         let mut queue = self.queue();
         if queue.is_closed {
@@ -37,6 +41,7 @@ impl Channel {
     }
 
     /// What was sent before the channel closed still arrives.
+    #[inline]
     fn receive(&self) -> Option<Vec<u8>> {
         let mut queue = self.queue();
         while queue.messages.is_empty() && !queue.is_closed {
@@ -45,6 +50,7 @@ impl Channel {
         queue.messages.pop_front()
     }
 
+    #[inline]
     fn close(&self) {
         self.queue().is_closed = true;
         self.changed.notify_all();
@@ -60,12 +66,14 @@ struct Channels {
 }
 
 impl Channels {
+    #[inline]
     fn between(&self, from: usize, to: usize) -> &Channel {
         &self.all[from * self.ranks..][..self.ranks][to]
     }
 }
 
 impl Drop for Channels {
+    #[inline]
     fn drop(&mut self) {
         for other in 0..self.ranks {
             self.between(self.rank, other).close();
@@ -74,6 +82,7 @@ impl Drop for Channels {
     }
 }
 
+#[inline]
 fn links(ranks: usize) -> Vec<Link> {
     let mut all = Vec::new();
     all.resize_with(ranks * ranks, Channel::default);
@@ -86,6 +95,7 @@ fn links(ranks: usize) -> Vec<Link> {
 }
 
 /// Calls `run` on a thread for each rank, and returns what each gave. A panic is passed on.
+#[inline]
 pub(crate) fn on_threads<R: Send>(ranks: usize, run: impl Fn(Link) -> R + Sync) -> Vec<R> {
     let run = &run;
     std::thread::scope(|scope| {
@@ -102,14 +112,17 @@ pub(crate) fn on_threads<R: Send>(ranks: usize, run: impl Fn(Link) -> R + Sync) 
 }
 
 impl Transport for Channels {
+    #[inline]
     fn rank(&self) -> usize {
         self.rank
     }
 
+    #[inline]
     fn ranks(&self) -> usize {
         self.ranks
     }
 
+    #[inline]
     fn exchange(
         &self,
         sends: &[(usize, &[u8])],
@@ -128,6 +141,7 @@ impl Transport for Channels {
         Ok(are_full)
     }
 
+    #[inline]
     fn minimum(&self, words: &mut [i64]) -> Result<()> {
         let mut all = vec![words.to_vec(); self.ranks()];
         let sends: Vec<_> = (0..self.ranks()).map(|rank| (rank, as_bytes(words))).collect();

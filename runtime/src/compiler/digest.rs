@@ -1,6 +1,8 @@
 //! Digest: one number for all that decides the messages and the results, which the ranks then compare.
 //!
 //! It leaves out what cannot be looked into: formulas, and state that is not a plain number.
+//!
+//! All of it is `inline`, so that only the programs that use it compile it.
 
 use std::any::Any;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -16,6 +18,7 @@ use crate::view::Operand;
 /// A known hasher would be inlined at every use.
 type Digester<'a> = &'a mut dyn Hasher;
 
+#[inline]
 pub(super) fn digest(lowered: &Lowered, mode: Mode, ranks: Ranks) -> u64 {
     let hasher: &mut Digester<'_> = &mut (&mut DefaultHasher::new() as _);
     (mode, ranks.tiles, lowered.variables.len()).hash(hasher);
@@ -40,6 +43,7 @@ pub(super) fn digest(lowered: &Lowered, mode: Mode, ranks: Ranks) -> u64 {
     hasher.finish()
 }
 
+#[inline]
 fn flows(sequence: &[Flow<StepId>], hasher: &mut Digester<'_>) {
     sequence.len().hash(hasher);
     for flow in sequence {
@@ -63,6 +67,7 @@ fn flows(sequence: &[Flow<StepId>], hasher: &mut Digester<'_>) {
     }
 }
 
+#[inline]
 fn node(node: &Node, hasher: &mut Digester<'_>) {
     let label = &node.origin.label;
     (&label.step, label.kernel, node.units, node.piece, node.is_coarse).hash(hasher);
@@ -82,6 +87,7 @@ fn node(node: &Node, hasher: &mut Digester<'_>) {
 }
 
 /// An operand's own hash has its graph's id, and only some of its patches.
+#[inline]
 fn operand(operand: &Operand, hasher: &mut Digester<'_>) {
     operand.rows.hash(hasher);
     for patch in operand.layout.patches() {
@@ -90,6 +96,7 @@ fn operand(operand: &Operand, hasher: &mut Digester<'_>) {
 }
 
 /// A state's value, if it is a plain number.
+#[inline]
 fn bits(state: &dyn Any) -> Option<u64> {
     macro_rules! try_integers {
         ($($type:ty),*) => {$(

@@ -57,6 +57,22 @@ pub(crate) enum Mode {
     Checked,
 }
 
+/// The passes for a cluster, which return its digest. They come with the options that ask for one, so no other
+/// program has to build them.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Partitioner(fn(&mut draft::Lowered, &Graph, Mode, Ranks) -> Result<u64>);
+
+impl Partitioner {
+    #[inline]
+    pub fn new() -> Self {
+        Self(|lowered, graph, mode, ranks| {
+            let digest = digest::digest(lowered, mode, ranks);
+            partition::partition(lowered, graph, ranks, mode == Mode::Optimised)?;
+            Ok(digest)
+        })
+    }
+}
+
 /// On a cluster it makes one rank's plan, and a digest of all that the ranks must have in common.
 ///
 /// After each pass that runs, `show` is given its name and the draft.
@@ -65,7 +81,7 @@ pub(crate) fn compile(
     programs: &[Program],
     mode: Mode,
     machine: &Machine,
-    ranks: Option<Ranks>,
+    cluster: Option<(Ranks, Partitioner)>,
     show: &mut dyn FnMut(&str, &dyn Display),
 ) -> Result<(Plan, u64)> {
     let optimise = mode == Mode::Optimised;
@@ -84,9 +100,9 @@ pub(crate) fn compile(
         show("scalars", &lowered);
     }
     let mut digest = 0;
-    if let Some(ranks) = ranks {
-        digest = digest::digest(&lowered, mode, ranks);
-        partition::partition(&mut lowered, graph, ranks, optimise)?;
+    let ranks = cluster.map(|(ranks, _)| ranks);
+    if let Some((ranks, Partitioner(partition))) = cluster {
+        digest = partition(&mut lowered, graph, mode, ranks)?;
         show("partition", &lowered);
     }
     formulas::evaluate(&mut lowered, ranks)?;

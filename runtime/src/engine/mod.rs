@@ -109,8 +109,14 @@ impl Engine {
             count: link.ranks(),
             tiles: graph.whole_target.tiles(),
         });
-        let (plan, program_digest) =
-            compile(graph, programs, options.mode(), &machine, ranks, &mut print_if_asked)?;
+        let (plan, program_digest) = compile(
+            graph,
+            programs,
+            options.mode(),
+            &machine,
+            ranks.zip(options.partitioner),
+            &mut print_if_asked,
+        )?;
         let settings =
             Settings { check: options.check, huge_pages: options.huge_pages, link: link.clone() };
         let executor = Executor::new(verify(plan)?, &machine, token, settings)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::base::Result;
 use crate::cluster::{Link, Transport, on_threads};
-use crate::compiler::Mode;
+use crate::compiler::{Mode, Partitioner};
 use crate::cpu::SimdLevel;
 use crate::exec::{hardware, with_par_settings};
 use crate::machine::{Hardware, Machine};
@@ -23,6 +23,7 @@ pub struct Options {
     pub(crate) huge_pages: bool,
     pub(crate) cache_bytes: Option<usize>,
     link: Option<Arc<Link>>,
+    pub(super) partitioner: Option<Partitioner>,
 }
 
 impl Default for Options {
@@ -36,6 +37,7 @@ impl Default for Options {
             huge_pages: true,
             cache_bytes: None,
             link: None,
+            partitioner: None,
         }
     }
 }
@@ -59,8 +61,9 @@ impl Options {
         on_threads(ranks, |link| run(link.rank(), self.clone().linked(link)))
     }
 
+    #[inline]
     fn linked(self, link: Link) -> Self {
-        Self { link: Some(Arc::new(link)), ..self }
+        Self { link: Some(Arc::new(link)), partitioner: Some(Partitioner::new()), ..self }
     }
 
     /// A cluster of one rank is just a process.

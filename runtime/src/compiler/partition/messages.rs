@@ -32,11 +32,13 @@ pub(super) struct Post<'a> {
 type Messages = IdMap<usize, Message>;
 
 impl<'a> Post<'a> {
+    #[inline]
     pub fn new(variables: &'a Variables, owners: &'a Parts, own_rank: usize) -> Self {
         Self { variables, owners, own_rank, exchanges: 0 }
     }
 
     /// `parts` are listed under the rank that does not own them. There is no exchange if this rank has no part in it.
+    #[inline]
     pub fn exchange(
         &mut self,
         parts: &Parts,
@@ -75,6 +77,7 @@ impl<'a> Post<'a> {
         Some(Flow::Exchange(Arc::new(exchange)))
     }
 
+    #[inline]
     fn append(&self, messages: &mut Messages, rank: usize, variable: VariableId, set: &RangeSet) {
         let size = self.variables[variable].element_size;
         for run in set.runs() {
@@ -83,6 +86,7 @@ impl<'a> Post<'a> {
         }
     }
 
+    #[inline]
     fn purpose(&self, moved: &VariableSet, way: Way, stints: &[&Stint<'_>]) -> String {
         let names = self.names(moved);
         let mut steps = Vec::new();
@@ -100,6 +104,7 @@ impl<'a> Post<'a> {
     }
 
     /// The first few, in alphabetical order.
+    #[inline]
     fn names(&self, variables: &VariableSet) -> String {
         const MOST_NAMES: usize = 4;
         let mut names = Vec::new();
@@ -114,6 +119,7 @@ impl<'a> Post<'a> {
 }
 
 /// Unless it is there already.
+#[inline]
 fn insert_sorted(texts: &mut Vec<String>, text: String) {
     if let Err(at) = texts.binary_search(&text) {
         texts.insert(at, text);
@@ -121,6 +127,7 @@ fn insert_sorted(texts: &mut Vec<String>, text: String) {
 }
 
 /// Why an exchange is as large as it is.
+#[inline]
 fn notes(moved: &VariableSet, way: Way, stints: &[&Stint<'_>]) -> Vec<String> {
     let mut notes = Vec::new();
     if way == Way::Home {
@@ -142,6 +149,7 @@ fn notes(moved: &VariableSet, way: Way, stints: &[&Stint<'_>]) -> Vec<String> {
 }
 
 /// Notes the large fields that are sent whole, because their vertex runs on several ranks.
+#[inline]
 fn note_whole_fields(step: &SharedStep<'_>, moved: &VariableSet, notes: &mut Vec<String>) {
     for shares in step.shares.chunk_by(|a, b| a.node == b.node) {
         let node = &step.nodes[shares[0].node];

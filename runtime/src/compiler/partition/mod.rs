@@ -12,6 +12,8 @@
 //! | `wants` | which ranks want what some node writes |
 //! | `route` | what it then lacks, and when that is sent |
 //! | `messages` | how that looks from this rank |
+//!
+//! All of it is `inline`, so that only the programs that use it compile it.
 
 mod messages;
 mod parts;
@@ -33,6 +35,7 @@ use crate::cluster::Ranks;
 use crate::graph::{Flow, Graph};
 use crate::machine::tuning::STEPS_BETWEEN_AGREEMENTS;
 
+#[inline]
 pub(super) fn partition(
     lowered: &mut Lowered,
     graph: &Graph,
@@ -55,6 +58,7 @@ pub(super) fn partition(
 
 /// Has the ranks agree at each `sync`, and now and then in a long loop, so that a failure or a cancellation
 /// soon ends the run everywhere.
+#[inline]
 fn with_agreements(flows: &[Flow<StepId>]) -> Vec<Flow<StepId>> {
     let mut all = Vec::new();
     for flow in flows {
@@ -68,6 +72,7 @@ fn with_agreements(flows: &[Flow<StepId>]) -> Vec<Flow<StepId>> {
     all
 }
 
+#[inline]
 fn loop_with_agreements(times: usize, body: &[Flow<StepId>]) -> Vec<Flow<StepId>> {
     let steps = steps_run(body);
     let turns = (STEPS_BETWEEN_AGREEMENTS / steps.max(1)).next_power_of_two();
@@ -81,6 +86,7 @@ fn loop_with_agreements(times: usize, body: &[Flow<StepId>]) -> Vec<Flow<StepId>
 }
 
 /// At most how many steps and tests some flows run, if a loop with a predicate takes one turn.
+#[inline]
 fn steps_run(flows: &[Flow<StepId>]) -> usize {
     let mut total = 0_usize;
     for flow in flows {

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use crate::base::limits::MAX_TILES;
 use crate::base::{IdMap, VariableId};
 use crate::region::RangeSet;
 
@@ -12,16 +11,20 @@ pub(super) struct Key {
     pub rank: usize,
 }
 
-/// There are no more ranks than tiles.
+/// More than a cluster can have.
+const RANKS: usize = 1 << (usize::BITS / 2);
+
 impl From<Key> for usize {
+    #[inline]
     fn from(key: Key) -> Self {
-        key.variable.index() * MAX_TILES + key.rank
+        key.variable.index() * RANKS + key.rank
     }
 }
 
 impl From<usize> for Key {
+    #[inline]
     fn from(number: usize) -> Self {
-        Self { variable: VariableId::new(number / MAX_TILES), rank: number % MAX_TILES }
+        Self { variable: VariableId::new(number / RANKS), rank: number % RANKS }
     }
 }
 
@@ -34,10 +37,12 @@ pub(super) struct Parts(IdMap<Key, RangeSet>);
 pub(super) struct Found(IdMap<Key, Vec<Range<usize>>>);
 
 impl Found {
+    #[inline]
     pub fn runs_of(&mut self, variable: VariableId, rank: usize) -> &mut Vec<Range<usize>> {
         self.0.get_or_default(Key { variable, rank })
     }
 
+    #[inline]
     pub fn into_parts(self) -> Parts {
         let mut parts = Parts::default();
         for (key, runs) in self.0.iter() {
@@ -48,40 +53,48 @@ impl Found {
 }
 
 impl Parts {
+    #[inline]
     pub fn get(&self, key: Key) -> &RangeSet {
         self.0.get(key).unwrap_or(RangeSet::EMPTY)
     }
 
+    #[inline]
     pub fn set(&mut self, key: Key, set: RangeSet) {
         if !set.is_empty() || self.0.contains(key) {
             self.0.insert(key, set);
         }
     }
 
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (Key, &RangeSet)> {
         self.0.iter().filter(|(_, set)| !set.is_empty())
     }
 
     /// Each rank that has some of a variable, with that.
+    #[inline]
     pub fn of(&self, variable: VariableId) -> impl Iterator<Item = (usize, &RangeSet)> {
-        let keys = Key { variable, rank: 0 }..Key { variable, rank: MAX_TILES };
+        let keys = Key { variable, rank: 0 }..Key { variable, rank: RANKS };
         self.0.range(keys).filter(|(_, set)| !set.is_empty()).map(|(key, set)| (key.rank, set))
     }
 
+    #[inline]
     pub fn add(&mut self, other: &Self) {
         for (key, set) in other.iter() {
             self.set(key, self.get(key).union(set));
         }
     }
 
+    #[inline]
     pub fn intersection(&self, other: &Self) -> Self {
         self.each_with(other, RangeSet::intersection)
     }
 
+    #[inline]
     pub fn difference(&self, other: &Self) -> Self {
         self.each_with(other, RangeSet::difference)
     }
 
+    #[inline]
     fn each_with(&self, other: &Self, combine: fn(&RangeSet, &RangeSet) -> RangeSet) -> Self {
         let mut result = Self::default();
         for (key, set) in self.iter() {

@@ -41,6 +41,7 @@ struct Movements {
 }
 
 /// Replaces the steps and the programs with this rank's.
+#[inline]
 pub(super) fn route(
     programs: &[Vec<Flow<Stint<'_>>>],
     lowered: &mut Lowered,
@@ -73,6 +74,7 @@ pub(super) fn route(
 }
 
 impl Router<'_> {
+    #[inline]
     fn flows(&mut self, flows: &[Flow<Stint<'_>>]) -> Result<Flows> {
         let mut routed = Vec::new();
         for flow in flows {
@@ -98,6 +100,7 @@ impl Router<'_> {
     }
 
     /// Afterwards the ranks hold only what they do after every arm.
+    #[inline]
     fn switch(&mut self, flow: &Flow<Stint<'_>>) -> Result<Option<Flow<StepId>>> {
         let before = self.held.clone();
         let mut after: Option<Parts> = None;
@@ -116,6 +119,7 @@ impl Router<'_> {
 
     /// Decides what is to be held at the start of every turn, and has that sent before the first. It is what a
     /// turn leaves behind, as far as that is held already or is read before it is written.
+    #[inline]
     fn enter_loop(&mut self, flow: &Flow<Stint<'_>>, routed: &mut Flows) -> Result<Parts> {
         let before = self.held.clone();
         let (read_first, stints) = self.trial_turn(flow)?;
@@ -133,6 +137,7 @@ impl Router<'_> {
     }
 
     /// Advances through one turn and sends nothing. Returns what it lacks before writing it, and its stints.
+    #[inline]
     fn trial_turn<'f, 's>(
         &mut self,
         flow: &'f Flow<Stint<'s>>,
@@ -156,6 +161,7 @@ impl Router<'_> {
     }
 
     /// A branch in the loop may lose some of what is `kept`, which is then sent again.
+    #[inline]
     fn rest_of_turn(&mut self, body: &[Flow<Stint<'_>>], kept: &Parts) -> Result<Flows> {
         let mut flows = self.flows(body)?;
         flows.extend(self.post.exchange(&kept.difference(&self.held), Way::NextTurn, &[]));
@@ -163,6 +169,7 @@ impl Router<'_> {
         Ok(flows)
     }
 
+    #[inline]
     fn stint(&mut self, stint: &Stint<'_>, routed: &mut Flows) -> Result<()> {
         let Movements { lacking, strays } = self.advance(stint)?;
         routed.extend(self.post.exchange(&lacking, Way::Before, &[stint]));
@@ -182,6 +189,7 @@ impl Router<'_> {
     }
 
     /// Moves `held` past a stint.
+    #[inline]
     fn advance(&mut self, stint: &Stint<'_>) -> Result<Movements> {
         let mut movements = Movements::default();
         if let Some(selector) = &stint.selector {
@@ -198,6 +206,7 @@ impl Router<'_> {
         Ok(movements)
     }
 
+    #[inline]
     fn obtain(&mut self, read: &[(usize, Slab<'_>)], lacking: &mut Parts) -> Result<()> {
         let needed = self.not_owned(read)?;
         lacking.add(&needed.difference(&self.held));
@@ -206,6 +215,7 @@ impl Router<'_> {
     }
 
     /// The elements of each rank's slabs that it does not own, as far as this rank follows them.
+    #[inline]
     fn not_owned(&self, slabs: &[(usize, Slab<'_>)]) -> Result<Parts> {
         let mut found = Found::default();
         for &(rank, slab) in slabs {
@@ -219,6 +229,7 @@ impl Router<'_> {
     }
 
     /// What any rank writes is out of date wherever it was held.
+    #[inline]
     fn forget_written(&mut self, step: &SharedStep<'_>) -> Result<()> {
         struct Overwritten {
             held_by_any: RangeSet,
@@ -252,6 +263,7 @@ impl Router<'_> {
         Ok(())
     }
 
+    #[inline]
     fn held_by_any(&self, variable: VariableId) -> RangeSet {
         let mut runs = Vec::new();
         for (_, set) in self.held.of(variable) {

@@ -45,6 +45,7 @@ struct PortShare<'a> {
 }
 
 impl<'a> SharedStep<'a> {
+    #[inline]
     pub fn new(step: &'a LoweredStep, graph: &Graph, ranks: Ranks) -> Self {
         let is_everywhere = is_scalar_step(step)
             && step.nodes.len() <= FEW_TILES
@@ -66,6 +67,7 @@ impl<'a> SharedStep<'a> {
         Self { nodes: &step.nodes, shares, is_everywhere }
     }
 
+    #[inline]
     fn port_shares(&self, is_wanted: fn(&Port) -> bool) -> Vec<PortShare<'a>> {
         let mut all = Vec::new();
         for Share { node, rank, units } in &self.shares {
@@ -79,6 +81,7 @@ impl<'a> SharedStep<'a> {
     }
 
     /// All that the shares touch through some ports, each slab with its rank.
+    #[inline]
     pub fn slabs(&self, is_wanted: fn(&Port) -> bool) -> Vec<(usize, Slab<'a>)> {
         let mut slabs = Vec::new();
         for PortShare { rank, port, positions } in self.port_shares(is_wanted) {
@@ -90,6 +93,7 @@ impl<'a> SharedStep<'a> {
 
 /// Whether a scalar node is worth running on every rank. One that writes nothing is there for its side
 /// effects, which must happen once; and a vertex that reads much would have all that sent to every rank.
+#[inline]
 fn is_quicker_than_a_message(node: &Node) -> bool {
     let reads_little = node.units <= 1 && node.bytes_of(Port::reads) <= SCALAR_BYTES;
     (1..=REPLICATED_BYTES).contains(&node.bytes_of(Port::writes))
@@ -97,11 +101,13 @@ fn is_quicker_than_a_message(node: &Node) -> bool {
 }
 
 /// A node may be parted between ranks at multiples of this many units.
+#[inline]
 pub(super) fn cut_multiple(node: &Node) -> usize {
     if node.is_total() { node.units.max(1) } else { node.piece.unwrap_or(1) }
 }
 
 /// A node's units, as runs on one tile each.
+#[inline]
 fn on_tiles(node: &Node, graph: &Graph, ranks: Ranks) -> Vec<(Range<usize>, Tile)> {
     let tiles =
         if node.is_copy() { tiles_of_copy(node, graph, ranks) } else { node.origin.tiles.clone() };
@@ -118,6 +124,7 @@ fn on_tiles(node: &Node, graph: &Graph, ranks: Ranks) -> Vec<(Range<usize>, Tile
 }
 
 /// A copy goes where its destination is or, if the compiler made that, its source; or else evenly.
+#[inline]
 fn tiles_of_copy(copy: &Node, graph: &Graph, ranks: Ranks) -> Vec<TileRun> {
     for side in copy.ports.iter().rev() {
         if side.layout().variables().all(|variable| variable < graph.variables.len()) {
@@ -130,6 +137,7 @@ fn tiles_of_copy(copy: &Node, graph: &Graph, ranks: Ranks) -> Vec<TileRun> {
 }
 
 /// The elements that each rank owns.
+#[inline]
 pub(super) fn owners(
     steps: &IndexVec<StepId, SharedStep<'_>>,
     lowered: &Lowered,
@@ -162,6 +170,7 @@ pub(super) fn owners(
 }
 
 /// Gives each rank what it writes of the temporaries that no earlier step has `claimed`.
+#[inline]
 fn claim_temporaries(
     step: &SharedStep<'_>,
     variables: &Variables,

@@ -18,6 +18,7 @@ struct Want {
 }
 
 impl Wants {
+    #[inline]
     pub fn of(variable: VariableId, owners: &Parts, read: &Parts) -> Self {
         let mut all = Vec::new();
         let mut add = |rank, set: &RangeSet| {
@@ -41,6 +42,7 @@ impl Wants {
     }
 
     /// For each run that meets a patch, its rank and positions of the patch that hold all that they share.
+    #[inline]
     pub fn in_patch(&self, patch: &Patch) -> Vec<(usize, Range<usize>)> {
         let bounds = patch.slab().bounds();
         let first = self.0.partition_point(|want| want.furthest_end <= bounds.start);

@@ -59,6 +59,7 @@ struct Load {
 }
 
 impl<'a> Widener<'a> {
+    #[inline]
     pub fn flows(&self, flows: &[Flow<StepId>]) -> Flows<'a> {
         let mut widened = Vec::new();
         for run in runs(flows) {
@@ -82,6 +83,7 @@ impl<'a> Widener<'a> {
     }
 
     /// A loop with several turns in its body, if stints that cross from turn to turn are deeper and fewer.
+    #[inline]
     fn unrolled(&self, flow: &Flow<StepId>) -> Option<Flows<'a>> {
         let Flow::Repeat(times, body) = flow else { return None };
         let body = as_steps(body)?;
@@ -102,6 +104,7 @@ impl<'a> Widener<'a> {
     }
 
     /// From the last step to the first, each joins the stint after it, or else ends a new one.
+    #[inline]
     fn stints(&self, steps: &[StepId]) -> Vec<Stint<'a>> {
         let mut stints = Vec::new();
         let mut growing: Option<Growing<'a>> = None;
@@ -117,6 +120,7 @@ impl<'a> Widener<'a> {
     }
 
     /// The step is widened to write all that each rank owns or, if that costs too much, sends its results home.
+    #[inline]
     fn ending_with(&self, step: &SharedStep<'a>) -> Growing<'a> {
         let mut growing = Growing::default();
         if !self.prepend(&mut growing, step) {
@@ -127,6 +131,7 @@ impl<'a> Widener<'a> {
     }
 
     /// Puts `step` at the front, widened, unless that costs too much.
+    #[inline]
     fn prepend(&self, growing: &mut Growing<'a>, step: &SharedStep<'a>) -> bool {
         if !self.optimise {
             return false;
@@ -155,6 +160,7 @@ impl<'a> Widener<'a> {
     }
 
     /// Each rank's own shares, and those units that write what it owns or has `read`.
+    #[inline]
     fn widened(&self, step: &SharedStep<'a>, read: &Parts) -> Vec<Share> {
         let mut wants = IdMap::<VariableId, Wants>::default();
         let mut shares = Vec::new();
@@ -192,6 +198,7 @@ impl<'a> Widener<'a> {
 }
 
 /// The whole grains of a node that write some positions of one of its ports.
+#[inline]
 fn units_writing(node: &Node, port: &Port, positions: Range<usize>) -> Range<usize> {
     let all = node.units.max(1);
     let multiple = cut_multiple(node);
@@ -199,11 +206,13 @@ fn units_writing(node: &Node, port: &Port, positions: Range<usize>) -> Range<usi
     units.start / multiple * multiple..units.end.next_multiple_of(multiple).min(all)
 }
 
+#[inline]
 fn as_flows(stints: Vec<Stint<'_>>) -> Flows<'_> {
     stints.into_iter().map(Flow::Step).collect()
 }
 
 impl<'a> Growing<'a> {
+    #[inline]
     fn push(&mut self, step: SharedStep<'a>, load: Load) {
         let mut read = Found::default();
         for (rank, slab) in step.slabs(Port::reads) {
@@ -215,6 +224,7 @@ impl<'a> Growing<'a> {
         self.stint.steps.push(step);
     }
 
+    #[inline]
     fn finish(mut self) -> Stint<'a> {
         self.stint.steps.reverse();
         self.stint
@@ -222,6 +232,7 @@ impl<'a> Growing<'a> {
 }
 
 impl Load {
+    #[inline]
     fn of(step: &SharedStep<'_>) -> Self {
         let costs: Vec<usize> = step.nodes.iter().map(Node::cost).collect();
         let mut by_rank = IdMap::<usize, usize>::default();
