@@ -9,6 +9,11 @@ use crate::data::{uniform, values};
 use crate::harness::{Case, Runner};
 use crate::peer::{CHUNK, on_ordinary_pages};
 
+#[vertex(each, par)]
+fn saxpy_at_a_point(a: f32, x: Input<f32>, y: InOut<f32>) {
+    *y += a * x;
+}
+
 #[vertex(split(x, y), par)]
 #[inline(always)]
 fn saxpy(a: f32, x: Input<[f32]>, y: InOut<[f32]>) {
@@ -48,8 +53,13 @@ fn with_rayon(
 
 pub fn cases() -> Vec<Case> {
     let one_vertex = |(size, len): (&str, usize)| {
-        let ours = move || on_vecs(len, false, Box::new(|x, y| par_saxpy(1e-3, x, y).unwrap()));
-        let case = Case::new(format!("par, {size}"), 12 * len).with("ours", ours);
+        let ours =
+            move || on_vecs(len, false, Box::new(|x, y| par_saxpy_at_a_point(1e-3, x, y).unwrap()));
+        let on_slices =
+            move || on_vecs(len, false, Box::new(|x, y| par_saxpy(1e-3, x, y).unwrap()));
+        let case = Case::new(format!("par, {size}"), 12 * len)
+            .with("ours", ours)
+            .with("on slices", on_slices);
         with_rayon(case, ["rayon", "inside rayon"], len, || {
             Box::new(|x, y| {
                 let chunks = y.par_chunks_mut(CHUNK).zip(x.par_chunks(CHUNK));

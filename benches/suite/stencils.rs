@@ -17,6 +17,9 @@ pub fn cases() -> Vec<Case> {
         fixed_case(4096, STEPS / 2),
         fixed_case(4099, STEPS / 2),
         periodic_case(4096),
+        clamped_case(256),
+        clamped_case(1021),
+        clamped_case(4096),
         cube_case(256),
         lattice_case(1024),
     ]
@@ -163,6 +166,22 @@ fn periodic_case(side: usize) -> Case {
         .with("ours", move || ours(true))
         .with("rayon", move || step_by_step(side * side, pass))
         .with("on rows", move || ours(false))
+}
+
+/// What a border costs, beside edges that stay as they are.
+fn clamped_case(side: usize) -> Case {
+    let ours = move |is_clamped: bool| {
+        ours(vec![side; 2], |setup, from, to| {
+            let inside = [1..side as isize - 1, 1..side as isize - 1];
+            setup.spread(match is_clamped {
+                true => AtAPoint { x: from.grid().border(Border::Clamp), out: to.grid() },
+                false => AtAPoint { x: from.grid(), out: to.grid().within(inside)? },
+            })
+        })
+    };
+    Case::new(format!("5-point stencil, clamped, {side} x {side}"), 8 * side * side * STEPS)
+        .with("ours", move || ours(true))
+        .with("fixed edges", move || ours(false).uncompared())
 }
 
 /// The inside of one plane.
