@@ -1,6 +1,7 @@
 //! What a generated `op` function does: it finds the domain, and makes the outputs.
 
 use std::panic::Location;
+use std::sync::Arc;
 
 use super::grids::given;
 use super::{Graph, Program};
@@ -14,6 +15,8 @@ pub struct Op<'a> {
     domain: Domain,
     /// The outputs' dimensions from the outermost in memory to the innermost, as in the inputs.
     order: Vec<usize>,
+    /// For a message about a result that proves too small.
+    source: Arc<str>,
 }
 
 impl<'a> Op<'a> {
@@ -41,7 +44,12 @@ impl<'a> Op<'a> {
             },
         )?;
         let order = memory_order(&fields, &domain, domain.0.len());
-        Ok(Self { graph, name, domain, order })
+        let first = fields.first().map_or(String::new(), |field| field.slot.to_string());
+        let source = format!(
+            "`{}::op` at {location}, which ran where its first grid, `{first}`, lies, less what any input could not supply",
+            signature.display_name()
+        );
+        Ok(Self { graph, name, domain, order, source: source.into() })
     }
 
     pub fn scalar<T: Element>(&mut self, field: &str) -> Result<Tensor<T>> {
@@ -68,6 +76,7 @@ impl<'a> Op<'a> {
         for extent in &mut grid.outline.extents {
             extent.may_broadcast = false;
         }
+        grid.outline.source = Some(self.source.clone());
         Ok(grid)
     }
 

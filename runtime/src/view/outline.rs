@@ -145,11 +145,13 @@ pub(crate) struct Outline {
     pub extents: Vec<Extent>,
     /// Building a grid cannot fail, so its first mistake waits here until it is used.
     pub soundness: Result<()>,
+    /// Which `op` made it, and why it has these indices.
+    pub source: Option<Arc<str>>,
 }
 
 impl Outline {
     pub fn of(shape: &[usize]) -> Self {
-        let mut outline = Self { extents: Vec::new(), soundness: Ok(()) };
+        let mut outline = Self { extents: Vec::new(), soundness: Ok(()), source: None };
         for &len in shape {
             outline.extents.push(Extent::of(0..len.min(MAX_INDEX as usize) as isize, len == 1));
         }

@@ -66,7 +66,8 @@ impl Domain {
             check_alone(field)?;
         }
         check_bare_shapes(fields)?;
-        let domain = match fields.iter().find(|field| field.slot.writes()) {
+        let written = fields.iter().find(|field| field.slot.writes());
+        let domain = match written {
             Some(written) => Self::of_written(written, fields)?,
             None => Self::of_inputs(fields)?,
         };
@@ -77,7 +78,7 @@ impl Domain {
             return refuse(what, "make the two agree");
         }
         for field in fields {
-            domain.check_supplied_by(field)?;
+            domain.check_supplied_by(field, written)?;
         }
         Ok(domain)
     }
@@ -104,7 +105,7 @@ impl Domain {
                 );
                 return refuse(
                     what,
-                    "an input may lack dimensions but not add any; `index` it, or `expand` the other",
+                    "an input may lack dimensions but not add any; `index` it, or `expand` the other. For a total, list the field that makes it in `reduce(..)`",
                 );
             }
         }
@@ -141,7 +142,11 @@ impl Domain {
         Ok(Self(ranges))
     }
 
-    fn check_supplied_by(&self, field: &Given<'_>) -> Result<(), Problem> {
+    fn check_supplied_by(
+        &self,
+        field: &Given<'_>,
+        written: Option<&Given<'_>>,
+    ) -> Result<(), Problem> {
         for (dim, points) in self.0.iter().enumerate().filter(|_| !self.is_empty()) {
             let back = self.0.len() - 1 - dim;
             let Some(extent) = field.binding_extent(back) else { continue };
@@ -155,10 +160,14 @@ impl Domain {
                 (true, false) => format!("{after:?}"),
                 (false, false) => format!("{before:?} and {after:?}"),
             };
-            let what = format!(
-                "field `{}` lacks the indices {missing} in dimension {dim}: it has {:?}, and the points {points:?} read {needed:?}",
+            let whose = written.map_or(String::new(), |written| format!(" of `{}`", written.slot));
+            let mut what = format!(
+                "field `{}` lacks the indices {missing} in dimension {dim}: it has {:?}, and the points {points:?}{whose} read {needed:?}",
                 field.slot, extent.readable
             );
+            if let Some(source) = &field.outline.source {
+                what += &format!("\n  it came from {source}");
+            }
             return refuse(what, TOO_SMALL);
         }
         Ok(())
