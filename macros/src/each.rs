@@ -154,10 +154,12 @@ pub fn run_lines(vertex: &Vertex, features: Option<&str>) -> TokenStream {
             let (element, count, entries) = (lane.element, lane.count(runtime), lane.name("count"));
             taking.push(quote!(#(#cfgs)* let #entries = #count;));
             // A type must mean the same inside the functions, where the SIMD generic is in scope, as in the signature.
+            // With `mut`, no unit struct of the user's can make the name a pattern.
             let [lane_type, _] = lane.types(runtime);
             let witness = lane.name("witness");
-            witnesses
-                .push(quote!(#(#cfgs)* let #witness = ::core::marker::PhantomData::<#lane_type>;));
+            witnesses.push(
+                quote!(#(#cfgs)* let mut #witness = ::core::marker::PhantomData::<#lane_type>;),
+            );
             shared.add(cfgs, quote!(#witness: ::core::marker::PhantomData<#lane_type>), &witness);
             for (entry, slice) in lane.slices().iter().enumerate() {
                 taking.push(quote!(#(#cfgs)* let #slice: &mut [#element] = unsafe { #runtime::__private::Line::written(#line, #field, #entry, #entries) };));

@@ -8,10 +8,11 @@ use crate::entry::{built_in, entry, has_foreign_attribute, local};
 use crate::errors::Errors;
 use crate::model::{Direction, Form, Kind, Parameter, Vertex};
 use crate::structure::{field_type, stand_in, structure};
-use crate::{each, names, op, par, parse, types, validate, validate_each};
+use crate::{each, fragments, names, op, par, parse, types, validate, validate_each};
 
 /// All that `#[vertex]` does with its arguments and its item.
 pub fn attribute(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    let [arguments, item] = [arguments, item].map(fragments::parenthesised);
     let mut errors = Errors::default();
     let Some(mut model) = parse::vertex(arguments, item.clone(), &mut errors) else {
         return errors.with(item);

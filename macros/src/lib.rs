@@ -7,6 +7,7 @@ mod entry;
 mod errors;
 mod expand;
 mod features;
+mod fragments;
 mod kind;
 mod model;
 mod names;

@@ -330,3 +330,38 @@ fn a_failure_at_run_time_names_its_point() -> Result<()> {
     refused(run(Options::default(), &beyond), ErrorKind::Run, "beyond");
     Ok(())
 }
+
+#[vertex(each, reduce(total = sum))]
+fn outer_total(x: [Input<u8>; 2], total: Output<u8>) {
+    *total = x[0] & x[1];
+}
+
+#[test]
+fn more_points_than_a_word_can_count_are_refused() -> Result<()> {
+    let (graph, program) = &mut new();
+    let one = graph.variable::<u8>("one", [1, 1])?;
+    let sides = [one.broadcast(0, 1 << 40)?, one.broadcast(1, 1 << 40)?];
+    refused(OuterTotal::op(graph, program, sides), ErrorKind::Invalid, "too many to count");
+    Ok(())
+}
+
+macro_rules! with_fragments {
+    ($two:expr, $minus_one:expr) => {
+        #[vertex(each, par)]
+        fn scaled(#[field(reach = [-$two..=0])] x: Input<Near<i32, 1>>, out: Output<i32>) {
+            *out = x[[-$two]] * $two + (x[[-1]] * $two) * $minus_one.pow(2);
+        }
+    };
+}
+with_fragments!(1 + 1, -1_i32);
+
+#[test]
+fn a_fragment_of_a_macro_keeps_its_precedence() -> Result<()> {
+    let (x, mut out) = ([1, 10, 100], [0]);
+    scaled(&Near::new(&x, [-2..=0])?, &mut out[0]);
+    assert_eq!(out, [22]);
+    out = [0];
+    par_scaled(GridRef::new(&x, [3])?.origin([-2]), &mut out)?;
+    assert_eq!(out, [22]);
+    Ok(())
+}

@@ -94,8 +94,8 @@ fn node(f: &mut Formatter<'_>, node: &Node, variables: &Variables) -> fmt::Resul
 #[cfg(test)]
 mod tests {
     use super::super::{Mode, compile};
+    use crate::graph::{Graph, Program, Target};
     use crate::machine::{Hardware, Machine};
-    use crate::{Graph, Program, Target};
 
     #[test]
     fn every_pass_shows_its_draft() {

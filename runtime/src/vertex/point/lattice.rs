@@ -189,6 +189,13 @@ impl Lattice {
             line_bytes: 1,
             unit_points: 0,
         };
+        if lattice.points() > isize::MAX as usize {
+            let what = format!("its points {:?} are too many to count", lattice.indices());
+            return Err(Problem {
+                what,
+                help: "check which dimensions its inputs broadcast along",
+            });
+        }
         lattice.is_flat = pads && lattice.can_be_flat(given);
         if !lattice.is_flat {
             lattice.choose_cut(custom.is_some());

@@ -5,6 +5,7 @@
 //! so neither tiles nor strides can change how a sum rounds.
 
 use super::lattice::{Lattice, PointField};
+use super::source::Tile;
 use super::walk::Walk;
 use crate::base::Element;
 use crate::base::element::{as_elements, as_elements_mut};
@@ -32,6 +33,10 @@ pub fn fold<T: Element>(shares: &[u8], out: &mut [u8], total: impl FnOnce(&[T]) 
 
 fn shares(lattice: &Lattice) -> impl Iterator<Item = (usize, &PointField)> {
     lattice.fields.iter().enumerate().filter(|(_, field)| field.is_share())
+}
+
+fn volume(tile: &Tile) -> usize {
+    tile.iter().map(|points| points.len()).fold(1, usize::saturating_mul)
 }
 
 /// The bytes of the piece's result.
@@ -109,7 +114,7 @@ impl Blocks {
             // SAFETY: as the caller promises, and the tile is now a block.
             return unsafe { self.run_block(walk, room, std::mem::take(is_first)) };
         };
-        let inner: usize = walk.tile[dim + 1..].iter().map(|points| points.len()).product();
+        let inner: usize = volume(&walk.tile[dim + 1..]);
         let most = (self.points / inner).max(1);
         for start in all.clone().step_by(most) {
             walk.tile[dim] = start..all.end.min(start + most as isize);
@@ -127,7 +132,7 @@ impl Blocks {
         is_first: bool,
     ) -> Result<(), String> {
         let Walk { lattice, frame, .. } = *walk;
-        let points: usize = walk.tile.iter().map(|points| points.len()).product();
+        let points: usize = volume(walk.tile);
         assert!(points <= self.points);
         let mut next = room;
         for (at, field) in shares(lattice) {
