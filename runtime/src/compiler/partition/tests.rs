@@ -5,8 +5,9 @@ use super::super::fixtures::lowered;
 use super::partition;
 use crate::cluster::Ranks;
 use crate::graph::{Exchange, Flow, Message};
+use crate::graph::{Graph, Program, Target};
 use crate::machine::tuning::STEPS_BETWEEN_AGREEMENTS;
-use crate::{Graph, Program, Target, Tensor};
+use crate::view::Tensor;
 
 const RANKS: usize = 3;
 const LEN: usize = 300;

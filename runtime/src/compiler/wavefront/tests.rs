@@ -7,7 +7,8 @@ use super::front::Front;
 use super::pace::Pace;
 use super::strips::{Assignment, BandsOf, cut};
 use super::timing::{Tempo, Timetable};
-use crate::{Border, Graph, Target, Tensor};
+use crate::graph::{Graph, Target};
+use crate::view::{Border, Tensor};
 
 fn grids<const N: usize>(shapes: [[usize; 2]; N]) -> [Tensor<u32>; N] {
     let mut graph = Graph::new(Target::new(1, 1).unwrap());
