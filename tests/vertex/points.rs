@@ -275,7 +275,7 @@ fn grids_that_do_not_suit_are_refused_with_the_cause() -> Result<()> {
     refused(
         ops::spread(graph, program, "add", Add { a: x.grid(), b: row, out: out.grid() }),
         invalid,
-        "lacks the indices 1..4 in dimension 0: it has 0..1, and the points 0..4 of `out` read 0..4\n  it came from `Add::op` at",
+        "lacks the indices 1..4 in dimension 0: it has 0..1, and the points 0..4 of `out` read 0..4\n  it came from the `op` of `Add<int>` at",
     );
     refused(
         ops::spread(graph, program, "middle", Middle { x, out: out.clone() }),

@@ -46,7 +46,7 @@ impl<'a> Op<'a> {
         let order = memory_order(&fields, &domain, domain.0.len());
         let first = fields.first().map_or(String::new(), |field| field.slot.to_string());
         let source = format!(
-            "`{}::op` at {location}, which ran where its first grid, `{first}`, lies, less what any input could not supply",
+            "the `op` of `{}` at {location}, which ran where its first grid, `{first}`, lies, less what any input could not supply",
             signature.display_name()
         );
         Ok(Self { graph, name, domain, order, source: source.into() })
