@@ -109,7 +109,7 @@ pub(crate) fn as_elements<T: Element>(bytes: &[u8]) -> &[T] {
     unsafe { std::slice::from_raw_parts(start, bytes.len() / size_of::<T>()) }
 }
 
-/// As [`as_elements`].
+/// As `as_elements`.
 pub fn as_elements_mut<T: Element>(bytes: &mut [u8]) -> &mut [T] {
     let len = as_elements::<T>(bytes).len();
     // SAFETY: as above, and an element has no padding to leave bytes uninitialised.
