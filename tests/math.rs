@@ -4,9 +4,9 @@ use rayon::prelude::*;
 use tilewright::math::{self, Random, Real};
 use tilewright::prelude::*;
 
-const NAMES: [&str; 6] = ["exp", "ln", "tanh", "erf", "sin", "cos"];
-const REFERENCES: [fn(f64) -> f64; 6] =
-    [f64::exp, f64::ln, f64::tanh, libm::erf, f64::sin, f64::cos];
+const NAMES: [&str; 8] = ["exp", "ln", "tanh", "erf", "sin", "cos", "exp2", "log2"];
+const REFERENCES: [fn(f64) -> f64; 8] =
+    [f64::exp, f64::ln, f64::tanh, libm::erf, f64::sin, f64::cos, f64::exp2, f64::log2];
 
 #[vertex(split(x, out), par)]
 fn apply<T: Element + Real>(function: usize, x: Input<[T]>, out: Output<[T]>) {
@@ -17,7 +17,9 @@ fn apply<T: Element + Real>(function: usize, x: Input<[T]>, out: Output<[T]>) {
         "tanh" => pairs.for_each(|(out, &x)| *out = math::tanh(x)),
         "erf" => pairs.for_each(|(out, &x)| *out = math::erf(x)),
         "sin" => pairs.for_each(|(out, &x)| *out = math::sin(x)),
-        _ => pairs.for_each(|(out, &x)| *out = math::cos(x)),
+        "cos" => pairs.for_each(|(out, &x)| *out = math::cos(x)),
+        "exp2" => pairs.for_each(|(out, &x)| *out = math::exp2(x)),
+        _ => pairs.for_each(|(out, &x)| *out = math::log2(x)),
     }
 }
 
@@ -45,7 +47,7 @@ fn worst_error<T: Element + Real + Into<f64>>(
             results.iter().all(|other| other[at].agrees_with(results[0][at])),
             "{name}({x:e}) differs between levels"
         );
-        let (exact, is_periodic) = (REFERENCES[function](x), function >= 4);
+        let (exact, is_periodic) = (REFERENCES[function](x), matches!(name, "sin" | "cos"));
         let [nearest, gap] = rounded(exact);
         if is_periodic && x.is_finite() && x.abs() > 1e4 {
             let allowed = 4.0 * rounded(x)[1];
@@ -117,6 +119,161 @@ fn every_f32_is_within_4_ulp() {
             worst_error(function, &doubles, double)
         );
     }
+    let worst = [
+        worst_errors_of_two(1 << 20, |x| x as f32, single),
+        worst_errors_of_two(1 << 20, |x| x, double),
+    ];
+    for (at, name) in ["powf", "powf beyond 1e30", "atan2"].into_iter().enumerate() {
+        println!("{name}: f32 {:.2} ulp, f64 {:.0} ulp", worst[0][at], worst[1][at]);
+    }
+}
+
+#[vertex(each, par)]
+fn of_two<T: Element + Real>(x: Input<T>, y: Input<T>, power: Output<T>, angle: Output<T>) {
+    (*power, *angle) = (math::powf(*x, *y), math::atan2(*x, *y));
+}
+
+/// The greatest errors of `powf`, within `1e30` either way and beyond, and of `atan2`.
+fn worst_errors_of_two<T: Element + Real + Into<f64>>(
+    count: usize,
+    narrow: fn(f64) -> T,
+    rounded: fn(f64) -> [f64; 2],
+) -> [f64; 3] {
+    let special = [
+        0.0,
+        0.5,
+        1.0,
+        2.0,
+        3.0,
+        1e-310,
+        1e-40,
+        16_777_215.0,
+        1e38,
+        1e308,
+        f64::INFINITY,
+        f64::NAN,
+    ];
+    let special = [special, special.map(|x| -x)].concat();
+    let mut pairs =
+        Vec::from_iter(special.iter().flat_map(|&x| special.iter().map(move |&y| (x, y))));
+    for (at, x) in sample(count).into_iter().enumerate() {
+        // Powers that take a result anywhere in its range, and whole ones.
+        let share = 2.0 * Random::new(16).uniform::<f64>(at) - 1.0;
+        let limit = [1.0, 70.0, 110.0, 750.0][at % 4] / x.abs().ln();
+        pairs.extend([
+            (x.abs(), share * limit),
+            (x, (9.0 * share).round()),
+            (x, x * share),
+            (x * share, x),
+        ]);
+    }
+    let (x, y): (Vec<T>, Vec<T>) = pairs.into_iter().map(|(x, y)| (narrow(x), narrow(y))).unzip();
+    let (mut worst, mut first) = ([0.0_f64; 3], None);
+    for level in SimdLevel::available() {
+        let (mut powers, mut angles) = (x.clone(), x.clone());
+        Options::default()
+            .simd(level)
+            .for_par(|| par_of_two(&x, &y, &mut powers, &mut angles))
+            .unwrap()
+            .unwrap();
+        let results = [powers, angles].concat();
+        assert!(
+            first
+                .get_or_insert(results.clone())
+                .iter()
+                .zip(&results)
+                .all(|(a, b)| a.agrees_with(*b))
+        );
+        for (at, found) in results.into_iter().map(Into::<f64>::into).enumerate() {
+            let (x, y, is_power): (f64, f64, _) =
+                (x[at % x.len()].into(), y[at % x.len()].into(), at < x.len());
+            let exact = if is_power { x.powf(y) } else { x.atan2(y) };
+            let [nearest, gap] = rounded(exact);
+            let kind =
+                if is_power { usize::from(!(1e-30..1e30).contains(&exact.abs())) } else { 2 };
+            let error = if found.agrees_with(nearest) { 0.0 } else { (found - exact).abs() / gap };
+            let has_its_sign =
+                found.is_nan() || found.is_sign_negative() == exact.is_sign_negative();
+            assert!(
+                error <= [4.0, 16.0, 4.0][kind] && has_its_sign,
+                "{kind} of {x:e}, {y:e} is {found:e}, not {exact:e}"
+            );
+            worst[kind] = worst[kind].max(error);
+        }
+    }
+    worst
+}
+
+#[test]
+fn powers_and_angles_keep_to_their_errors() {
+    let worst =
+        [worst_errors_of_two(2000, |x| x as f32, single), worst_errors_of_two(2000, |x| x, double)];
+    assert!(worst.as_flattened().iter().all(|&error| error > 0.0));
+}
+
+#[test]
+fn rounding_and_casts_give_what_the_language_does() {
+    macro_rules! compare {
+        ($x:expr; $($name:ident)*; $($to:ty)*) => {{
+            $(assert!(math::$name($x).agrees_with($x.$name()), "{} of {:e}", stringify!($name), $x);)*
+            $(assert_eq!(math::cast::<$to>($x), $x as $to, "{:e} as {}", $x, stringify!($to));)*
+        }};
+    }
+    let edges =
+        (-2..66).flat_map(|power| [-1.0, -0.5, 0.0, 0.5].map(|by| 2.0_f64.powi(power) + by));
+    for x in edges.flat_map(|x| [x, -x]).chain(sample(1000)) {
+        for x in [x.next_down(), x, x.next_up()] {
+            compare!(x; floor ceil trunc round round_ties_even; u8 i8 u16 i16 u32 i32 u64 i64 usize isize);
+        }
+        for x in [(x as f32).next_down(), x as f32, (x as f32).next_up()] {
+            compare!(x; floor ceil trunc round round_ties_even; u8 i8 u16 i16 u32 i32 u64 i64 usize isize);
+        }
+    }
+    assert_eq!((math::cast::<u8>(-1), math::cast::<f32>(u64::MAX)), (255, u64::MAX as f32));
+}
+
+#[test]
+fn a_look_up_clamps_its_index() {
+    let table = Vec::from_iter(0..300);
+    assert_eq!(
+        [i32::MIN, -1, 7, 300, i32::MAX].map(|at| math::lookup(&table, at)),
+        [0, 0, 7, 299, 299]
+    );
+    assert_eq!((math::lookup(&table, u8::MAX), math::lookup(&table, u64::MAX)), (255, 299));
+    assert!(std::panic::catch_unwind(|| math::lookup::<u8>(&[], 0)).is_err());
+}
+
+#[vertex(split(index, out), par)]
+fn look_up<I: Element + math::TableIndex>(
+    simd: impl Simd,
+    table: Input<[u8]>,
+    index: Input<[I]>,
+    out: Output<[u8]>,
+) {
+    simd::lookup(simd, table, index, out);
+}
+
+#[test]
+fn slices_are_looked_up_as_elements_are() -> Result<()> {
+    fn compare<I: Element + math::TableIndex>(table: &[u8], index: Vec<I>) -> Result<()> {
+        for level in SimdLevel::available() {
+            let mut out = vec![0; index.len()];
+            Options::default().simd(level).for_par(|| par_look_up(table, &index, &mut out))??;
+            assert!(
+                out.into_iter().eq(index.iter().map(|&at| math::lookup(table, at))),
+                "{level}, {}",
+                table.len()
+            );
+        }
+        Ok(())
+    }
+    for len in [1, 63, 128, 200, 256, 257, 1000, 1024, 1025] {
+        let table = Vec::from_iter((0..len).map(|at| Random::new(17).bits(at)[0] as u8));
+        compare(&table, (0..=u8::MAX).chain(0..77).collect())?;
+        compare(&table, (0..1100).chain((0..u16::MAX).step_by(97)).collect())?;
+        compare(&table, (-99..1100_i16).collect())?;
+    }
+    Ok(())
 }
 
 #[vertex(split(x, out))]

@@ -1,6 +1,7 @@
 //! Scalar arithmetic, alike for floats and integers.
 
 use tilewright_math::math::__private::Arithmetic;
+use tilewright_math::math::cast;
 
 /// What ops need of a wide number, beyond what reductions do. Integers wrap, and give zero for a
 /// divisor of zero.
@@ -65,8 +66,8 @@ macro_rules! wide {
                 match exact {
                     Exact::Signed(value) => value as Self,
                     Exact::Unsigned(value) => value as Self,
-                    Exact::Single(value) => value as Self,
-                    Exact::Double(value) => value as Self,
+                    Exact::Single(value) => cast(value),
+                    Exact::Double(value) => cast(value),
                 }
             }
         }

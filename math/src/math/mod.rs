@@ -22,7 +22,11 @@ mod reduce;
 mod scalar;
 mod tables;
 
-pub use elementary::{Real, cos, erf, exp, ln, sin, tanh};
+pub use crate::simd::cast::{Primitive, TableIndex, cast, lookup};
+pub use elementary::{
+    Real, atan2, ceil, cos, erf, exp, exp2, floor, ln, log2, powf, round, round_ties_even, sin,
+    tanh, trunc,
+};
 pub use random::{Draw, Random, philox};
 pub use reduce::{dot, max, max_of, min, min_of, sum, sum_of, sum_of_pairs};
 pub use scalar::Scalar;

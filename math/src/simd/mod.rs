@@ -14,11 +14,13 @@
 //! ```
 #![allow(unsafe_code)]
 
+pub(crate) mod cast;
 mod convert;
 mod float;
 mod gemm;
 mod indexed;
 mod map;
+mod table;
 pub(crate) mod token;
 
 pub use fearless_simd;
@@ -27,6 +29,7 @@ pub use float::Float;
 pub use gemm::{Gemm, Matrix, gemm};
 pub use indexed::{gather, scatter};
 pub use map::{map, map_in_place, zip_map, zip_map_in_place};
+pub use table::lookup;
 pub use token::baseline;
 
 /// Asks the CPU to start loading `values` into cache. It changes no result. It helps before reads
