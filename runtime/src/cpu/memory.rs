@@ -1,4 +1,4 @@
-//! Prefetches, streaming stores and tile transposes.
+//! Prefetches and streaming stores.
 
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
@@ -129,39 +129,4 @@ pub(crate) fn stream_fence() {
     unsafe {
         _mm_sfence()
     };
-}
-
-/// Transposes a square tile of `SIZE`-byte elements.
-#[inline(always)]
-pub fn transpose<const SIZE: usize, const N: usize>(
-    tile: &[[[u8; SIZE]; N]; N],
-) -> [[[u8; SIZE]; N]; N] {
-    let mut flipped = [[[0; SIZE]; N]; N];
-    #[cfg(target_arch = "x86_64")]
-    if SIZE == 4 && N.is_multiple_of(4) {
-        for row in (0..N).step_by(4) {
-            for column in (0..N).step_by(4) {
-                // SAFETY: each slice is four elements of four bytes; every x86-64 CPU has SSE.
-                unsafe {
-                    let load =
-                        |k: usize| _mm_loadu_ps(tile[column + k][row..row + 4].as_ptr().cast());
-                    let (mut a, mut b, mut c, mut d) = (load(0), load(1), load(2), load(3));
-                    _MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d);
-                    for (k, line) in [a, b, c, d].into_iter().enumerate() {
-                        _mm_storeu_ps(
-                            flipped[row + k][column..column + 4].as_mut_ptr().cast(),
-                            line,
-                        );
-                    }
-                }
-            }
-        }
-        return flipped;
-    }
-    for (row, line) in flipped.iter_mut().enumerate() {
-        for (element, column) in line.iter_mut().zip(tile) {
-            *element = column[row];
-        }
-    }
-    flipped
 }

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::memory::{copy, prefetch_line, stream, transpose};
+use super::memory::{copy, prefetch_line, stream};
+use super::transpose::{TILE, transpose, transpose_wide};
 use crate::base::arithmetic::chunks;
 
 /// The shortest run of bytes that is streamed. Its ends, which are not whole lines, then matter little.
@@ -128,6 +129,10 @@ unsafe fn copy_plane<const SIZE: usize>(
                 continue;
             }
             let corner = inner.advance(columns.start, outer.advance(rows.start, at));
+            // SAFETY: a whole tile, whose columns are contiguous in the source and its rows in the destination.
+            if !streams && unsafe { transpose_wide::<SIZE>(corner, [inner.from, outer.to]) } {
+                continue;
+            }
             let mut tile = [[[0; SIZE]; TILE]; TILE];
             for (column, line) in tile.iter_mut().enumerate() {
                 prefetch_line(inner.advance(column + TILE, corner).0);
@@ -148,8 +153,6 @@ unsafe fn copy_plane<const SIZE: usize>(
         }
     }
 }
-
-const TILE: usize = 16;
 
 /// # Safety
 ///

@@ -1,0 +1,104 @@
+//! Transposes small square tiles.
+
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::*;
+
+/// The side of a tile that is worth transposing as one.
+pub(super) const TILE: usize = 16;
+
+/// Transposes a square tile of `SIZE`-byte elements.
+#[inline(always)]
+pub fn transpose<const SIZE: usize, const N: usize>(
+    tile: &[[[u8; SIZE]; N]; N],
+) -> [[[u8; SIZE]; N]; N] {
+    let mut flipped = [[[0; SIZE]; N]; N];
+    #[cfg(target_arch = "x86_64")]
+    if SIZE == 4 && N.is_multiple_of(4) {
+        for row in (0..N).step_by(4) {
+            for column in (0..N).step_by(4) {
+                // SAFETY: each slice is four elements of four bytes; every x86-64 CPU has SSE.
+                unsafe {
+                    let load =
+                        |k: usize| _mm_loadu_ps(tile[column + k][row..row + 4].as_ptr().cast());
+                    let (mut a, mut b, mut c, mut d) = (load(0), load(1), load(2), load(3));
+                    _MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d);
+                    for (k, line) in [a, b, c, d].into_iter().enumerate() {
+                        _mm_storeu_ps(
+                            flipped[row + k][column..column + 4].as_mut_ptr().cast(),
+                            line,
+                        );
+                    }
+                }
+            }
+        }
+        return flipped;
+    }
+    for (row, line) in flipped.iter_mut().enumerate() {
+        for (element, column) in line.iter_mut().zip(tile) {
+            *element = column[row];
+        }
+    }
+    flipped
+}
+
+/// Transposes a [`TILE`] from one place to another, if the CPU has a quick way for this size. The rows of the
+/// two sides lie `pitches` bytes apart.
+///
+/// # Safety
+///
+/// Both tiles are valid, and apart.
+#[inline(always)]
+pub(super) unsafe fn transpose_wide<const SIZE: usize>(
+    _sides: (*mut u8, *mut u8),
+    _pitches: [isize; 2],
+) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    if (SIZE == 4 || SIZE == 8) && is_x86_feature_detected!("avx") {
+        // SAFETY: as the caller promises, and the CPU has the feature.
+        unsafe { with_avx::<SIZE>(_sides, _pitches) };
+        return true;
+    }
+    false
+}
+
+/// Loads put the two halves of each vector in place, so that no shuffle need cross between them.
+///
+/// # Safety
+///
+/// As for [`transpose_wide`].
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx")]
+unsafe fn with_avx<const SIZE: usize>(
+    (from, to): (*mut u8, *mut u8),
+    [from_pitch, to_pitch]: [isize; 2],
+) {
+    let half = 16 / SIZE;
+    for row in (0..TILE).step_by(2 * half) {
+        for column in (0..TILE).step_by(half) {
+            // SAFETY: all of it is within the tiles.
+            unsafe {
+                let source =
+                    |row: usize| from.offset(row as isize * from_pitch).add(column * SIZE).cast();
+                let load =
+                    |at: usize| _mm256_loadu2_m128(source(row + half + at), source(row + at));
+                let store = |at: usize, line| {
+                    _mm256_storeu_ps(
+                        to.offset((column + at) as isize * to_pitch).add(row * SIZE).cast(),
+                        line,
+                    )
+                };
+                let store_pairs = |at: usize, a, b| {
+                    store(at, _mm256_shuffle_ps::<0x44>(a, b));
+                    store(at + 1, _mm256_shuffle_ps::<0xee>(a, b));
+                };
+                if SIZE == 8 {
+                    store_pairs(0, load(0), load(1));
+                } else {
+                    let [a, b, c, d] = [load(0), load(1), load(2), load(3)];
+                    store_pairs(0, _mm256_unpacklo_ps(a, b), _mm256_unpacklo_ps(c, d));
+                    store_pairs(2, _mm256_unpackhi_ps(a, b), _mm256_unpackhi_ps(c, d));
+                }
+            }
+        }
+    }
+}
