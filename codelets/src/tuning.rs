@@ -33,6 +33,8 @@ pub(crate) const NARROW_COLUMNS: usize = 7;
 
 /// The elements of a block of a scan. Its sums start from zero, so this decides how they round.
 pub(crate) const SCAN_BLOCK: usize = 4096;
+/// The lines that one task of a scan takes side by side. A block of more would be too large a task.
+pub(crate) const MOST_SCANNED_COLUMNS: usize = 256;
 
 /// The length of a reduction's blocks along a row, and down columns: a page or more of floats either way.
 pub(crate) const ROW_BLOCK: usize = 1024;

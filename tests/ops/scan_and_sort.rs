@@ -6,9 +6,9 @@ use crate::support::*;
 #[test]
 fn prefix_sums_run_along_every_dimension() {
     let mut random = Random(21);
-    let shapes: [&[usize]; 4] = [&[3, 7, 5], &[2, 0], &[1], &[2, 16_411]];
+    let shapes: [&[usize]; 6] = [&[3, 7, 5], &[2, 0], &[1], &[2, 16_411], &[16_411, 21], &[3, 300]];
     for (shape, dim) in
-        shapes.into_iter().flat_map(|shape| (0..shape.len()).map(move |dim| (shape, dim))).take(8)
+        shapes.into_iter().flat_map(|shape| (0..shape.len()).map(move |dim| (shape, dim)))
     {
         let (x, view) = (array(shape, |_| random.below(200) as i32 - 99), random.pick(&VIEWS));
         let mut expected = x.clone();
@@ -50,6 +50,9 @@ fn float_prefix_sums_never_fall_and_halves_do_not_stall() -> Result<()> {
             && sums == once(&x, 1, |graph, program, x| ops::scan(graph, program, x, 0))?
     );
     assert!((f64::from(sums[30_010]) / x.mapv(f64::from).sum() - 1.0).abs() < 1e-5);
+    let columns = ndarray::stack(Axis(1), &vec![x.view(); 17]).unwrap();
+    let down = once(&columns, 3, |graph, program, x| ops::scan(graph, program, x, 0))?;
+    assert!(down.chunks(17).zip(&sums).all(|(row, &sum)| row == [sum; 17]));
     let halves = once(&array(&[20_000], |_| f16::ONE), 2, |graph, program, x| {
         ops::scan(graph, program, x, 0)
     })?;

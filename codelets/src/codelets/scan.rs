@@ -1,4 +1,6 @@
-//! Prefix sums. Each block of a row sums from zero, and the sum of the blocks before it is added to that.
+//! Prefix sums. Each block of a line sums from zero, and the sum of the blocks before it is added to that.
+//!
+//! Elements come in rows of `width`, with a line down each column.
 
 use tilewright_macros::vertex;
 use tilewright_math::simd::Simd;
@@ -8,45 +10,100 @@ use super::CHUNK;
 use crate::number::{Arithmetic, ComputeType, Number};
 use crate::tuning::SCAN_BLOCK;
 
-/// Writes one block, if there is an `out`, and returns its last sum.
-#[inline(always)]
-fn block<T: Number>(
-    simd: impl Simd,
-    scratch: Scratch<'_>,
-    x: &[T],
-    before: T::Wide,
-    mut out: Option<&mut [T]>,
-) -> T::Wide {
-    let ((wide, sums), mut sum) =
-        (scratch.pair::<T::Wide, T::Wide>(CHUNK, CHUNK), T::Wide::zeroed());
-    for (first, x) in (0..).step_by(CHUNK).zip(x.chunks(CHUNK)) {
-        let (x, sums) = (T::widened(simd, x, wide), &mut sums[..x.len()]);
-        let Some(out) = out.as_deref_mut().map(|out| &mut out[first..][..x.len()]) else {
-            sum = x.iter().fold(sum, |sum, &x| sum.plus(x));
-            continue;
-        };
-        for (out, &x) in T::as_wide_mut(out).unwrap_or(sums).iter_mut().zip(x) {
-            sum = sum.plus(x);
-            *out = before.plus(sum);
-        }
-        if T::IS_HALF {
-            T::narrow_slice(simd, sums, out);
-        }
-    }
-    before.plus(sum)
+/// What a block works in, each as wide numbers.
+struct Room<'a, W> {
+    /// For each column.
+    befores: &'a mut [W],
+    sums: &'a mut [W],
+    /// For some whole rows.
+    x: &'a mut [W],
+    out: &'a mut [W],
 }
 
+impl<'a, W: Arithmetic> Room<'a, W> {
+    #[inline(always)]
+    fn new(scratch: Scratch<'a>, width: usize) -> Self {
+        let chunk = CHUNK.next_multiple_of(width);
+        let (columns, rows) = scratch.pair::<W, W>(2 * width, 2 * chunk);
+        let ((befores, sums), (x, out)) = (columns.split_at_mut(width), rows.split_at_mut(chunk));
+        befores.fill(W::zeroed());
+        Self { befores, sums, x, out }
+    }
+
+    /// Writes one block, if there is an `out`, and adds its last sums to `befores`.
+    #[inline(always)]
+    fn block<T: Number<Wide = W>>(&mut self, simd: impl Simd, x: &[T], mut out: Option<&mut [T]>) {
+        self.sums.fill(W::zeroed());
+        let chunk = self.x.len();
+        for (first, x) in (0..).step_by(chunk).zip(x.chunks(chunk)) {
+            let (x, wide_out) = (T::widened(simd, x, self.x), &mut self.out[..x.len()]);
+            let Some(out) = out.as_deref_mut().map(|out| &mut out[first..][..x.len()]) else {
+                add_rows(x, self.befores, self.sums, None);
+                continue;
+            };
+            add_rows(x, self.befores, self.sums, Some(T::as_wide_mut(out).unwrap_or(wide_out)));
+            if T::IS_HALF {
+                T::narrow_slice(simd, wide_out, out);
+            }
+        }
+        for (before, &sum) in self.befores.iter_mut().zip(&*self.sums) {
+            *before = before.plus(sum);
+        }
+    }
+}
+
+#[inline(always)]
+fn add_rows<W: Arithmetic>(x: &[W], befores: &[W], sums: &mut [W], mut out: Option<&mut [W]>) {
+    if let [_] = sums {
+        add_columns::<W, 1>(x, 0, befores, &mut sums[..1], out);
+        return;
+    }
+    let column = add_columns::<W, 16>(x, 0, befores, sums, out.as_deref_mut());
+    let column = add_columns::<W, 4>(x, column, befores, sums, out.as_deref_mut());
+    add_columns::<W, 1>(x, column, befores, sums, out);
+}
+
+/// Takes `N` columns at a time, with their sums in registers, from `column` on. Returns the first that is left.
+#[inline(always)]
+fn add_columns<W: Arithmetic, const N: usize>(
+    x: &[W],
+    mut column: usize,
+    befores: &[W],
+    sums: &mut [W],
+    mut out: Option<&mut [W]>,
+) -> usize {
+    let width = sums.len();
+    while let Some(kept) = sums[column..].first_chunk_mut::<N>() {
+        let (mut running, before) = (*kept, &befores[column..][..N]);
+        for row in 0..x.len() / width {
+            let at = row * width + column;
+            let x = &x[at..][..N];
+            running = std::array::from_fn(|lane| running[lane].plus(x[lane]));
+            if let Some(out) = &mut out {
+                let totals: [W; N] = std::array::from_fn(|lane| before[lane].plus(running[lane]));
+                out[at..][..N].copy_from_slice(&totals);
+            }
+        }
+        *kept = running;
+        column += N;
+    }
+    column
+}
+
+/// Each of its rows is whole lines.
 #[vertex(split(x, out))]
 pub(crate) fn scan_rows<T: Number>(
     simd: impl Simd,
     scratch: Scratch,
+    width: usize,
     x: Input<Rows<T>>,
     out: Output<Rows<T>>,
 ) {
+    let mut room = Room::new(scratch, width);
     for (x, out) in x.iter().zip(out) {
-        let mut before = Element::zeroed();
-        for (x, out) in x.chunks(SCAN_BLOCK).zip(out.chunks_mut(SCAN_BLOCK)) {
-            before = block(simd, scratch, x, before, Some(out));
+        room.befores.fill(Element::zeroed());
+        for (x, out) in x.chunks(SCAN_BLOCK * width).zip(out.chunks_mut(SCAN_BLOCK * width)) {
+            room.block(simd, x, Some(out));
         }
     }
 }
@@ -59,17 +116,23 @@ pub(crate) fn sum_blocks<T: Number>(
     x: Input<[T]>,
     sums: Output<[T::Wide]>,
 ) {
-    sums[0] = block(simd, scratch, x, Element::zeroed(), None);
+    let mut room = Room::new(scratch, sums.len());
+    room.block(simd, x, None);
+    sums.copy_from_slice(room.befores);
 }
 
-/// In order, so that a row's sums never fall where its values are not negative.
+/// In order, so that a line's sums never fall where its values are not negative.
 #[vertex(split(sums, befores))]
-pub(crate) fn sum_befores<W: ComputeType>(sums: Input<Rows<W>>, befores: Output<Rows<W>>) {
+pub(crate) fn sum_befores<W: ComputeType>(
+    width: usize,
+    sums: Input<Rows<W>>,
+    befores: Output<Rows<W>>,
+) {
     for (sums, befores) in sums.iter().zip(befores) {
-        sums.iter().zip(befores).fold(W::zeroed(), |total, (&sum, before)| {
-            *before = total;
-            total.plus(sum)
-        });
+        befores[..width].fill(W::zeroed());
+        for at in width..befores.len() {
+            befores[at] = befores[at - width].plus(sums[at - width]);
+        }
     }
 }
 
@@ -79,9 +142,12 @@ pub(crate) fn scan_blocks<T: Number>(
     simd: impl Simd,
     scratch: Scratch,
     piece: Piece,
+    width: usize,
     x: Input<[T]>,
     befores: Input<[T::Wide]>,
     out: Output<[T]>,
 ) {
-    block(simd, scratch, x, befores[piece.start() / SCAN_BLOCK], Some(out));
+    let mut room = Room::new(scratch, width);
+    room.befores.copy_from_slice(&befores[piece.start() / SCAN_BLOCK..][..width]);
+    room.block(simd, x, Some(out));
 }

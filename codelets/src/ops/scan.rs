@@ -5,7 +5,7 @@ use super::spread;
 use crate::codelets::scan::{ScanBlocks, ScanRows, SumBefores, SumBlocks};
 use crate::ensure;
 use crate::number::Number;
-use crate::tuning::{MANY_ROWS, SCAN_BLOCK};
+use crate::tuning::{MANY_ROWS, MOST_SCANNED_COLUMNS, SCAN_BLOCK};
 
 /// The prefix sums along `dim`, each with its own element: NumPy's `cumsum`.
 ///
@@ -22,34 +22,38 @@ pub fn scan<T: Number>(
     if x.is_empty() {
         return Ok(result);
     }
-    let order = Vec::from_iter((0..x.rank()).filter(|&other| other != dim).chain([dim]));
-    let (rows, blocks) = (x.len() / len, len.div_ceil(SCAN_BLOCK));
-    let as_rows = |view: &Tensor<T>| view.permute(&order)?.reshape([rows, len]);
+    // Lines that lie side by side are summed as they lie, unless that would leave too few tasks.
+    let inner: usize = x.shape()[dim + 1..].iter().product();
+    let is_in_place = inner <= MOST_SCANNED_COLUMNS || x.len() / len / inner >= MANY_ROWS / 2;
+    let width = if is_in_place { inner } else { 1 };
+    let mut order = Vec::from_iter(0..x.rank());
+    if !is_in_place {
+        order[dim..].rotate_left(1);
+    }
+    let (rows, blocks, piece) =
+        (x.len() / len / width, len.div_ceil(SCAN_BLOCK), SCAN_BLOCK * width);
+    let as_rows = |view: &Tensor<T>| view.permute(&order)?.reshape([rows, len * width]);
     let (x, out) = (as_rows(&regular(graph, program, x)?)?, as_rows(&result)?);
     if blocks <= 4 || rows >= MANY_ROWS / 2 {
-        spread(graph, program, "scan", ScanRows { x: x.rows(), out: out.rows() })?;
+        spread(graph, program, "scan", ScanRows { width, x: x.rows(), out: out.rows() })?;
         return Ok(result);
     }
     let (sums, befores) = (
-        graph.temporary("scan sums", [rows, blocks])?,
-        graph.temporary("scan befores", [rows, blocks])?,
+        graph.temporary("scan sums", [rows, blocks * width])?,
+        graph.temporary("scan befores", [rows, blocks * width])?,
     );
     let (first, last) = (graph.compute_set("scan sums"), graph.compute_set("scan"));
     for row in 0..rows {
         let (x, befores, out) = (x.index(row)?, befores.index(row)?, out.index(row)?);
-        graph.spread_in_pieces(
-            first,
-            SCAN_BLOCK,
-            SumBlocks { x: x.clone(), sums: sums.index(row)? },
-        )?;
-        graph.spread_in_pieces(last, SCAN_BLOCK, ScanBlocks { x, befores, out })?;
+        graph.spread_in_pieces(first, piece, SumBlocks { x: x.clone(), sums: sums.index(row)? })?;
+        graph.spread_in_pieces(last, piece, ScanBlocks { width, x, befores, out })?;
     }
     program.push(Program::execute(first));
     spread(
         graph,
         program,
         "scan befores",
-        SumBefores { sums: sums.rows(), befores: befores.rows() },
+        SumBefores { width, sums: sums.rows(), befores: befores.rows() },
     )?;
     program.push(Program::execute(last));
     Ok(result)
