@@ -29,11 +29,12 @@ pub use tilewright_macros::{Element, vertex};
 pub use tilewright_math::{__private, __read_only};
 pub use tilewright_math::{math, simd};
 pub use tilewright_runtime::{
-    Border, BoundRun, CancelHandle, Codelet, CodeletField, ComputeSet, Connection, Element, Engine,
-    Error, ErrorKind, Graph, Grid, GridMut, GridRef, InOut, Input, Integer, Near, NearRef, Options,
-    Output, Piece, Point, Profile, Program, Result, RowList, Rows, RowsBuf, RowsIter, RowsIterMut,
-    RowsMut, RowsRef, Scratch, ScratchBuffer, Side, SimdLevel, SplitVertex, State, Strided, Sweep,
-    Target, Tensor, Vertex, VertexId, VertexInfo, bf16, f16, limits, profile, split_regions,
+    Along, Border, BoundRun, CancelHandle, Codelet, CodeletField, ComputeSet, Connection, Element,
+    Engine, Error, ErrorKind, Graph, Grid, GridMut, GridRef, InOut, Input, Integer, Near, NearMut,
+    NearRef, Options, Output, Piece, Point, Profile, Program, Result, RowList, Rows, RowsBuf,
+    RowsIter, RowsIterMut, RowsMut, RowsRef, Scratch, ScratchBuffer, Side, SimdLevel, SplitVertex,
+    State, Strided, Sweep, Target, Tensor, Vertex, VertexId, VertexInfo, bf16, f16, limits,
+    profile, split_regions,
 };
 
 /// What most programs need: `use tilewright::prelude::*`.
@@ -69,6 +70,7 @@ mod manual {
         Poplar: "../docs/poplar.md",
         Profiling: "../docs/profiling.md",
         Reductions: "../docs/reductions.md",
+        Resampling: "../docs/resampling.md",
         Stencils: "../docs/stencils.md",
         Threads: "../docs/threads.md",
         Tutorial: "../docs/tutorial.md",

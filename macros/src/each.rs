@@ -13,8 +13,8 @@ use crate::model::{Direction, Form, Kind, Parameter, Vertex};
 use crate::structure::each;
 use crate::{closures, reach, types};
 
-/// The entries of an array of outputs that get a parameter, if only the compiler knows its length.
-const MOST_ENTRIES: usize = 32;
+/// The slices of one output that get a parameter, and how many do if only the compiler knows their number.
+const MOST_SLICES: usize = 32;
 
 /// A parameter that differs from point to point.
 pub struct Lane<'a> {
@@ -50,6 +50,13 @@ impl<'a> Lane<'a> {
         let (element, rank) = (self.element, self.parameter.rank());
         let (structure, at) = (own_type(self.vertex), self.at);
         let pair = match (self.form, self.direction) {
+            (Form::Point, Direction::Input) if self.parameter.step.is_some() => {
+                [quote!(Samples<#element, #structure, #at>), quote!(&#element)]
+            }
+            (Form::Near, Direction::Output | Direction::InOut) => [
+                quote!(Blocks<#element, #rank, #structure, #at>),
+                quote!(&mut #runtime::Near<#element, #rank>),
+            ],
             (Form::Near, _) => [
                 quote!(Nears<#element, #rank, #structure, #at>),
                 quote!(&#runtime::Near<#element, #rank>),
@@ -70,11 +77,22 @@ impl<'a> Lane<'a> {
 
     /// The parameters for its slices.
     fn slices(&self) -> Vec<Ident> {
-        let count = match self.parameter.array() {
-            _ if self.direction == Direction::Input || self.form == Form::Slice => 0,
-            None => 1,
-            Some(len) => types::literal(len).map_or(MOST_ENTRIES, |len| len.min(MOST_ENTRIES)),
-        };
+        if self.direction == Direction::Input || self.form == Form::Slice {
+            return Vec::new();
+        }
+        // One for each entry of an array, and each row of a block.
+        let mut factors = Vec::from_iter(self.parameter.array().map(types::literal));
+        match &self.parameter.step {
+            Some(Expr::Array(step)) => {
+                factors.extend(step.elems.iter().rev().skip(1).map(types::literal))
+            }
+            Some(_) => factors.push(None),
+            None => {}
+        }
+        let count = factors
+            .iter()
+            .fold(1_usize, |count, factor| count.saturating_mul(factor.unwrap_or(MOST_SLICES)))
+            .min(MOST_SLICES);
         (0..count).map(|entry| self.name(&format!("entry{entry}_of"))).collect()
     }
 }
@@ -96,14 +114,41 @@ pub fn reach_of(vertex: &Vertex, field: &Parameter) -> TokenStream {
     quote!(<#structure as #runtime::__private::Reaches<#at, #rank>>::REACH)
 }
 
-pub fn reach_constants(vertex: &Vertex) -> TokenStream {
+/// Likewise for a step.
+pub fn step_of(vertex: &Vertex, field: &Parameter) -> TokenStream {
+    let (runtime, structure) = (&vertex.runtime, own_type(vertex));
+    let at = vertex.parameters.iter().position(|parameter| std::ptr::eq(parameter, field));
+    quote!(<#structure as #runtime::__private::Stepping<#at>>::STEP)
+}
+
+pub fn has_constants(field: &Parameter) -> bool {
+    field.rank().is_some() || field.step.is_some()
+}
+
+/// The struct's constants for steps and reaches.
+pub fn constants(vertex: &Vertex) -> TokenStream {
     let (runtime, structure, generics) = (&vertex.runtime, own_type(vertex), vertex.generics());
     let (declared, _, where_clause) = generics.split_for_impl();
     let mut constants = TokenStream::new();
     for (at, field) in vertex.parameters.iter().enumerate() {
-        let (Some(rank), Some(ident), cfgs) = (field.rank(), &field.ident, &field.cfgs) else {
+        let (true, Some(ident), cfgs) = (has_constants(field), &field.ident, &field.cfgs) else {
             continue;
         };
+        let rank = field.rank().map_or(quote!(_), Clone::clone);
+        let step = field
+            .step
+            .as_ref()
+            .map_or(quote!([]), |step| quote!(#runtime::__private::step::<#rank>(#step)));
+        constants.extend(quote! {
+            #(#cfgs)*
+            #[automatically_derived]
+            impl #declared #runtime::__private::Stepping<#at> for #structure #where_clause {
+                const STEP: &'static [usize] = &#step;
+            }
+        });
+        if field.rank().is_none() {
+            continue;
+        }
         let inferred = || match reach::box_around(&reach::mentions(
             vertex.function.block.to_token_stream(),
             ident,
@@ -115,11 +160,13 @@ pub fn reach_constants(vertex: &Vertex) -> TokenStream {
             None => quote!([const { 0..=0 }; #rank]),
         };
         let ranges = field.reach.as_ref().map_or_else(inferred, Expr::to_token_stream);
+        let step = step_of(vertex, field);
+        let reach = if field.is_written() { quote!(block(#step)) } else { quote!(reach(#ranges)) };
         constants.extend(quote! {
             #(#cfgs)*
             #[automatically_derived]
             impl #declared #runtime::__private::Reaches<#at, #rank> for #structure #where_clause {
-                const REACH: [#runtime::__private::Reach; #rank] = #runtime::__private::reach(#ranges);
+                const REACH: [#runtime::__private::Reach; #rank] = #runtime::__private::#reach;
             }
         });
     }
@@ -151,8 +198,7 @@ pub fn run_lines(vertex: &Vertex, features: Option<&str>) -> TokenStream {
     for (at, parameter) in vertex.parameters.iter().enumerate() {
         let (cfgs, ty, own) = (&parameter.cfgs, &parameter.ty, local(&format!("__parameter{at}")));
         if let Some(lane) = Lane::of(vertex, at) {
-            let (element, count, entries) = (lane.element, lane.count(runtime), lane.name("count"));
-            taking.push(quote!(#(#cfgs)* let #entries = #count;));
+            let (element, count) = (lane.element, lane.count(runtime));
             // A type must mean the same inside the functions, where the SIMD generic is in scope, as in the signature.
             // With `mut`, no unit struct of the user's can make the name a pattern.
             let [lane_type, _] = lane.types(runtime);
@@ -162,14 +208,14 @@ pub fn run_lines(vertex: &Vertex, features: Option<&str>) -> TokenStream {
             );
             shared.add(cfgs, quote!(#witness: ::core::marker::PhantomData<#lane_type>), &witness);
             for (entry, slice) in lane.slices().iter().enumerate() {
-                taking.push(quote!(#(#cfgs)* let #slice: &mut [#element] = unsafe { #runtime::__private::Line::written(#line, #field, #entry, #entries) };));
+                taking.push(quote!(#(#cfgs)* let #slice: &mut [#element] = unsafe { #runtime::__private::written(#witness, #line, #field, #entry) };));
                 slices.add(cfgs, quote!(#slice: &mut [#element]), slice);
             }
-            taking.push(quote!(#(#cfgs)* let #field = #field + #entries;));
+            taking.push(quote!(#(#cfgs)* let #field = #field + #count;));
         } else if matches!(parameter.kind, Kind::Simd) {
             witnesses.push(quote!(#(#cfgs)* let #own = #simd;));
             shared.add(cfgs, quote!(#own: #ty), &own);
-        } else if !matches!(parameter.kind, Kind::Point(_)) {
+        } else if !matches!(parameter.kind, Kind::Point(_)) && !parameter.is_along {
             shared.add(cfgs, quote!(mut #own: #ty), &reborrowed(vertex, parameter, &own));
         }
     }
@@ -249,13 +295,8 @@ fn line_body(vertex: &Vertex) -> TokenStream {
             quote!(let mut #whole: #lane_type = unsafe { #private::Lane::of(#line, #field) };),
             quote!(let #field = #field + #count;),
         ];
-        let entries = if lane.parameter.array().is_some() {
-            quote!(&mut #whole)
-        } else {
-            quote!(::core::slice::from_mut(&mut #whole))
-        };
         for (entry, slice) in lane.slices().iter().enumerate() {
-            statements.push(quote!(#private::prefer(#entries, #entry, #slice);));
+            statements.push(quote!(#private::Written::prefer(&mut #whole, #entry, #slice);));
         }
         before.extend(statements.iter().map(|statement| quote!(#(#cfgs)* #statement)));
         let statements = [
@@ -268,7 +309,9 @@ fn line_body(vertex: &Vertex) -> TokenStream {
         stores.push(quote!(#(#cfgs)* unsafe { #private::Lane::store(&#whole, #at, &#loaded) };));
     }
     let mut arguments = Vec::new();
-    for (number, parameter) in vertex.parameters.iter().enumerate() {
+    for (number, parameter) in
+        vertex.parameters.iter().enumerate().filter(|(_, parameter)| !parameter.is_along)
+    {
         let (cfgs, ty, own) =
             (&parameter.cfgs, &parameter.ty, local(&format!("__parameter{number}")));
         let value = match &parameter.kind {

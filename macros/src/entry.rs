@@ -40,6 +40,10 @@ pub fn entry(vertex: &Vertex) -> TokenStream {
             setup.push(quote!(#(#cfgs)* let #slot = #slot + #count;));
             continue;
         }
+        if parameter.is_along {
+            setup.push(quote!(let #slot = #slot + 1;));
+            continue;
+        }
         let mut statements = take(vertex, parameter, &name);
         let count =
             parameter.array().map_or(quote!(1), |_| quote!(#runtime::__private::count(&#name)));

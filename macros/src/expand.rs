@@ -63,8 +63,7 @@ fn vertex(vertex: &Vertex) -> TokenStream {
         &arguments,
         vertex.split.is_some() || vertex.each.is_some(),
     );
-    let (op, reaches) =
-        (op::function(vertex, vertex.generics(), false), each::reach_constants(vertex));
+    let (op, reaches) = (op::function(vertex, vertex.generics(), false), each::constants(vertex));
     let par = par::function(vertex, false);
     let decides_inlining = |attribute: &syn::Attribute| {
         ["inline", "cold", "unsafe", "no_mangle", "export_name"]
@@ -181,12 +180,14 @@ fn field_description(vertex: &Vertex, ident: &Ident, field: &Parameter) -> Token
         .and_then(|halo| halo.width.as_ref())
         .map_or(quote!(None), |width| quote!(Some(#width)));
     let reach = if field.rank().is_some() { each::reach_of(vertex, field) } else { quote!([]) };
+    let step = if each::has_constants(field) { each::step_of(vertex, field) } else { quote!(&[]) };
+    let is_carried = vertex.is_carried(ident);
     let fold = fold(vertex, ident, field);
     let reduction = reduction(vertex, ident, field);
     let array = field.array().map_or(quote!(None), |len| quote!(Some(#len)));
     quote!(#(#cfgs)* #private::Field {
         name: #name, kind: #kind, split: #split, halo: #halo,
-        halo_width: ::core::option::Option::#halo_width, reach: &#reach, fold: ::core::option::Option::#fold,
+        halo_width: ::core::option::Option::#halo_width, reach: &#reach, step: #step, is_carried: #is_carried, fold: ::core::option::Option::#fold,
         reduction: #reduction, array: ::core::option::Option::#array,
     })
 }

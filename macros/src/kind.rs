@@ -74,10 +74,6 @@ fn at_a_point(kind: Kind, ty: &Type, is_reduced: bool) -> Result<Kind, Mistake> 
             let [GenericArgument::Type(element), rank] = types::arguments_of(&near)[..] else {
                 return refuse_malformed(&near, "`Near` needs an element type and a rank, as in `Near<f32, 2>`".into());
             };
-            if direction != Direction::Input {
-                let message = format!("a point writes only its own element; write `{direction:?}<{}>`", spelling(element));
-                return refuse(&near, message);
-            }
             Ok(Kind::Tensor { direction, form: Form::Near, element: element.clone(), array, rank: Some(rank.to_token_stream()) })
         }
         Kind::Tensor { direction, form: Form::Scalar, element, array, rank } if !is_reduced => {

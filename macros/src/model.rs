@@ -16,6 +16,7 @@ pub struct Vertex {
     pub split: Option<List<Ident>>,
     pub halo: Option<List<Halo>>,
     pub reduce: Option<List<Reduced>>,
+    pub carry: Option<List<Ident>>,
     /// The key that asks for a `par_` function.
     pub par: Option<Ident>,
     pub instances: Option<List<Instance>>,
@@ -74,6 +75,9 @@ pub struct Parameter {
     pub ident: Option<Ident>,
     pub name: Option<LitStr>,
     pub reach: Option<Expr>,
+    pub step: Option<Expr>,
+    /// Whether it is the `along` of a recurrence: a field that the function itself does not take.
+    pub is_along: bool,
     pub kind: Kind,
     pub ty: Type,
     pub docs: Vec<Attribute>,
@@ -139,6 +143,10 @@ impl Parameter {
         if let Kind::Tensor { rank, .. } = &self.kind { rank.as_ref() } else { None }
     }
 
+    pub fn is_written(&self) -> bool {
+        matches!(self.kind, Kind::Tensor { direction: Direction::Output | Direction::InOut, .. })
+    }
+
     /// The name in messages and for look-up.
     pub fn field_name(&self) -> String {
         let default = || self.ident.as_ref().map(crate::names::plain).unwrap_or_default();
@@ -154,6 +162,10 @@ impl Vertex {
 
     pub fn is_split(&self, field: &Ident) -> bool {
         self.split.as_ref().is_some_and(|split| split.has(field))
+    }
+
+    pub fn is_carried(&self, field: &Ident) -> bool {
+        self.carry.as_ref().is_some_and(|carry| carry.has(field))
     }
 
     pub fn halo(&self, field: &Ident) -> Option<&Halo> {

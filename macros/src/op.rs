@@ -12,7 +12,11 @@ use crate::{names, types};
 fn is_returned(field: &Parameter) -> bool {
     matches!(
         field.kind,
-        Kind::Tensor { direction: Direction::Output, form: Form::Point | Form::Scalar, .. }
+        Kind::Tensor {
+            direction: Direction::Output,
+            form: Form::Point | Form::Near | Form::Scalar,
+            ..
+        }
     )
 }
 

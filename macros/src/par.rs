@@ -54,12 +54,14 @@ pub fn function(vertex: &Vertex, is_stub: bool) -> TokenStream {
     }
 }
 
-/// Without neighbours or indices, shapes say nothing, and its grids are plain slices.
+/// Without neighbours, indices, steps or lines, shapes say nothing, and its grids are plain slices.
 fn takes_grids(vertex: &Vertex) -> bool {
-    vertex
-        .parameters
-        .iter()
-        .any(|parameter| parameter.rank().is_some() || matches!(parameter.kind, Kind::Point(_)))
+    let needs_shape = |parameter: &Parameter| {
+        parameter.rank().is_some()
+            || parameter.step.is_some()
+            || matches!(parameter.kind, Kind::Point(_))
+    };
+    vertex.carry.is_some() || vertex.parameters.iter().any(needs_shape)
 }
 
 fn grids_lifetime() -> syn::Lifetime {

@@ -28,7 +28,7 @@ pub fn vertex(arguments: TokenStream, item: TokenStream, errors: &mut Errors) ->
         );
         return None;
     }
-    let Settings { name, structure, each, split, halo, reduce, par, instances, runtime } =
+    let Settings { name, structure, each, split, halo, reduce, carry, par, instances, runtime } =
         Settings::parse(arguments, errors);
     let simd_generic = simd_generic(&function.sig.generics);
     let mut parameters = Vec::new();
@@ -57,6 +57,13 @@ pub fn vertex(arguments: TokenStream, item: TokenStream, errors: &mut Errors) ->
     let inputs = std::mem::take(&mut function.sig.inputs).into_iter().zip(&parameters);
     function.sig.inputs =
         inputs.flat_map(|(input, one)| unsuggested(input, one, &runtime)).collect();
+    // One of the user's own is a mistake, and must not be followed by a clash.
+    let is_taken = parameters
+        .iter()
+        .any(|it| it.ident.as_ref().is_some_and(|ident| names::plain(ident) == "along"));
+    if carry.is_some() && !is_taken {
+        parameters.insert(0, along(&runtime));
+    }
     let derives = function.attrs.extract_if(.., |one| one.path().is_ident("derive")).collect();
     Some(Vertex {
         function,
@@ -68,11 +75,28 @@ pub fn vertex(arguments: TokenStream, item: TokenStream, errors: &mut Errors) ->
         split,
         halo,
         reduce,
+        carry,
         par,
         instances,
         simd_generic,
         runtime,
     })
+}
+
+fn along(runtime: &syn::Path) -> Parameter {
+    Parameter {
+        ident: Some(format_ident!("along")),
+        name: None,
+        reach: None,
+        step: None,
+        is_along: true,
+        kind: Kind::Value,
+        ty: parse_quote!(#runtime::Along),
+        docs: vec![
+            parse_quote!(#[doc = "The dimension that the recurrence runs along, and which way."]),
+        ],
+        cfgs: Vec::new(),
+    }
 }
 
 /// If the body writes a read-only field, the compiler offers to put `mut` after the type's first
@@ -144,8 +168,8 @@ fn parameter(input: &mut PatType, kind: Kind, errors: &mut Errors) -> Parameter 
         Pat::Ident(pattern) => Some(pattern.ident.clone()),
         _ => None,
     };
-    let parameter =
-        Parameter { ident, name: settings.name, reach: settings.reach, kind, ty, docs, cfgs };
+    let FieldSettings { name, reach, step } = settings;
+    let parameter = Parameter { ident, name, reach, step, is_along: false, kind, ty, docs, cfgs };
     if parameter.is_field() && parameter.ident.is_none() {
         errors.add(
             &input.pat,
@@ -160,6 +184,7 @@ fn parameter(input: &mut PatType, kind: Kind, errors: &mut Errors) -> Parameter 
 struct FieldSettings {
     name: Option<LitStr>,
     reach: Option<syn::Expr>,
+    step: Option<syn::Expr>,
 }
 
 impl FieldSettings {
@@ -169,6 +194,8 @@ impl FieldSettings {
             is_empty = false;
             if setting.path.is_ident("reach") {
                 self.reach = Some(setting.value()?.parse()?);
+            } else if setting.path.is_ident("step") {
+                self.step = Some(setting.value()?.parse()?);
             } else if setting.path.is_ident("name") {
                 self.name = Some(setting.value()?.parse()?);
             } else {
@@ -176,8 +203,7 @@ impl FieldSettings {
             }
             Ok(())
         });
-        let usage =
-            "write it as `#[field(name = \"myField\")]` or `#[field(reach = [-1..=1, 0..=2])]`";
+        let usage = "write it as `#[field(name = \"myField\")]`, `#[field(reach = [-1..=1, 0..=2])]` or `#[field(step = [2, 2])]`";
         parsed.ok().filter(|()| !is_empty).ok_or_else(|| syn::Error::new_spanned(attribute, usage))
     }
 }

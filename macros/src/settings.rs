@@ -8,7 +8,7 @@ use syn::{Ident, LitStr, Token};
 use crate::errors::Errors;
 use crate::model::{Halo, Instance, List, Reduced};
 
-const KEYS: &str = "the keys are `each`, `split`, `halo`, `reduce`, `par`, `name`, `struct`, `instances` and `crate`";
+const KEYS: &str = "the keys are `each`, `split`, `halo`, `reduce`, `carry`, `par`, `name`, `struct`, `instances` and `crate`";
 
 #[derive(Default)]
 pub struct Settings {
@@ -18,6 +18,7 @@ pub struct Settings {
     pub split: Option<List<Ident>>,
     pub halo: Option<List<Halo>>,
     pub reduce: Option<List<Reduced>>,
+    pub carry: Option<List<Ident>>,
     pub par: Option<Ident>,
     pub instances: Option<List<Instance>>,
     pub runtime: Option<syn::Path>,
@@ -62,6 +63,9 @@ impl Settings {
                 .is_some(),
             "split" => {
                 self.split.replace(list(key, &rest).ok_or_else(|| usage("split(x, y)"))?).is_some()
+            }
+            "carry" => {
+                self.carry.replace(list(key, &rest).ok_or_else(|| usage("carry(state)"))?).is_some()
             }
             "halo" => {
                 self.halo.replace(list(key, &rest).ok_or_else(|| usage("halo(x)"))?).is_some()

@@ -70,6 +70,19 @@ fn parameters(vertex: &Vertex, errors: &mut Errors) {
             "a vertex has one `Scratch`; get two buffers from it with `scratch.pair(..)`",
         );
     }
+    // The checks of each list see only the first parameter of a name, and `cfg` allows several.
+    for (ident, field) in vertex.fields().filter(|_| vertex.each.is_some()) {
+        let is_listed = vertex.reduction(ident).is_some() || vertex.is_carried(ident);
+        let role = |parameter: &Parameter| match parameter.kind {
+            Kind::Tensor { direction, form, .. } => {
+                Some((direction, form == Form::Scalar, form.is_grid()))
+            }
+            _ => None,
+        };
+        if is_listed && vertex.parameter(ident).is_some_and(|first| role(first) != role(field)) {
+            errors.add(ident, format!("`{ident}` is listed in the attribute, so it must be the same kind of field under every `cfg`"));
+        }
+    }
     for parameter in &vertex.parameters {
         let Some(name) = &parameter.name else { continue };
         let clashes = |other: &&Parameter| {

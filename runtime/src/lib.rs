@@ -44,8 +44,8 @@ pub use graph::{ComputeSet, Graph, Program, Strided, Target, VertexId, VertexInf
 pub use half::{bf16, f16};
 pub use profile::Profile;
 pub use vertex::{
-    Codelet, CodeletField, Connection, GridMut, GridRef, InOut, Input, Near, NearRef, Output,
-    Piece, Point, Rows, RowsBuf, RowsIter, RowsIterMut, RowsMut, RowsRef, Scratch, ScratchBuffer,
-    SplitVertex, State, Vertex,
+    Along, Codelet, CodeletField, Connection, GridMut, GridRef, InOut, Input, Near, NearMut,
+    NearRef, Output, Piece, Point, Rows, RowsBuf, RowsIter, RowsIterMut, RowsMut, RowsRef, Scratch,
+    ScratchBuffer, SplitVertex, State, Vertex,
 };
 pub use view::{Border, Grid, RowList, Side, Tensor};

@@ -17,9 +17,10 @@ pub use crate::graph::{IntoGrids, Op, make_each, note_grids};
 pub use crate::machine::Hardware;
 use crate::vertex::Rows;
 pub use crate::vertex::{
-    Argument, Direction, Each, Field, FieldKind, Fold, Form, Frame, Instance, Lane, Lent, Line,
-    Lines, Nears, Points, Progress, RawRows, Reach, Reaches, Reads, Reduction, Signature,
-    SliceWrites, Writes, combine, fold, prefer, reach, walk,
+    Argument, Blocks, Direction, Each, Field, FieldKind, Fold, Form, Frame, Instance, Lane, Lent,
+    Line, Lines, Nears, Points, Progress, RawRows, Reach, Reaches, Reads, Reduction, Samples,
+    Signature, SliceWrites, Stepping, Writes, Written, block, combine, fold, reach, step, walk,
+    written,
 };
 use crate::view::{RowList, Tensor};
 

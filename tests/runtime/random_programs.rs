@@ -62,8 +62,14 @@ fn optimised_runs_give_the_bits_of_the_plain_one() {
 
 #[test]
 fn vertices_at_a_point_agree_with_a_plain_model() {
-    let features =
-        ["calls fused", "blocked in time", "shrunk to a window", "shrunk to a block", " points"];
+    let features = [
+        "calls fused",
+        "blocked in time",
+        "shrunk to a window",
+        "shrunk to a block",
+        "Enlarge",
+        "backward along",
+    ];
     let mut seen = features.map(|_| 0);
     for_seeds(150, |dice| {
         let (case, model) = points::generate(dice, host());

@@ -13,4 +13,5 @@ mod graph_errors;
 mod levels;
 mod par;
 mod points;
+mod steps;
 mod sweep;

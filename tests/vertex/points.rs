@@ -57,16 +57,16 @@ fn middle(x: Input<[i32]>, out: Output<[i32]>) {
     out.copy_from_slice(&x[1..=out.len()]);
 }
 
-fn new() -> (Graph, Program) {
+pub fn new() -> (Graph, Program) {
     (Graph::new(Target::host()), Program::default())
 }
 
-fn counting(graph: &mut Graph, shape: &[usize]) -> Tensor<i32> {
+pub fn counting(graph: &mut Graph, shape: &[usize]) -> Tensor<i32> {
     graph.constant_from_fn("x", shape, |at| at as i32).unwrap()
 }
 
 #[track_caller]
-fn refused<T>(result: Result<T>, kind: ErrorKind, words: &str) {
+pub fn refused<T>(result: Result<T>, kind: ErrorKind, words: &str) {
     let error = result.err().expect("it should be refused");
     assert!(error.kind() == kind && error.to_string().contains(words), "{error}");
 }

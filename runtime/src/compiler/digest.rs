@@ -75,7 +75,7 @@ fn node(node: &Node, hasher: &mut Digester<'_>) {
         (run.end, run.tile).hash(hasher);
     }
     if let Some(lattice) = &node.lattice {
-        (&lattice.domain, &lattice.order).hash(hasher);
+        (&lattice.domain, &lattice.order, lattice.along).hash(hasher);
     }
     for state in &node.states {
         bits(&**state).hash(hasher);

@@ -13,7 +13,7 @@ use crate::base::VariableId;
 use crate::cluster::Ranks;
 use crate::machine::Machine;
 use crate::machine::tuning::FEW_TILES;
-use crate::plan::{Buffer, Call, Group, Home, Kernel, Memory, Order, Phase, Plan};
+use crate::plan::{Call, Group, Home, Kernel, Memory, Order, Phase, Plan};
 use crate::vertex::{AccessMap, Binding, Partials, Space, Spacing, Span};
 
 struct Emitter<'a> {
@@ -82,7 +82,7 @@ impl Emitter<'_> {
     fn call(&mut self, node: &Node, group: &DraftGroup) -> Call {
         let mut bindings: Vec<Binding> = node.states.iter().cloned().map(Binding::State).collect();
         for port in &node.ports {
-            bindings.insert(port.field.index, self.binding(port, group.buffers()));
+            bindings.insert(port.field.index, self.binding(port, group));
         }
         let is_fallible = matches!(node.kernel, Kernel::Vertex(signature) if signature.fallible);
         let tiles = node.origin.tiles.len();
@@ -105,7 +105,8 @@ impl Emitter<'_> {
         }
     }
 
-    fn binding(&mut self, port: &Port, buffers: &[Buffer]) -> Binding {
+    fn binding(&mut self, port: &Port, group: &DraftGroup) -> Binding {
+        let buffers = group.buffers();
         let size = port.field.element.size;
         let width = port.operand().unit_width().unwrap_or(0);
         if port.holds_results
@@ -132,7 +133,13 @@ impl Emitter<'_> {
             Geometry::Even { variable, offset, stride } => {
                 match buffers.binary_search_by_key(&variable, |buffer| buffer.variable) {
                     Ok(at) => {
-                        Span { space: Space::Local, offset: buffers[at].local, stride, ..nowhere }
+                        let span = Span {
+                            space: Space::Local,
+                            offset: buffers[at].local,
+                            stride,
+                            ..nowhere
+                        };
+                        if buffers[at].is_interleaved { interleaved(span, group) } else { span }
                     }
                     Err(_) => Span { space: Space::Variable(variable), offset, stride, ..nowhere },
                 }
@@ -170,4 +177,16 @@ impl Emitter<'_> {
         }
         self.last_offsets.clone()
     }
+}
+
+/// With the units of a block side by side, for each element of a plane in turn.
+fn interleaved(mut span: Span, group: &DraftGroup) -> Span {
+    let Order::Blocks(blocks) = &group.order else { unreachable!("only blocks have buffers") };
+    span.stride = span.size as isize;
+    let mut stride = span.count / group.grains * blocks.grains * span.size;
+    for next in span.plane.iter_mut().rev() {
+        next.stride = stride as isize;
+        stride *= next.count;
+    }
+    span
 }

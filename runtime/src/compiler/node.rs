@@ -8,6 +8,7 @@ use super::port::Port;
 use crate::base::{ElementType, VariableId, VariableSet};
 use crate::graph::TileRun;
 use crate::machine::tuning::CALL_COST;
+use crate::machine::tuning::recurrence_lanes;
 use crate::plan::{Kernel, Label, Origin};
 use crate::vertex::{AccessMap, Lattice, SharedState};
 use crate::view::Operand;
@@ -104,6 +105,7 @@ impl Node {
                 narrowed.layout = port.layout().clone();
             }
             port.connect(narrowed);
+            port.access = port.access.starting_at(units.start);
         }
         let runs = &self.origin.tiles;
         let first = runs.partition_point(|run| run.end <= units.start);
@@ -132,7 +134,13 @@ impl Node {
         else {
             return 1;
         };
-        points(lattice.bytes() / lattice.points()).div_ceil(lattice.unit_points)
+        if lattice.cuts_lanes() {
+            return recurrence_lanes(lattice.units());
+        }
+        // A point with a step is as much work as its block.
+        let block = lattice.largest_block();
+        points(lattice.bytes() / lattice.points() / block)
+            .div_ceil(lattice.unit_points.saturating_mul(block))
     }
 
     /// The variables of its ports, some perhaps more than once.

@@ -13,7 +13,7 @@ use crate::base::VariableId;
 use crate::machine::Machine;
 use crate::machine::tuning::MOST_PACED_PREFETCHES;
 use crate::plan::{Order, Prefetch};
-use crate::vertex::AccessMap;
+use crate::vertex::Steps;
 
 pub(super) fn prefetch(draft: &mut Draft, machine: &Machine) {
     for phase in &mut draft.phases {
@@ -96,10 +96,11 @@ fn first_touches(group: &DraftGroup) -> Vec<Prefetch> {
     for node in &group.calls {
         for port in node.ports.iter().filter(|port| port.access.is_disjoint() || node.walks_tiles())
         {
-            let AccessMap::Split { reach, .. } = port.access else { continue };
+            let Some(Steps { step, reach, .. }) = port.access.steps() else { continue };
             let Some(Course { variable, offset, stride }) = Course::of(port) else { continue };
             let start = offset + reach as isize * stride;
-            let stride = stride.max(0) as usize * (port.operand().units() - reach) / group.grains;
+            let units = if step > 1 { node.units * step } else { port.operand().units() - reach };
+            let stride = stride.max(0) as usize * units / group.grains;
             let is_mostly_used = stride > 0 && stride * group.grains <= 2 * port.bytes();
             let is_local = group.buffers().iter().any(|buffer| buffer.variable == variable);
             let is_streamed = node.streams && port.writes();

@@ -79,6 +79,9 @@ fn node(f: &mut Formatter<'_>, node: &Node, variables: &Variables) -> fmt::Resul
         match port.access {
             AccessMap::Whole => write!(f, ", whole:")?,
             AccessMap::Split { rate, reach } => write!(f, ", rate {rate}, reach {reach}:")?,
+            AccessMap::Stepped(steps) => {
+                write!(f, ", step {}, skip {}, reach {}:", steps.step, steps.skip, steps.reach)?
+            }
         }
         for patch in port.layout().patches().take(MOST_PATCHES) {
             write!(f, " {}#{}+{}", variables[patch.variable].name, patch.variable, patch.offset)?;

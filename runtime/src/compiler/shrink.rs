@@ -17,9 +17,11 @@ pub(super) fn shrink(draft: &mut Draft, machine: &Machine) {
     }
     for phase in &mut draft.phases {
         for group in &mut phase.groups {
-            let buffers = possible_buffers(group, &|variable| shrinks[variable]);
-            for (variable, buffer) in buffers.iter() {
-                if let Some(buffer) = buffer
+            let [interleaved, contiguous] = [true, false].map(|is_interleaved| {
+                possible_buffers(group, &|variable| shrinks[variable], is_interleaved)
+            });
+            for (variable, buffer) in interleaved.iter() {
+                if let Some(buffer) = buffer.as_ref().or(contiguous[variable].as_ref())
                     && let Order::Blocks(blocks) = &mut group.order
                     && machine.shrinks(
                         draft.variables[variable].bytes(),

@@ -84,7 +84,7 @@ fn streamed_outputs(
         let is_wanted = |variable: VariableId| {
             machine.is_large(variables[variable].bytes()) && !is_shrunk(variable)
         };
-        for (variable, buffer) in possible_buffers(group, &is_wanted).iter() {
+        for (variable, buffer) in possible_buffers(group, &is_wanted, false).iter() {
             let Some(buffer) = buffer else { continue };
             *written_bytes.get_or_default(variable) += buffer.grain_bytes * group.grains;
             if machine.can_stream_from(buffer.grain_bytes * blocks.grains) {

@@ -54,10 +54,15 @@ impl Written<'_> {
         } else {
             position
         };
-        let element = match call.call().lattice.as_ref().filter(|_| self.field.form.is_grid()) {
-            Some(lattice) => format!(
+        let grid = call
+            .call()
+            .lattice
+            .as_ref()
+            .and_then(|lattice| Some((lattice, lattice.field(self.field.index)?)));
+        let element = match grid {
+            Some((lattice, field)) => format!(
                 "{:?}",
-                lattice.point(call.call().first_unit + call.units().start, position)
+                lattice.element(field, call.call().first_unit + call.units().start, position)
             ),
             None => position.to_string(),
         };

@@ -8,8 +8,8 @@ use super::Graph;
 use crate::base::arithmetic::chunks;
 use crate::base::{Error, GraphId, Result, Tile, ensure, sort_by_key};
 use crate::vertex::{
-    AccessMap, Argument, FieldKind, Form, Lattice, Reduction, Signature, Slot, SplitVertex, Vertex,
-    common_length, piece_count, piece_units,
+    AccessMap, Argument, FieldKind, Form, Lattice, Reduction, Signature, Slot, SplitVertex, Steps,
+    Vertex, common_length, piece_count, piece_units,
 };
 use crate::view::{Layout, Operand, RowShape};
 
@@ -328,11 +328,20 @@ impl Graph {
                     (!slot.writes(), slot.halo || !access.is_disjoint())
                 });
                 // A stencil that writes no grid follows the planes that its points begin at.
-                let leader = leader.map(|&(_, operand, access)| match access.is_disjoint() {
-                    true => operand.clone(),
-                    false => operand.narrowed(0..vertex.units()),
+                let steps =
+                    leader.and_then(|(.., access)| access.steps()).filter(|steps| steps.step > 1);
+                let leader = leader.map(|&(_, operand, access)| {
+                    match access.is_disjoint() || steps.is_some() {
+                        true => operand.clone(),
+                        false => operand.narrowed(0..vertex.units()),
+                    }
                 });
-                let runs = self.follow(leader.as_ref(), tiles);
+                let mut runs = self.follow(leader.as_ref(), tiles);
+                if let Some(Steps { step, skip, .. }) = steps {
+                    for run in &mut runs {
+                        run.end = (run.end + skip).div_ceil(step).min(vertex.units());
+                    }
+                }
                 in_whole_pieces(runs, vertex.piece().unwrap_or(1))
             }
         }

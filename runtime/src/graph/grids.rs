@@ -15,14 +15,21 @@ pub(super) fn given(index: usize, slot: Slot, grid: &RawGrid) -> Given<'_> {
 impl VertexRecord {
     /// Gives a vertex with `each` its lattice, and each grid its view, once all are connected.
     pub fn lay_out(&mut self, set: &str) -> Result<()> {
-        let Some(each) = self.signature.each else { return Ok(()) };
+        if self.signature.each.is_none() {
+            return Ok(());
+        }
+        let along = match self.arguments.first().filter(|_| self.signature.carries()) {
+            Some(Some(Argument::State(along))) => along.downcast_ref().copied(),
+            Some(_) => return Ok(()),
+            None => None,
+        };
         let mut fields = Vec::new();
         for (index, slot) in self.signature.slots().enumerate().filter(|(_, slot)| slot.is_grid()) {
             let Some(Argument::Grid { grid, .. }) = &self.arguments[index] else { return Ok(()) };
             fields.push(given(index, slot, grid));
         }
-        let lattice = Domain::of(&fields, each)
-            .and_then(|domain| Lattice::new(self.signature, &fields, domain, true))
+        let lattice = Domain::of(&fields, self.signature)
+            .and_then(|domain| Lattice::new(self.signature, &fields, domain, along, true))
             .map_err(|Problem { what, help }| self.error(set, &what, help))?;
         let mut arguments = self.arguments.clone();
         for field in &lattice.fields {
@@ -46,8 +53,10 @@ fn operand_for(grid: &RawGrid, field: &PointField, lattice: &Lattice) -> Result<
             rows: Some(RowShape::Uniform { count: 0, width: 0 }),
         });
     }
-    let lacking = vec![1; lattice.domain.len() - grid.stored.rank()];
-    let mut view = grid.stored.reshape([&lacking, grid.stored.shape()].concat())?;
+    let len = |own_dim: usize| grid.stored.shape()[own_dim];
+    let mut view = grid.stored.reshape(Vec::from_iter(
+        field.courses.iter().map(|course| course.own_dim.map_or(1, len)),
+    ))?;
     for &dim in &lattice.order[1..] {
         let course = &field.courses[dim];
         view = view.slice_from(dim, course.extent.stored.start, &course.held)?;

@@ -1,5 +1,6 @@
 //! What a generated `op` function does: it finds the domain, and makes the outputs.
 
+use std::ops::Range;
 use std::panic::Location;
 use std::sync::Arc;
 
@@ -12,7 +13,8 @@ use crate::view::{Grid, RawGrid, Tensor};
 pub struct Op<'a> {
     graph: &'a mut Graph,
     name: &'static str,
-    domain: Domain,
+    /// Those of each output in turn that is a grid, from the last.
+    indices: Vec<Vec<Range<isize>>>,
     /// The outputs' dimensions from the outermost in memory to the innermost, as in the inputs.
     order: Vec<usize>,
     /// For a message about a result that proves too small.
@@ -35,21 +37,28 @@ impl<'a> Op<'a> {
             fields.push(Given { is_bare: grid.is_bare, ..given(index, slot, grid) });
         }
         let location = Location::caller();
-        let domain = Domain::of(&fields, signature.each.unwrap_or_default()).map_err(
-            |Problem { what, help }| {
-                Error::invalid(format!(
-                    "vertex `{}`: {what}\n  added at {location}\nhelp: {help}",
-                    signature.display_name()
-                ))
-            },
-        )?;
-        let order = memory_order(&fields, &domain, domain.0.len());
+        let domain = Domain::of(&fields, signature).map_err(|Problem { what, help }| {
+            Error::invalid(format!(
+                "vertex `{}`: {what}\n  added at {location}\nhelp: {help}",
+                signature.display_name()
+            ))
+        })?;
+        let rank = domain.0.len();
+        let order = if signature.has_steps() {
+            (0..rank).collect()
+        } else {
+            memory_order(&fields, &domain, rank)
+        };
+        let mut indices = Vec::new();
+        for output in signature.slots().filter(|slot| slot.is_grid() && !slot.reads()) {
+            indices.insert(0, domain.indices_of(&output, &fields));
+        }
         let first = fields.first().map_or(String::new(), |field| field.slot.to_string());
         let source = format!(
             "the `op` of `{}` at {location}, which ran where its first grid, `{first}`, lies, less what any input could not supply",
             signature.display_name()
         );
-        Ok(Self { graph, name, domain, order, source: source.into() })
+        Ok(Self { graph, name, indices, order, source: source.into() })
     }
 
     pub fn scalar<T: Element>(&mut self, field: &str) -> Result<Tensor<T>> {
@@ -57,13 +66,14 @@ impl<'a> Op<'a> {
     }
 
     pub fn grid<T: Element>(&mut self, field: &str) -> Result<Grid<T>> {
-        let shape: Vec<usize> = self.order.iter().map(|&dim| self.domain.0[dim].len()).collect();
+        let indices = self.indices.pop().expect("the signature has this output");
+        let shape: Vec<usize> = self.order.iter().map(|&dim| indices[dim].len()).collect();
         let tensor = self.graph.temporary::<T>(format!("{}.{field}", self.name), shape)?;
-        Ok(Grid::of_raw(self.placed(tensor.retyped())?))
+        Ok(Grid::of_raw(self.placed(tensor.retyped(), &indices)?))
     }
 
-    /// A new temporary with its dimensions back in the domain's order, and with the domain's indices.
-    fn placed(&self, mut tensor: Tensor<u8>) -> Result<RawGrid> {
+    /// A new temporary with its dimensions back in the domain's order, and with these indices.
+    fn placed(&self, mut tensor: Tensor<u8>, indices: &[Range<isize>]) -> Result<RawGrid> {
         if !self.order.is_sorted() {
             let mut places = self.order.clone();
             for (place, &dim) in self.order.iter().enumerate() {
@@ -71,7 +81,7 @@ impl<'a> Op<'a> {
             }
             tensor = tensor.permute(places)?;
         }
-        let origin: Vec<isize> = self.domain.0.iter().map(|indices| indices.start).collect();
+        let origin: Vec<isize> = indices.iter().map(|indices| indices.start).collect();
         let mut grid = tensor.grid().origin(origin).raw;
         for extent in &mut grid.outline.extents {
             extent.may_broadcast = false;

@@ -116,6 +116,10 @@ pub(crate) const WAKING_TIME: Duration = Duration::from_micros(30);
 pub(crate) const UNTIMED_TURNS: usize = 63;
 /// Phases in one job. It bounds the search of a worker that joins in the middle.
 pub(crate) const MOST_ROUNDS: usize = 256;
+/// The lines of a recurrence that run side by side, out of so many. Two vectors hide one another's latency.
+pub(crate) fn recurrence_lanes(lines: usize) -> usize {
+    1 << (lines / 4).clamp(16, 32).ilog2()
+}
 /// The runs through memory that a vertex at a point prefetches.
 pub(crate) const MOST_PACED_PREFETCHES: usize = 32;
 /// How many workers a short job tries for each empty seat, so that it never asks them all.

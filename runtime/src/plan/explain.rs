@@ -241,8 +241,8 @@ impl Explainer<'_> {
             entries[place].bytes = entries[place].bytes.saturating_add(call.split_bytes() / 2);
         }
         for Entry { label: Label { step, kernel, stages, .. }, lattice, calls, bytes } in entries {
-            let points = lattice
-                .map_or(String::new(), |lattice| format!(" at the points {:?}", lattice.indices()));
+            let points =
+                lattice.map_or(String::new(), |lattice| format!(" at the points {lattice}"));
             let line = match stages {
                 Some((field, vertex)) => format!(
                     "`{step}`: field `{field}` of {vertex} is not contiguous, so {} is staged",

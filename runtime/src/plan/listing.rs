@@ -102,11 +102,7 @@ impl Listing<'_> {
         let mut flags: String = flags.iter().filter(|flag| flag.0).map(|flag| flag.1).collect();
         flags.extend(call.piece.map(|piece| format!(", in pieces of {piece}")));
         if let Some(lattice) = &call.lattice {
-            flags += &format!(
-                ", at {:?}{}",
-                lattice.indices(),
-                if lattice.is_flat { ", flat" } else { "" }
-            );
+            flags += &format!(", at {lattice}{}", if lattice.is_flat { ", flat" } else { "" });
         }
         let (kernel, step) = (label.kernel, &label.step);
         self.lines.push(format!("    call {kernel} in `{step}`: {units} units a grain{flags}"));
@@ -140,6 +136,9 @@ impl Listing<'_> {
             AccessMap::Whole => "whole".into(),
             AccessMap::Split { reach: 0, .. } => "split".into(),
             AccessMap::Split { reach, .. } => format!("halo of {reach} in"),
+            AccessMap::Stepped(steps) => {
+                format!("steps of {} from -{}, reaching {} in", steps.step, steps.skip, steps.reach)
+            }
         };
         let loops: Vec<_> = span.plane.iter().map(|next| (next.count, next.stride)).collect();
         let width = if loops.is_empty() { span.width.to_string() } else { format!("{loops:?}") };

@@ -86,6 +86,8 @@ pub(crate) struct Buffer {
     /// Where it is in local memory.
     pub local: usize,
     pub grain_bytes: usize,
+    /// Whether the units' elements alternate, as the lanes of a recurrence read them.
+    pub is_interleaved: bool,
     /// The group's calls from the first that uses it to the last.
     pub calls: Range<usize>,
 }

@@ -93,6 +93,12 @@ impl<'a> Lent<'a> {
         matches!(self.kind, Kind::Tensor { form: Form::Slice, .. })
     }
 
+    pub(crate) fn as_state<T: 'static>(&self) -> Option<&T> {
+        // SAFETY: it is then a borrow of one.
+        (self.kind == Kind::State && self.id == TypeId::of::<T>())
+            .then(|| unsafe { &*self.rows.start().cast() })
+    }
+
     /// # Safety
     ///
     /// It suits a grid, and has not been given planes.
@@ -108,7 +114,8 @@ impl<'a> Lent<'a> {
     ///
     /// # Safety
     ///
-    /// They lead from `first` to elements of its grid. If that is written, they do so once, and `access` is disjoint.
+    /// They lead from `first` to elements of its grid. If that is written, they do so once, and `access` gives
+    /// different units different planes.
     pub(crate) unsafe fn set_planes(
         &mut self,
         first: *mut u8,
@@ -133,6 +140,7 @@ impl<'a> Lent<'a> {
             FieldKind::Data(direction, Form::Point | Form::Near(_), element) => {
                 let is_mutable = direction.writes();
                 (element.id)() == self.id
+                    && field.reduction.is_none()
                     && [Kind::Grid { is_mutable }, tensor(Form::Slice, is_mutable)]
                         .contains(&self.kind)
             }

@@ -27,7 +27,7 @@ mod scratch;
 mod signature;
 mod window;
 
-pub(crate) use access::AccessMap;
+pub(crate) use access::{AccessMap, Steps};
 pub(crate) use argument::SharedState;
 pub use argument::{Argument, Connection};
 pub(crate) use binding::{Base, Bases, Binding, Partials, Planes, Row, Space, Spacing, Span};
@@ -37,12 +37,13 @@ pub(crate) use frame::Fields;
 pub use frame::{Entry, Frame, SplitVertex, Vertex};
 pub(crate) use lent::Cut;
 pub use lent::Lent;
+pub use point::{
+    Along, Blocks, Fold, GridMut, GridRef, Lane, Line, Lines, Near, NearMut, NearRef, Nears, Point,
+    Points, Progress, Reach, Reaches, Reads, Samples, SliceWrites, Stepping, Writes, Written,
+    block, fold, reach, step, walk, written,
+};
 pub(crate) use point::{
     Borrowed, Domain, Given, Lattice, PointField, Problem, Wanted, memory_order,
-};
-pub use point::{
-    Fold, GridMut, GridRef, Lane, Line, Lines, Near, NearRef, Nears, Point, Points, Progress,
-    Reach, Reaches, Reads, SliceWrites, Writes, fold, prefer, reach, walk,
 };
 pub use raw_rows::RawRows;
 pub use reduction::{Combine, Reduction, combine};

@@ -42,7 +42,8 @@ impl Signature {
         let mut fields = self.fields;
         while let [field, rest @ ..] = fields {
             let end = slot + if let Some(len) = field.array { len } else { 1 };
-            if field.reduction.is_some() || !field.reach.is_empty() || end >= u64::BITS as usize {
+            let is_plain = field.reach.is_empty() && field.step.is_empty() && !field.is_carried;
+            if field.reduction.is_some() || !is_plain || end >= u64::BITS as usize {
                 return 0;
             }
             if field.is_grid() {
@@ -52,6 +53,14 @@ impl Signature {
             fields = rest;
         }
         grids
+    }
+
+    pub(crate) fn carries(&self) -> bool {
+        self.fields.iter().any(|field| field.is_carried)
+    }
+
+    pub(crate) fn has_steps(&self) -> bool {
+        self.fields.iter().any(|field| !field.step.is_empty())
     }
 
     #[inline]
@@ -78,6 +87,10 @@ pub struct Field {
     pub halo_width: Option<usize>,
     /// That of a `Near`, for each of its dimensions.
     pub reach: &'static [Reach],
+    /// For a grid: the indices from one point to the next in its last dimensions, if it has a `step`.
+    pub step: &'static [usize],
+    /// Whether it has one element for each line of a recurrence. The vertex's first field is then an `Along`.
+    pub is_carried: bool,
     pub reduction: Option<Reduction>,
     /// For a reduced `Output` of a vertex at a point.
     pub fold: Option<Fold>,
@@ -94,6 +107,8 @@ impl Field {
             halo: false,
             halo_width: None,
             reach: &[],
+            step: &[],
+            is_carried: false,
             reduction: None,
             fold: None,
             array: None,
@@ -103,6 +118,11 @@ impl Field {
     #[inline]
     pub(crate) const fn is_grid(&self) -> bool {
         matches!(self.kind, FieldKind::Data(_, form, _) if form.is_grid())
+    }
+
+    /// Dimensions are counted from the last.
+    pub(crate) fn step_in(&self, back: usize) -> isize {
+        self.step.iter().rev().nth(back).map_or(1, |&step| step as isize)
     }
 
     pub(crate) fn reads(&self) -> bool {

@@ -15,7 +15,7 @@ pub use grid::{Grid, RawGrid};
 pub(crate) use layout::Layout;
 pub(crate) use operand::Operand;
 pub use outline::Side;
-pub(crate) use outline::{Extent, Outline, Run, map_of};
+pub(crate) use outline::{Extent, MAX_INDEX, Outline, Run, map_of};
 pub(crate) use patch::{Axis, Patch, Slab};
 pub use row_list::RowList;
 pub(crate) use row_list::{RowShape, check_offsets};

@@ -10,7 +10,7 @@ use crate::base::limits::MAX_RANK;
 use crate::base::{Element, Result, ensure};
 
 /// No index or size of a grid is greater, so that sums of a few cannot overflow.
-const MAX_INDEX: isize = isize::MAX / 16;
+pub(crate) const MAX_INDEX: isize = isize::MAX / 16;
 
 /// One end of a dimension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -132,7 +132,15 @@ impl Extent {
         self.may_broadcast = false;
     }
 
-    fn shift(&mut self, by: isize) {
+    /// Has it read as clamped on each side that has no border.
+    pub fn clamp_open_edges(&mut self) {
+        for edge in self.edges.iter_mut().filter(|edge| edge.is_none() && !self.readable.is_empty())
+        {
+            *edge = Some(Edge { border: Border::Clamp, around: self.readable.clone(), map: None });
+        }
+    }
+
+    pub fn shift(&mut self, by: isize) {
         let arounds = self.edges.iter_mut().flatten().map(|edge| &mut edge.around);
         for range in arounds.chain([&mut self.stored, &mut self.readable, &mut self.own]) {
             *range = range.start + by..range.end + by;

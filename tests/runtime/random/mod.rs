@@ -2,6 +2,7 @@
 
 pub mod points;
 pub mod programs;
+mod resampling;
 pub mod stencils;
 
 use tilewright::prelude::*;

@@ -62,19 +62,21 @@ fn summarise(x: Input<u32>, total: InOut<u32>, ends: Output<u32>) {
     *ends = *x;
 }
 
-type Indices = Vec<Range<isize>>;
+pub(super) type Indices = Vec<Range<isize>>;
 type Address = Rc<dyn Fn(&[isize]) -> usize>;
 type Read = Rc<dyn Fn(&[u32], &[isize]) -> u32>;
 
 /// A grid, and where the model has each of its elements.
 #[derive(Clone)]
-struct Field {
-    grid: Grid<u32>,
-    address: Address,
-    read: Read,
+pub(super) struct Field {
+    pub grid: Grid<u32>,
+    pub address: Address,
+    pub read: Read,
+    /// Whether it may be a part of a larger grid.
+    pub has_ghosts: bool,
 }
 
-fn points(indices: &[Range<isize>]) -> Vec<Vec<isize>> {
+pub(super) fn points(indices: &[Range<isize>]) -> Vec<Vec<isize>> {
     let extend = |points: Vec<Vec<isize>>, range: &Range<isize>| {
         points
             .iter()
@@ -105,15 +107,16 @@ impl Field {
             grid,
             address: address.clone(),
             read: Rc::new(move |values, point| values[address(point)]),
+            has_ghosts: false,
         }
     }
 
     fn within(&self, part: &[Range<isize>]) -> Self {
-        Self { grid: self.grid.within(part).unwrap(), ..self.clone() }
+        Self { grid: self.grid.within(part).unwrap(), has_ghosts: true, ..self.clone() }
     }
 
     fn with_edge(self, dim: usize, side: Side, border: Border, map: fn(u32) -> u32) -> Self {
-        let (own, inner) = (self.grid.indices()[dim].clone(), self.read);
+        let (own, inner) = (self.grid.indices()[dim].clone(), self.read.clone());
         let read = move |values: &[u32], point: &[isize]| {
             let is_beyond =
                 if side == Side::Low { point[dim] < own.start } else { point[dim] >= own.end };
@@ -124,17 +127,29 @@ impl Field {
             point[dim] = folded(point[dim], &own, border);
             map(inner(values, &point))
         };
-        Self {
-            grid: self.grid.edge(dim, side, border, map),
-            read: Rc::new(read),
-            address: self.address,
-        }
+        Self { grid: self.grid.edge(dim, side, border, map), read: Rc::new(read), ..self }
     }
 
-    fn bordered(mut self, dice: &mut Dice) -> Self {
+    pub fn with_border(mut self, border: Border) -> Self {
+        let grid = self.grid.clone().border(border);
+        for dim in 0..grid.indices().len() {
+            self = self.with_edge(dim, Side::Low, border, |x| x).with_edge(
+                dim,
+                Side::High,
+                border,
+                |x| x,
+            );
+        }
+        Self { grid, ..self }
+    }
+
+    pub fn bordered(mut self, dice: &mut Dice) -> Self {
         const BORDERS: [Border; 4] =
             [Border::Clamp, Border::Wrap, Border::Mirror, Border::Symmetric];
         let (kind, all_round, plain) = (dice.below(4), dice.pick(&BORDERS), self.grid.clone());
+        if kind > 1 {
+            return self.with_border(all_round);
+        }
         for dim in 0..plain.indices().len() {
             for side in [Side::Low, Side::High] {
                 self = match kind {
@@ -144,29 +159,26 @@ impl Field {
                         dice.pick(&BORDERS),
                         dice.pick(&[|x| x, |x: u32| !x, |x| mix(x, 1)]),
                     ),
-                    1 => self.with_edge(dim, side, Border::Clamp, |_| 7),
-                    _ => self.with_edge(dim, side, all_round, |x| x),
+                    _ => self.with_edge(dim, side, Border::Clamp, |_| 7),
                 };
             }
         }
-        match kind {
-            0 => self,
-            1 => Self { grid: plain.border_value(7), ..self },
-            _ => Self { grid: plain.border(all_round), ..self },
-        }
+        if kind == 0 { self } else { Self { grid: plain.border_value(7), ..self } }
     }
 }
 
 type Step = Box<dyn Fn(&mut [u32])>;
 
-struct Generator<'a> {
-    dice: &'a mut Dice,
-    graph: Graph,
-    program: Program,
-    domain: Indices,
+pub(super) struct Generator<'a> {
+    pub dice: &'a mut Dice,
+    pub graph: Graph,
+    pub program: Program,
+    pub domain: Indices,
+    /// For a recurrence along each dimension.
+    states: Vec<Field>,
     variables: Vec<Tensor<u32>>,
     /// The model's steps, and the elements that it needs.
-    steps: Vec<Step>,
+    pub steps: Vec<Step>,
     len: usize,
 }
 
@@ -205,7 +217,17 @@ impl Generator<'_> {
         })
     }
 
-    fn update(&mut self, out: &Field, value: impl Fn(&[u32], &[isize]) -> u32 + 'static) {
+    /// The result of an `op`.
+    pub fn temporary(&mut self, grid: Grid<u32>) -> Field {
+        let (first, indices) = (self.len, grid.indices());
+        self.len += grid.tensor().len();
+        let offset = |offset, (range, at): (&Range<isize>, &isize)| {
+            offset * range.len() + (at - range.start) as usize
+        };
+        Field::new(grid, move |point| first + indices.iter().zip(point).fold(0, offset))
+    }
+
+    pub fn update(&mut self, out: &Field, value: impl Fn(&[u32], &[isize]) -> u32 + 'static) {
         let (address, points) = (out.address.clone(), points(&out.grid.indices()));
         self.steps.push(Box::new(move |values| {
             for point in &points {
@@ -232,13 +254,8 @@ impl Generator<'_> {
             out
         } else {
             let grid = Stir::<N, WHICH>::op(graph, program, &x.grid, &other.grid).unwrap();
-            let (first, indices) = (self.len, grid.indices());
-            assert_eq!(indices, self.domain);
-            self.len += grid.tensor().len();
-            let offset = |offset, (range, at): (&Range<isize>, &isize)| {
-                offset * range.len() + (at - range.start) as usize
-            };
-            Field::new(grid, move |point| first + indices.iter().zip(point).fold(0, offset))
+            assert_eq!(grid.indices(), self.domain);
+            self.temporary(grid)
         };
         self.update(&out, move |values, point| {
             offsets::<N>(REACHES[WHICH]).fold((other.read)(values, point), |all, offset| {
@@ -264,7 +281,9 @@ impl Generator<'_> {
 
     /// From one grid to another, through some temporaries.
     fn chain(&mut self, [from, to]: [&Field; 2], others: &[Field], has_ghosts: bool) {
-        let mut x = if has_ghosts && self.dice.one_in(2) {
+        let mut x = if self.dice.one_in(3) {
+            self.resampled_or_carried(from.clone(), &self.states.clone()).bordered(self.dice)
+        } else if has_ghosts && self.dice.one_in(2) {
             from.clone()
         } else {
             from.clone().bordered(self.dice)
@@ -277,6 +296,11 @@ impl Generator<'_> {
                 let read = t.read.clone();
                 self.update(&t, move |values, point| read(values, point).wrapping_add(1));
             }
+            let t = if self.dice.one_in(3) {
+                self.resampled_or_carried(t, &self.states.clone())
+            } else {
+                t
+            };
             x = t.bordered(self.dice);
         }
         let mut part = self.domain.clone();
@@ -333,7 +357,7 @@ pub fn generate(dice: &mut Dice, graph: Graph) -> (Case, impl FnOnce() -> Vec<u3
         &[2, 150, 2],
         &[3, 4, 67],
     ];
-    let start = |dice: &mut Dice| dice.pick(&[0, 0, -5, 1000]);
+    let start = |dice: &mut Dice| dice.pick(&[0, 0, -5, 1001]);
     let domain: Indices = dice
         .pick(&shapes)
         .iter()
@@ -349,6 +373,7 @@ pub fn generate(dice: &mut Dice, graph: Graph) -> (Case, impl FnOnce() -> Vec<u3
         graph,
         program: Program::default(),
         domain: domain.clone(),
+        states: Vec::new(),
         variables: Vec::new(),
         steps: Vec::new(),
         len: 0,
@@ -363,6 +388,12 @@ pub fn generate(dice: &mut Dice, graph: Graph) -> (Case, impl FnOnce() -> Vec<u3
             .map(|range| if it.dice.one_in(2) { 0..1 } else { range.clone() })
             .collect();
         others.push(it.variable(indices, is_plain));
+    }
+    for dim in 0..domain.len() {
+        let mut lines: Indices = domain.iter().map(|range| 0..range.len() as isize).collect();
+        lines.remove(dim);
+        let state = it.variable(lines, is_plain);
+        it.states.push(state);
     }
     let (stored_len, swaps) = (it.len, is_plain && it.dice.one_in(2));
     it.chain([&a, &b], &others, has_ghosts);

@@ -64,9 +64,13 @@ fn stencil_in_place(
     let mut patches =
         operand.layout.patches().filter(|patch| std::ptr::eq(&variables[patch.variable], variable));
     let position = patches.find_map(|patch| patch.positions_at(&(offset..offset + 1)))?.start;
+    let field = lattice
+        .fields
+        .iter()
+        .find(|field| (field.slot.name, field.slot.entry) == (written.name, written.entry))?;
     Some(format!(
         "a stencil cannot run in place: `{written}` at the point {:?} is an element of `{}` that `{read}` reads",
-        lattice.point(0, position),
+        lattice.element(field, 0, position),
         variable.name
     ))
 }

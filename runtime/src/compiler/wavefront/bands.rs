@@ -9,6 +9,7 @@ use super::super::port::Port;
 use super::pace::Pace;
 use crate::base::{IdMap, VariableId};
 use crate::machine::tuning::FEW_PARTS;
+use crate::vertex::{AccessMap, Steps};
 use crate::view::{Axis, Patch, Slab};
 
 pub(super) struct Bands {
@@ -86,13 +87,18 @@ fn add_tracks(port: &Port, units: usize, count: usize, tracks: &mut Vec<Track>) 
         && let Some(width) = port.operand().unit_width()
         && let Some(parts) = parts(port)
     {
-        let first = port.image(&(0..units)).end;
-        let advance = port.image(&(0..2 * units)).end - first;
-        let band = BandPositions {
-            len: advance.max(1) * width.max(1),
-            reach: first.saturating_sub(advance.max(1)) * width,
+        let band = if let AccessMap::Stepped(Steps { step, reach, .. }) = port.access {
+            BandPositions { len: units * step * width, reach: reach * width }
+        } else {
+            let first = port.image(&(0..units)).end;
+            let advance = (port.image(&(0..2 * units)).end - first).max(1);
+            BandPositions {
+                len: advance * width.max(1),
+                reach: first.saturating_sub(advance) * width,
+            }
         };
-        for slab in parts {
+        for mut slab in parts {
+            slab.position += port.access.steps().map_or(0, |steps| steps.skip * width);
             tracks.push(Track::following(slab, port, band, count));
         }
         return;

@@ -53,8 +53,8 @@ struct Slope {
 
 impl Slope {
     fn of(port: &Port) -> Option<Self> {
-        let width = port.operand().unit_width()?;
-        if width == 0 || !port.is_split() || port.holds_results {
+        let width = port.operand().unit_width()? * port.access.steps()?.step;
+        if width == 0 || port.holds_results {
             return None;
         }
         let largest = parts(port)?

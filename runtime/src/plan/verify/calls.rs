@@ -6,7 +6,7 @@ use crate::base::limits::MAX_ALIGN;
 use crate::base::{PhaseId, Result};
 use crate::plan::{Call, Group, Kernel, Memory, Order, Plan, TensorField};
 use crate::region::{Access, conflicts};
-use crate::vertex::{AccessMap, Binding, FieldKind, Form, Space, Spacing, Span};
+use crate::vertex::{AccessMap, Binding, FieldKind, Form, Space, Spacing, Span, Steps};
 
 pub(super) fn verify_group(plan: &Plan, phase: PhaseId, group: &Group) -> Result<()> {
     let (in_strip, block) = match &group.order {
@@ -99,6 +99,15 @@ fn verify_bindings(
                     AccessMap::Split { rate, reach } => {
                         rate == 1
                             && span.count.checked_sub(reach) == units
+                            && (reach == 0 || may_reach)
+                    }
+                    AccessMap::Stepped(Steps { step, reach, .. }) => {
+                        let end =
+                            units.and_then(|units| units.checked_mul(step)?.checked_add(reach));
+                        has_planes
+                            && field.form.is_grid()
+                            && step > 0
+                            && end.is_some()
                             && (reach == 0 || may_reach)
                     }
                 };

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::base::VariableId;
 use crate::plan::{Memory, Plan};
 use crate::region::{Loop, StridedSet};
-use crate::vertex::{AccessMap, Binding, Space, Spacing, Span};
+use crate::vertex::{AccessMap, Binding, Space, Spacing, Span, Steps};
 use crate::view::{Axis, Patch};
 
 /// Visits each space, and bytes in it, that a call on `units` can reach. Elements take `size`.
@@ -38,6 +38,11 @@ pub(super) fn reach(
             // A span's rate is one, as `verify_bindings` has seen.
             AccessMap::Split { reach, .. } => {
                 reach_span(span, size, units.start..units.end + reach, visit)
+            }
+            AccessMap::Stepped(Steps { step, skip, reach, .. }) => {
+                let [start, end] = [units.start * step, units.end * step + reach]
+                    .map(|unit| unit.saturating_sub(skip).min(span.count));
+                reach_span(span, size, start..end, visit)
             }
         },
     }

@@ -17,7 +17,7 @@ use crate::plan::{
 use crate::region::Loop;
 use crate::vertex::{
     AccessMap, Base, Binding, Direction, Domain, Each, Field, FieldKind, Form, Lattice, Partials,
-    Row, Signature, Space, Spacing, Span, Window,
+    Row, Signature, Space, Spacing, Span, Steps, Window,
 };
 use crate::view::Layout;
 
@@ -168,11 +168,20 @@ fn grid(plan: &mut Plan, count: usize, stride: isize) {
         each: Some(Each { point_rank: 2 }),
         ..*IDLE
     };
-    let lattice = Lattice::new(AT_A_POINT, &[], Domain(vec![0..64, 0..4]), true);
+    let lattice = Lattice::new(AT_A_POINT, &[], Domain(vec![0..64, 0..4]), None, true);
     idle(plan).lattice = lattice.ok().map(Arc::new);
     idle(plan).kernel = Kernel::Vertex(AT_A_POINT);
     idle(plan).bindings.truncate(STATE);
     span(plan, ROWS).plane = Box::new([Loop { count, stride }]);
+}
+
+fn steps(step: usize, reach: usize) -> AccessMap {
+    AccessMap::Stepped(Steps { step, skip: 0, reach, is_exact: false })
+}
+
+fn stepped_grid(plan: &mut Plan, step: usize, reach: usize) {
+    grid(plan, 4, 4);
+    span(plan, ROWS).access = steps(step, reach);
 }
 
 /// Has the scalar be written, with a result for each piece in `z`.
@@ -295,6 +304,17 @@ fn broken_plans_are_refused() {
         (|plan| grid(plan, 4, 0), ALIAS),
         (|plan| grid(plan, 4, -4), BOUNDS),
         (|plan| grid(plan, 4, 1024), BOUNDS),
+        (|plan| span(plan, SLICE).access = steps(2, 0), UNSUITED),
+        (|plan| stepped_grid(plan, 0, 0), UNSUITED),
+        (|plan| stepped_grid(plan, 2, 1), UNSUITED),
+        (|plan| stepped_grid(plan, usize::MAX / 2, 0), UNSUITED),
+        (
+            |plan| {
+                stepped_grid(plan, 2, 0);
+                span(plan, ROWS).count = 128
+            },
+            BOUNDS,
+        ),
         (
             |plan| {
                 grid(plan, 4, 4);

@@ -4,11 +4,13 @@
 
 use std::cell::Cell;
 
-use crate::cpu::{LINE, prefetch_line};
+use super::line::Lines;
+use crate::cpu::{LINE, prefetch_bytes, prefetch_line};
 
 /// A request is for about so many bytes, and comes after a multiple of so many points.
 const REQUEST_BYTES: usize = 1024;
 const POINTS: usize = 256;
+pub(super) const LINES_AHEAD: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Wanted {
@@ -25,12 +27,21 @@ pub(super) struct Lookahead<'a> {
     bytes: usize,
     /// The most points that should run between two requests.
     pub part: usize,
+    /// A bit for each field whose lines are too short and too far apart for the CPU to see them coming.
+    pub scattered: Cell<u64>,
 }
 
 impl<'a> Lookahead<'a> {
     #[inline(always)]
     pub fn none() -> Self {
-        Self { current: Cell::default(), all: &[], begun: Cell::new(0), bytes: 0, part: usize::MAX }
+        Self {
+            current: Cell::default(),
+            all: &[],
+            begun: Cell::new(0),
+            bytes: 0,
+            part: usize::MAX,
+            scattered: Cell::new(0),
+        }
     }
 
     /// To be spread over so many points.
@@ -42,6 +53,18 @@ impl<'a> Lookahead<'a> {
         let bytes = bytes.div_ceil(points.div_ceil(POINTS).max(1));
         let part = POINTS * (REQUEST_BYTES / bytes).max(1);
         Self { all: wanted, bytes, part, ..Self::none() }
+    }
+
+    /// Asks for a later line of each scattered field.
+    #[inline(always)]
+    pub fn ask_for_line(&self, lines: &Lines<'_>, number: usize) {
+        let mut fields = self.scattered.get();
+        while fields != 0 {
+            let Some(cursor) = lines.cursors.get(fields.trailing_zeros() as usize) else { return };
+            let later = cursor.across.wrapping_mul((number + LINES_AHEAD) as isize);
+            prefetch_bytes(cursor.first.wrapping_offset(later), lines.len * cursor.size + LINE / 2);
+            fields &= fields - 1;
+        }
     }
 
     /// Asks for the share of so many points, which are at most a part.

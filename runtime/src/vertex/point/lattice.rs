@@ -3,11 +3,15 @@
 //! One dimension is *cut*: a unit is one index of it, with all of the others. To the compiler a grid is then a
 //! list of *planes*, with a reach. Within a call, the innermost loop runs along the *lane* dimension, and the
 //! next *across* it. A vertex that only walks dense grids in step is *flat*, and its units are points.
+//!
+//! A recurrence runs across its lines, so that each lane has a state of its own. Its dimension is never cut.
 
+use std::fmt;
 use std::ops::Range;
 
+use super::course::{Course, Footprint};
 use super::source::Source;
-use super::{Domain, Given, Problem, Reach};
+use super::{Along, Domain, Given, Problem};
 use crate::base::arithmetic::intersection;
 use crate::base::limits::MAX_ALIGN;
 use crate::base::{ElementType, sort_by_key};
@@ -31,11 +35,15 @@ pub(crate) struct Lattice {
     /// The dimensions of each field's view: the one that is cut, and then those of a plane.
     pub order: Vec<usize>,
     pub is_flat: bool,
+    /// That of a recurrence, as the user gave it.
+    pub along: Option<Along>,
     pub fields: Vec<PointField>,
     /// The dimensions as loops, outermost first. The last two are across and along the lane.
     pub(super) nest: Vec<usize>,
     /// For each dimension, the points that meet no border. Tiles are cut at its ends.
     pub(super) interior: Vec<Range<isize>>,
+    /// Whether the lines of a tile could be run as one, if they lie end to end.
+    pub(super) may_join_lines: bool,
     /// Whether lines are narrow, and each tile's are to be run as one.
     pub(super) joins_lines: bool,
     /// Whether points must run in row-major order, since they share an `InOut`.
@@ -60,57 +68,18 @@ pub(crate) struct PointField {
     pub access: AccessMap,
 }
 
-/// A field along one dimension.
-#[derive(Clone, Debug)]
-pub(crate) struct Course {
-    /// The reach that the field's `Near` is made with. Soundness rests on that.
-    pub(super) reach: Reach,
-    pub extent: Extent,
-    pub is_broadcast: bool,
-    /// The indices that the field's view holds.
-    pub held: Range<isize>,
-    /// Whether the view has its border too, as entries of its own.
-    pub is_padded: bool,
-    /// The indices whose elements lie in the view as they are to be read.
-    pub(super) plain: Range<isize>,
-}
-
-impl Course {
-    fn new(extent: Extent, reach: Reach, points: &Range<isize>, is_padded: bool) -> Self {
-        let needed = points.start + reach[0]..points.end + reach[1];
-        let held = if is_padded { needed.clone() } else { extent.sources(&needed) };
-        let mut plain = extent.readable.clone();
-        let is_in_view = |side: usize| {
-            is_padded && extent.edges[side].as_ref().is_some_and(|edge| edge.map.is_none())
-        };
-        if is_in_view(0) {
-            plain.start = needed.start;
-        }
-        if is_in_view(1) {
-            plain.end = needed.end;
-        }
-        Self { reach, extent, is_broadcast: false, held, is_padded, plain }
-    }
-
-    fn broadcast(extent: Extent) -> Self {
-        let [held, plain] = [extent.own.clone(), extent.own.clone()];
-        Self { reach: [0, 0], extent, is_broadcast: true, held, is_padded: false, plain }
-    }
-
-    /// The points that read nothing beyond an edge.
-    fn interior(&self) -> Range<isize> {
-        self.extent.readable.start - self.reach[0]..self.extent.readable.end - self.reach[1]
-    }
-
-    /// How many more indices than points it has.
-    pub(super) fn overhang(&self) -> usize {
-        (self.reach[1] - self.reach[0]) as usize
-    }
-}
-
 impl PointField {
     pub(super) fn is_share(&self) -> bool {
         self.slot.reduction.is_some()
+    }
+
+    /// Its elements for each point.
+    fn block(&self) -> usize {
+        self.slot.step.iter().fold(1, |elements, &step| elements.saturating_mul(step))
+    }
+
+    fn bytes(&self) -> usize {
+        self.block().saturating_mul(self.element.size)
     }
 
     /// The shape of its view, in the lattice's `order`.
@@ -126,8 +95,8 @@ pub(crate) fn memory_order(fields: &[Given<'_>], domain: &Domain, rank: usize) -
         let mut dims = domain.0.iter().rev().enumerate();
         dims.all(|(back, points)| points.len() == 1 || field.binding_extent(back).is_some())
     };
-    let leader =
-        fields.iter().find(|field| field.slot.writes()).or_else(|| fields.iter().find(is_full));
+    let whole = || fields.iter().filter(|field| !field.slot.is_carried);
+    let leader = whole().find(|field| field.slot.writes()).or_else(|| whole().find(is_full));
     let mut order: Vec<usize> = (0..rank).collect();
     let Some(strides) = leader.and_then(|leader| leader.strides.as_ref()) else { return order };
     // A dimension with no stride stays just before the one after it.
@@ -154,6 +123,7 @@ impl Lattice {
         signature: &'static Signature,
         given: &[Given<'_>],
         domain: Domain,
+        along: Option<Along>,
         pads: bool,
     ) -> Result<Self, Problem> {
         let has_no_identity = |slot: &Slot| slot.fold.is_some_and(|fold| !fold.is_built_in);
@@ -165,10 +135,13 @@ impl Lattice {
                 help: "only `sum`, `min` and `max` have one for no points",
             });
         }
+        if let Some(along) = along {
+            domain.check_lines(given, along)?;
+        }
         let rank = domain.0.len();
         let dims = rank.max(2);
-        // The order of a reduction must follow from shapes alone.
-        let in_memory = if signature.reduces() {
+        // The order of a reduction must follow from shapes alone, and steps are constant only along the last dimension.
+        let in_memory = if signature.reduces() || signature.has_steps() {
             (0..dims).collect()
         } else {
             memory_order(given, &domain, dims)
@@ -179,9 +152,13 @@ impl Lattice {
             rank,
             order: in_memory.clone(),
             is_flat: false,
+            along,
             fields: Vec::new(),
             nest: in_memory,
             interior: Vec::new(),
+            may_join_lines: signature.each.is_some_and(|each| each.point_rank == 0)
+                && along.is_none()
+                && !signature.has_steps(),
             joins_lines: false,
             is_ordered: signature.slots().any(|slot| slot.reduction.is_some() && slot.reads()),
             least_line: SHORT_LINE,
@@ -212,6 +189,23 @@ impl Lattice {
         self.domain[dim].len()
     }
 
+    /// The dimension of a recurrence.
+    #[inline]
+    pub(super) fn carried_dim(&self) -> Option<usize> {
+        self.along.map(|along| along.dim + self.domain.len() - self.rank)
+    }
+
+    /// Whether the points of a dimension run from the last to the first.
+    #[inline]
+    pub(super) fn is_backward(&self, dim: usize) -> bool {
+        self.along.is_some_and(|along| along.is_backward) && self.carried_dim() == Some(dim)
+    }
+
+    /// Whether it is a recurrence whose units are its lanes.
+    pub fn cuts_lanes(&self) -> bool {
+        self.along.is_some() && self.order[0] == self.tile_dims()[1]
+    }
+
     pub fn points(&self) -> usize {
         self.domain.iter().map(Range::len).fold(1, usize::saturating_mul)
     }
@@ -223,7 +217,16 @@ impl Lattice {
     /// Those of its grids, if each had an element for each point.
     pub fn bytes(&self) -> usize {
         let grids = self.fields.iter().filter(|field| !field.is_share());
-        self.points().saturating_mul(grids.map(|field| field.element.size).sum())
+        self.points().saturating_mul(
+            grids
+                .filter(|field| !field.slot.is_carried)
+                .map(PointField::bytes)
+                .fold(0, usize::saturating_add),
+        )
+    }
+
+    pub fn largest_block(&self) -> usize {
+        self.fields.iter().map(PointField::block).fold(1, usize::max)
     }
 
     pub fn field(&self, index: usize) -> Option<&PointField> {
@@ -235,15 +238,33 @@ impl Lattice {
         &self.domain[self.domain.len() - self.rank..]
     }
 
-    /// The indices of the point that is so many after the first of a unit, in the `order` of the views.
-    pub fn point(&self, unit: usize, after: usize) -> Vec<isize> {
-        let mut position = unit * self.unit_points + after;
-        let mut point = vec![0; self.domain.len()];
-        for &dim in self.order.iter().rev() {
-            point[dim] = self.domain[dim].start + (position % self.len(dim).max(1)) as isize;
-            position /= self.len(dim).max(1);
-        }
+    /// The indices of a flat vertex's unit.
+    pub fn point(&self, unit: usize) -> Vec<isize> {
+        let mut point = self.indices_at(unit, &|dim| self.domain[dim].clone());
         point.split_off(self.domain.len() - self.rank)
+    }
+
+    /// The indices of the element of a written grid that is so many after the first of a unit.
+    pub fn element(&self, field: &PointField, unit: usize, after: usize) -> Vec<isize> {
+        let shape = field.shape(&self.order);
+        let plane = if self.is_flat { 1 } else { shape[1..].iter().product() };
+        let position = field.access.image(&(unit..unit + 1), usize::MAX).start * plane + after;
+        let all = self.indices_at(position, &|dim| field.courses[dim].held.clone());
+        all.into_iter()
+            .zip(&field.courses)
+            .filter(|(_, course)| course.own_dim.is_some())
+            .map(|(index, _)| index)
+            .collect()
+    }
+
+    /// Those at some position in a box, in the `order` of the views.
+    fn indices_at(&self, mut position: usize, side: &dyn Fn(usize) -> Range<isize>) -> Vec<isize> {
+        let mut indices = vec![0; self.domain.len()];
+        for &dim in self.order.iter().rev() {
+            indices[dim] = side(dim).start + (position % side(dim).len().max(1)) as isize;
+            position /= side(dim).len().max(1);
+        }
+        indices
     }
 
     /// Whether each grid has just the domain's elements, end to end in the order of the loops.
@@ -270,13 +291,16 @@ impl Lattice {
 
     /// The outermost dimension that is not far shorter than a later one, as three colours are.
     fn choose_cut(&mut self, keeps_row_major_order: bool) {
+        let may_be_cut = |dim: usize| Some(dim) != self.carried_dim();
+        let len = |dim: usize| if may_be_cut(dim) { self.len(dim) } else { 0 };
         let suits = |&at: &usize| {
-            let len = self.len(self.order[at]);
-            let longest = self.order[at..].iter().map(|&dim| self.len(dim)).max().unwrap_or(0);
+            let longest = self.order[at..].iter().map(|&dim| len(dim)).max().unwrap_or(0);
+            let len = len(self.order[at]);
             len > 1
                 && (keeps_row_major_order || len >= ENOUGH_UNITS || len * ENOUGH_UNITS >= longest)
         };
-        let at = (0..self.order.len()).find(suits).unwrap_or(0);
+        let at =
+            (0..self.order.len()).find(suits).unwrap_or(usize::from(!may_be_cut(self.order[0])));
         self.order[..=at].rotate_right(1);
     }
 
@@ -286,39 +310,69 @@ impl Lattice {
             if !form.is_grid() && slot.fold.is_none() {
                 continue;
             }
-            let grid = given.iter().find(|field| field.index == index);
-            let is_split = pads || direction.writes();
+            let grid =
+                given.iter().find(|field| field.index == index).filter(|_| self.points() > 0);
             let mut courses = Vec::new();
-            for dim in 0..self.domain.len() {
-                let back = self.domain.len() - 1 - dim;
-                let points = &self.domain[dim];
-                let reach = slot.reach.iter().rev().nth(back).copied().unwrap_or([0, 0]);
-                let is_padded = is_split && dim == self.order[0];
-                courses.push(match grid.filter(|_| self.points() > 0) {
-                    None => Course::new(Extent::of(points.clone(), false), [0, 0], points, true),
-                    Some(grid) => match grid.binding_extent(back) {
-                        Some(extent) => Course::new(extent.clone(), reach, points, is_padded),
-                        None if direction.writes() => {
-                            Course::new(Extent::of(0..1, false), reach, points, is_padded)
-                        }
-                        None => Course::broadcast(
-                            grid.extent(back).cloned().unwrap_or(Extent::of(0..1, true)),
-                        ),
-                    },
+            for (dim, points) in self.domain.iter().enumerate() {
+                courses.push(match grid {
+                    Some(grid) => self.course(grid, dim, pads),
+                    None => {
+                        Course::written(Extent::of(points.clone(), false), Footprint::ONE, true)
+                    }
                 });
             }
-            let cut = &courses[self.order[0]];
-            let access = match cut.is_padded || self.is_flat {
-                true => AccessMap::with_reach(cut.overhang()),
-                false => AccessMap::Whole,
+            let access = match self.is_flat {
+                true => AccessMap::ONE_TO_ONE,
+                false => courses[self.order[0]].access(&self.domain[self.order[0]]),
             };
             self.fields.push(PointField { index, slot, direction, element, courses, access });
         }
     }
 
+    fn course(&self, grid: &Given<'_>, dim: usize, pads: bool) -> Course {
+        let back = self.domain.len() - 1 - dim;
+        let (points, footprint, is_cut) =
+            (&self.domain[dim], grid.footprint(back), dim == self.order[0]);
+        // A carried field lacks the dimension of the recurrence.
+        let own_back = match self.carried_dim().filter(|_| grid.slot.is_carried) {
+            Some(carried) if dim == carried => {
+                return Course::broadcast(Extent::of(0..1, true), footprint);
+            }
+            Some(carried) if dim < carried => back - 1,
+            _ => back,
+        };
+        let mut extent = grid.extent(own_back).cloned().unwrap_or(Extent::of(0..1, true));
+        let course = if grid.slot.writes() {
+            if grid.slot.is_carried {
+                extent.shift(points.start - extent.own.start);
+            }
+            Course::written(extent, footprint, is_cut)
+        } else if grid.binding_extent(back).is_some() {
+            if footprint.step > 1 {
+                // The domain lets it lack only what hangs over.
+                extent.clamp_open_edges();
+            }
+            Course::read(extent, footprint, points, pads && is_cut)
+        } else {
+            Course::broadcast(extent, footprint)
+        };
+        Course { own_dim: grid.rank().checked_sub(own_back + 1), ..course }
+    }
+
     /// The innermost dimension that has more than one index. If that is narrow, its lines are joined, or
     /// failing that the longest dimension takes its place.
     fn choose_lane(&mut self) {
+        let carried = self.carried_dim();
+        self.nest.retain(|&dim| Some(dim) != carried);
+        if !self.signature.has_steps() {
+            self.choose_lane_freely();
+        }
+        if let Some(carried) = carried {
+            self.nest.insert(self.nest.len() - 1, carried);
+        }
+    }
+
+    fn choose_lane_freely(&mut self) {
         let domain = &self.domain;
         sort_by_key(&mut self.nest, |&dim| usize::from(domain[dim].len() > 1));
         let last = self.nest.len() - 1;
@@ -326,8 +380,8 @@ impl Lattice {
         if self.len(lane) >= VECTOR {
             return;
         }
-        self.joins_lines = !self.takes_point()
-            && self.fields.iter().all(|field| field.courses[lane].overhang() == 0);
+        self.joins_lines = self.may_join_lines
+            && self.fields.iter().all(|field| field.courses[lane].footprint.overlap() == 0);
         if !self.joins_lines && !self.is_ordered {
             let longest = (0..=last).max_by_key(|&at| self.len(self.nest[at])).unwrap_or(last);
             self.nest[longest..].rotate_left(1);
@@ -359,13 +413,18 @@ impl Lattice {
 
     /// Lines much shorter than the reach would copy little but their neighbours.
     fn find_least_tile(&mut self) {
-        let [_, lane] = self.tile_dims();
+        let [across, lane] = self.tile_dims();
         for field in &self.fields {
-            self.least_line =
-                self.least_line.max(field.courses[lane].overhang().next_multiple_of(VECTOR));
+            self.least_line = self
+                .least_line
+                .max(field.courses[lane].footprint.overlap().next_multiple_of(VECTOR));
         }
         self.line_bytes = (self.bytes() / self.points().max(1) * self.len(lane)).max(1);
         let mut tile = vec![0..1; self.domain.len()];
+        if self.along.is_some() {
+            // It may well be transposed, a square at a time.
+            tile[across].end = VECTOR as isize;
+        }
         tile[lane].end = self.least_line.min(self.len(lane)) as isize;
         for field in &self.fields {
             let bytes = Source::buffer_bytes(self, field, &tile, field.element.size);
@@ -383,5 +442,13 @@ impl Lattice {
     #[inline]
     pub(super) fn tile_dims(&self) -> [usize; 2] {
         *self.nest.last_chunk().expect("a lattice has at least two dimensions")
+    }
+}
+
+/// Its points, and the direction of a recurrence.
+impl fmt::Display for Lattice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", self.indices())?;
+        self.along.map_or(Ok(()), |along| write!(f, ", {along}"))
     }
 }

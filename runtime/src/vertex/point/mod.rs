@@ -3,20 +3,26 @@
 //! | file | job |
 //! | --- | --- |
 //! | `near` | what the body sees: `Near` and `Point` |
+//! | `along` | the direction of a recurrence |
 //! | `borrowed` | grids in the caller's own memory |
 //! | `domain` | the indices at which a vertex runs, and whether its grids suffice |
+//! | `course` | one field along one dimension: which of its indices go with which points |
 //! | `lattice` | how it is cut into units, and the order of its loops |
 //! | `walk` | one call's points as tiles, and those as lines |
 //! | `source` | where a field's elements are, and how a tile of them is copied if it must be |
 //! | `shares` | a reduction's blocks of points |
 //! | `ahead` | what a call prefetches as it goes |
-//! | `line` | what the generated loop over one line reads and writes through |
+//! | `line` | the lines of a tile, as the generated loop goes through them |
+//! | `lanes` | what that loop reads and writes through |
 
 /// Runs `$body` for each `$entry` below a constant `$count`, with no loop for the `$number`s. The optimiser might
 /// not unroll a loop or inline a closure in time, and a line of points would then stay scalar.
 macro_rules! unrolled {
     (entries: $count:expr, |$entry:ident| $body:expr) => {
         unrolled!($count, $entry, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26)
+    };
+    (words: $count:expr, |$entry:ident| $body:expr) => {
+        unrolled!($count, $entry, $body, 0 1 2 3)
     };
     (dims: $count:expr, |$entry:ident| $body:expr) => {
         unrolled!($count, $entry, $body, 0 1 2)
@@ -35,11 +41,14 @@ macro_rules! unrolled {
 }
 
 mod ahead;
+mod along;
 #[allow(unsafe_code)]
 mod borrowed;
+mod course;
 mod domain;
-mod lattice;
 #[allow(unsafe_code)]
+mod lanes;
+mod lattice;
 mod line;
 #[allow(unsafe_code)]
 mod near;
@@ -51,14 +60,16 @@ mod source;
 mod walk;
 
 pub(crate) use ahead::Wanted;
+pub use along::Along;
 pub(crate) use borrowed::Borrowed;
 pub use borrowed::{GridMut, GridRef};
 pub(crate) use domain::{Domain, Given, Problem};
-pub(crate) use lattice::{Lattice, PointField, memory_order};
-pub use line::{
-    Lane, Line, Lines, Nears, Points, Progress, Reaches, Reads, SliceWrites, Writes, prefer,
+pub use lanes::{
+    Blocks, Lane, Nears, Reaches, Reads, Samples, SliceWrites, Stepping, Writes, Written, written,
 };
-pub use near::{Near, NearRef, Point, Reach, reach};
+pub(crate) use lattice::{Lattice, PointField, memory_order};
+pub use line::{Line, Lines, Points, Progress};
+pub use near::{Near, NearMut, NearRef, Point, Reach, block, reach, step};
 pub use shares::{Fold, fold};
 pub use walk::walk;
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::{Deref, Index, RangeInclusive};
+use std::ops::{Deref, DerefMut, Index, IndexMut, RangeInclusive};
 
 use crate::base::{Element, Result, ensure};
 
@@ -29,9 +29,36 @@ pub const fn reach<const N: usize>(ranges: [RangeInclusive<isize>; N]) -> [Reach
     reach
 }
 
+/// A field's step as it was declared, and likewise.
+pub const fn step<const N: usize>(step: [usize; N]) -> [usize; N] {
+    assert!(N > 0, "a step has an entry for at least one dimension, as in `[2, 2]`");
+    let mut dim = 0;
+    while dim < N {
+        assert!(
+            1 <= step[dim] && step[dim] <= MAX_OFFSET as usize,
+            "a step is from 1 to 16,777,216"
+        );
+        dim += 1;
+    }
+    step
+}
+
+/// The reach of a written `Near`.
+pub const fn block<const N: usize>(step: &[usize]) -> [Reach; N] {
+    assert!(step.len() == N);
+    let mut reach = [[0; 2]; N];
+    let mut dim = 0;
+    while dim < N {
+        reach[dim][1] = step[dim] as isize - 1;
+        dim += 1;
+    }
+    reach
+}
+
 /// The elements around a point, in the last `N` dimensions: `x[[-1, 0]]` is the one in the row before.
 ///
 /// It is a field of a vertex with `each`, as `Input<Near<f32, 2>>`, and a helper can take a `&Near<f32, 2>`.
+/// With a `step` it can be written too, and is then the block of so many elements from the point.
 /// An offset beyond the field's reach panics.
 #[repr(C)]
 pub struct Near<T, const N: usize> {
@@ -78,6 +105,17 @@ impl<T, const N: usize> RawNear<T, N> {
         // SAFETY: a `Near` is a `RawNear` with a tail of no size.
         unsafe { &*(unsized_self as *const Near<T, N>) }
     }
+
+    /// # Safety
+    ///
+    /// Its elements are valid and apart, and nothing else touches them while the result lives.
+    #[inline(always)]
+    pub(super) unsafe fn as_near_mut(&mut self) -> &mut Near<T, N> {
+        let unsized_self =
+            std::ptr::slice_from_raw_parts_mut(std::ptr::from_mut(self).cast::<()>(), 0);
+        // SAFETY: as in `as_near`.
+        unsafe { &mut *(unsized_self as *mut Near<T, N>) }
+    }
 }
 
 impl<T: Element, const N: usize> Near<T, N> {
@@ -109,6 +147,21 @@ impl<T: Element, const N: usize> Near<T, N> {
             values: PhantomData,
         })
     }
+
+    /// Likewise, a block of this `step` for the function to write.
+    ///
+    /// ```
+    /// # use tilewright_runtime::*;
+    /// let mut values = [0; 4];
+    /// Near::new_mut(&mut values, [2, 2])?[[1, 0]] = 7;
+    /// assert_eq!(values, [0, 0, 7, 0]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn new_mut(values: &mut [T], step: [usize; N]) -> Result<NearMut<'_, T, N>> {
+        let reach =
+            Self::new(values, step.map(|step| 0..=(step as isize).wrapping_sub(1)))?.raw.reach;
+        Ok(NearMut { raw: RawNear::dense(values.as_mut_ptr(), reach), values: PhantomData })
+    }
 }
 
 #[cold]
@@ -116,7 +169,7 @@ impl<T: Element, const N: usize> Near<T, N> {
 fn beyond_reach_at(offset: &[isize], reach: &[Reach]) -> ! {
     let reach: Vec<_> = reach.iter().map(|&[least, most]| least..=most).collect();
     panic!(
-        "the offset {offset:?} is beyond the field's reach of {reach:?}; widen its `#[field(reach = ..)]`"
+        "the offset {offset:?} is beyond the field's reach of {reach:?}; widen its `#[field(reach = ..)]`, or its `step` if it is written"
     )
 }
 
@@ -125,8 +178,22 @@ fn beyond_reach_at(offset: &[isize], reach: &[Reach]) -> ! {
 #[inline(never)]
 fn beyond_reach() -> ! {
     panic!(
-        "an offset is beyond its field's reach; widen its `#[field(reach = ..)]`. A debug build says which"
+        "an offset is beyond its field's reach; widen its `#[field(reach = ..)]`, or its `step` if it is written. A debug build says which"
     )
+}
+
+impl<T, const N: usize> Near<T, N> {
+    #[inline(always)]
+    #[track_caller]
+    fn checked_address(&self, offset: [isize; N]) -> *const T {
+        unrolled!(dims: N, |dim| {
+            let [least, most] = self.raw.reach[dim];
+            if offset[dim] < least || offset[dim] > most {
+                if cfg!(debug_assertions) { beyond_reach_at(&{ offset }, &{ self.raw.reach }) } else { beyond_reach() }
+            }
+        });
+        self.raw.address(offset)
+    }
 }
 
 impl<T, const N: usize> Index<[isize; N]> for Near<T, N> {
@@ -135,14 +202,17 @@ impl<T, const N: usize> Index<[isize; N]> for Near<T, N> {
     #[inline(always)]
     #[track_caller]
     fn index(&self, offset: [isize; N]) -> &T {
-        unrolled!(dims: N, |dim| {
-            let [least, most] = self.raw.reach[dim];
-            if offset[dim] < least || offset[dim] > most {
-                if cfg!(debug_assertions) { beyond_reach_at(&{ offset }, &{ self.raw.reach }) } else { beyond_reach() }
-            }
-        });
         // SAFETY: the offset is within reach, and `&self` keeps those elements alive and unwritten.
-        unsafe { &*self.raw.address(offset) }
+        unsafe { &*self.checked_address(offset) }
+    }
+}
+
+impl<T, const N: usize> IndexMut<[isize; N]> for Near<T, N> {
+    #[inline(always)]
+    #[track_caller]
+    fn index_mut(&mut self, offset: [isize; N]) -> &mut T {
+        // SAFETY: the offset is within reach, and only `as_near_mut` makes a `&mut Near`.
+        unsafe { &mut *self.checked_address(offset).cast_mut() }
     }
 }
 
@@ -169,6 +239,36 @@ impl<T, const N: usize> Deref for NearRef<'_, T, N> {
 }
 
 impl<T, const N: usize> fmt::Debug for NearRef<'_, T, N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}
+
+/// A mutable slice seen as a [`Near`]. [`Near::new_mut`] makes one.
+pub struct NearMut<'a, T, const N: usize> {
+    raw: RawNear<T, N>,
+    values: PhantomData<&'a mut [T]>,
+}
+
+impl<T, const N: usize> Deref for NearMut<'_, T, N> {
+    type Target = Near<T, N>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Near<T, N> {
+        // SAFETY: the reach is just the slice, which is borrowed.
+        unsafe { self.raw.as_near() }
+    }
+}
+
+impl<T, const N: usize> DerefMut for NearMut<'_, T, N> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Near<T, N> {
+        // SAFETY: the reach is just the slice, which is borrowed mutably.
+        unsafe { self.raw.as_near_mut() }
+    }
+}
+
+impl<T, const N: usize> fmt::Debug for NearMut<'_, T, N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         (**self).fmt(f)
     }

@@ -8,10 +8,12 @@
 use std::ops::Range;
 
 use super::Dims;
-use super::lattice::{Course, Lattice, PointField};
+use super::course::Course;
+use super::lattice::{Lattice, PointField};
 use super::line::Cursor;
+use crate::base::arithmetic::intersection;
 use crate::base::limits::MAX_RANK;
-use crate::cpu::{CopyLoop, copy_nest};
+use crate::cpu::{CopyLoop, copy_nest, prefetch_bytes};
 use crate::vertex::{Frame, Planes};
 use crate::view::Run;
 
@@ -56,7 +58,7 @@ fn buffered(course: &Course, points: &Range<isize>, is_spread: bool) -> Range<is
     if course.is_broadcast && !is_spread {
         return points.start..points.start + 1;
     }
-    points.start + course.reach[0]..points.end + course.reach[1]
+    course.footprint.of(points)
 }
 
 impl Lattice {
@@ -84,7 +86,8 @@ impl Source {
             self.axes[dim] = Axis { start, end: start + next.count as isize, stride: next.stride };
         }
         let cut = &field.courses[lattice.order[0]];
-        let start = if cut.is_padded { first_index + cut.reach[0] } else { cut.held.start };
+        let touched = cut.footprint.of(&(first_index..first_index + 1)).start;
+        let start = if cut.is_split { touched.max(cut.held.start) } else { cut.held.start };
         self.planes = start..start + count as isize;
         self.size = field.element.size;
         self.buffer = std::ptr::null_mut();
@@ -130,7 +133,7 @@ impl Source {
         cursor: &mut Cursor,
     ) -> bool {
         let cut = lattice.order[0];
-        let first_plane = tile[cut].start + field.courses[cut].reach[0];
+        let first_plane = field.courses[cut].footprint.of(&tile[cut]).start;
         let Axis { start, end, .. } = self.axes[cut];
         if !(start..end).contains(&first_plane)
             && self.planes.contains(&first_plane)
@@ -143,20 +146,24 @@ impl Source {
         for (dim, (course, points)) in field.courses.iter().zip(tile).enumerate() {
             let axis = self.axes[dim];
             let stride = if course.is_broadcast { 0 } else { axis.stride };
-            let is_plain = points.start + course.reach[0] >= axis.start.max(course.plain.start)
-                && points.end + course.reach[1] <= axis.end.min(course.plain.end);
+            let touched = course.footprint.of(points);
+            let is_plain = touched.start >= axis.start.max(course.plain.start)
+                && touched.end <= axis.end.min(course.plain.end);
             if !is_plain && !course.is_broadcast {
                 return false;
             }
-            first = first.wrapping_offset((points.start - axis.start).wrapping_mul(stride));
+            first = first.wrapping_offset(
+                (points.start * course.footprint.step - axis.start).wrapping_mul(stride),
+            );
             cursor.strides[last - dim] = stride;
         }
         let [across, lane] = lattice.tile_dims();
         cursor.first = first;
         cursor.size = self.size;
-        cursor.across = cursor.strides[last - across];
-        let is_contiguous =
-            cursor.strides[last - lane] == self.size as isize || tile[lane].len() == 1;
+        cursor.across =
+            cursor.strides[last - across].wrapping_mul(field.courses[across].footprint.step);
+        let is_contiguous = cursor.strides[last - lane] == self.size as isize
+            || (tile[lane].len() == 1 && field.slot.step.is_empty());
         let may_be_apart = !lattice.joins_lines || tile[across].len() == 1;
         is_contiguous && (may_be_apart || cursor.across == (tile[lane].len() * self.size) as isize)
     }
@@ -168,6 +175,24 @@ impl Source {
             if field.courses[dim].is_broadcast { 0 } else { self.axes[dim].stride.unsigned_abs() }
         };
         (1..distance(lane)).contains(&distance(across))
+    }
+
+    /// Asks for what the tile after this one will need of a transposed field, if that has as many lines.
+    pub fn prefetch_next(&self, lattice: &Lattice, tile: &Tile) {
+        let [across, lane] = lattice.tile_dims();
+        let mut first = self.first;
+        for (axis, points) in self.axes.iter().zip(tile) {
+            first = first.wrapping_offset((points.start - axis.start).wrapping_mul(axis.stride));
+        }
+        let bytes = tile[across].len() * self.size;
+        let next = if lattice.is_backward(across) {
+            first.wrapping_sub(bytes)
+        } else {
+            first.wrapping_add(bytes)
+        };
+        for line in 0..tile[lane].len() as isize {
+            prefetch_bytes(next.wrapping_offset(line.wrapping_mul(self.axes[lane].stride)), bytes);
+        }
     }
 
     /// The bytes of a buffer for the tile.
@@ -222,12 +247,15 @@ impl Transfer<'_> {
                 bytes as isize
             };
             self.cursor.strides[self.tile.len() - 1 - dim] = stride;
-            first = first.wrapping_offset(course.reach[0].wrapping_mul(stride).wrapping_neg());
+            first = first
+                .wrapping_offset(course.footprint.reach[0].wrapping_mul(stride).wrapping_neg());
             bytes *= self.indices(dim).len();
         }
         self.cursor.first = first;
         self.cursor.size = self.source.size;
-        self.cursor.across = self.stride(self.lattice.tile_dims()[0]);
+        let [across, _] = self.lattice.tile_dims();
+        self.cursor.across =
+            self.stride(across).wrapping_mul(self.field.courses[across].footprint.step);
         let has_one_value = self.field.courses.iter().all(|course| course.is_broadcast);
         let is_filled =
             has_one_value && self.source.buffer == buffer && self.source.filled >= bytes;
@@ -291,7 +319,10 @@ impl Transfer<'_> {
             .position(|&other| other == dim)
             .expect("each dimension has a loop");
         let all = self.indices(dim);
-        let mut rest = all.clone();
+        let course = &self.field.courses[dim];
+        // What hangs over an edge is dropped.
+        let is_clipped = toward == Toward::Field && !course.is_broadcast;
+        let mut rest = if is_clipped { intersection(&all, &course.held) } else { all.clone() };
         while !rest.is_empty() {
             let Run { first, step, len } = self.run(dim, rest.clone());
             let Axis { start, stride, .. } = self.source.axes[dim];

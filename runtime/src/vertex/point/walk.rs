@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use super::ahead::Lookahead;
+use super::ahead::{LINES_AHEAD, Lookahead};
 use super::lattice::{Lattice, SHORT_LINE, VECTOR};
 use super::line::{Cursor, Lines};
 use super::shares;
@@ -94,6 +94,7 @@ unsafe fn walk_flat(
         len,
         corner: &[],
         dims: [0; 2],
+        way: 1,
         ahead,
         reached: Cell::default(),
     };
@@ -103,7 +104,7 @@ unsafe fn walk_flat(
 #[cold]
 fn flat_point(frame: &Frame<'_>, at: usize) -> Vec<isize> {
     let unit = frame.first_unit + frame.units.start + at;
-    frame.lattice.map_or(vec![unit as isize], |lattice| lattice.point(unit, 0))
+    frame.lattice.map_or(vec![unit as isize], |lattice| lattice.point(unit))
 }
 
 /// Adds to an error, or to a panic's message, the point at which it came.
@@ -216,16 +217,31 @@ impl Walk<'_> {
             // Long lines are prefetched, and bring in what their borders need.
             parts.swap(0, 1);
         }
-        for Range { mut start, end } in parts {
-            while start < end {
-                self.tile[dim] = start..end.min(start.saturating_add_unsigned(most));
-                start = self.tile[dim].end;
+        if self.lattice.is_backward(dim) {
+            parts.reverse();
+        }
+        for mut rest in parts {
+            while self.take(dim, &mut rest, most) {
                 // SAFETY: as the caller promises.
                 unsafe { self.nest(depth + 1) }?;
             }
         }
         self.tile[dim] = all;
         Ok(())
+    }
+
+    /// Makes the next few of the `rest` of a dimension's points the tile's, if there are any.
+    #[inline]
+    fn take(&mut self, dim: usize, rest: &mut Range<isize>, most: usize) -> bool {
+        let len = rest.len().min(most) as isize;
+        if self.lattice.is_backward(dim) {
+            self.tile[dim] = rest.end - len..rest.end;
+            rest.end -= len;
+        } else {
+            self.tile[dim] = rest.start..rest.start + len;
+            rest.start += len;
+        }
+        len > 0
     }
 
     /// Runs the tile, in as many parts as its buffers call for.
@@ -268,8 +284,8 @@ impl Walk<'_> {
             // SAFETY: the buffers have room.
             return unsafe { self.run_tile(Some(buffers.as_mut_ptr())) };
         }
-        for start in all.clone().step_by(most) {
-            self.tile[dim] = start..all.end.min(start + most as isize);
+        let mut rest = all.clone();
+        while self.take(dim, &mut rest, most) {
             // SAFETY: as the caller promises.
             unsafe { self.fit() }?;
         }
@@ -284,7 +300,8 @@ impl Walk<'_> {
         // Long lines are best, but a transposed field is read a cache line at a time across them.
         let fewest_lines = if is_transposed && len > self.lattice.least_line { LINES } else { 1 };
         if lines > fewest_lines {
-            (across, (lines / parts).max(fewest_lines))
+            let most = (lines / parts).max(fewest_lines);
+            (across, if is_transposed && most > LINES { most / LINES * LINES } else { most })
         } else {
             (lane, (len / parts / VECTOR * VECTOR).max(self.lattice.least_line))
         }
@@ -316,6 +333,12 @@ impl Walk<'_> {
                 // SAFETY: there is room, and each buffer begins on a cache line.
                 let bytes = unsafe { self.transfer(at).begin(next, fills) };
                 next = next.wrapping_add(bytes.next_multiple_of(MAX_ALIGN));
+                // A recurrence along rows goes through more of them at once than the CPU can follow.
+                if self.lattice.along.is_some()
+                    && self.sources[at].is_transposed(self.lattice, field)
+                {
+                    self.sources[at].prefetch_next(self.lattice, self.tile);
+                }
             }
         }
         self.run_lines()?;
@@ -328,6 +351,18 @@ impl Walk<'_> {
         Ok(())
     }
 
+    /// A bit for each field whose lines of so many points are short, and far apart.
+    fn scattered_fields(&self, width: usize) -> u64 {
+        const SHORT_BYTES: usize = 1024;
+        let mut fields = 0;
+        for (at, cursor) in self.cursors.iter().enumerate().take(u64::BITS as usize) {
+            let is_scattered = width * cursor.size <= SHORT_BYTES
+                && cursor.across.unsigned_abs() > 2 * SHORT_BYTES;
+            fields |= u64::from(is_scattered) << at;
+        }
+        fields
+    }
+
     fn run_lines(&mut self) -> Result<(), String> {
         let lattice = self.lattice;
         let dims @ [across, lane] = lattice.tile_dims();
@@ -337,12 +372,29 @@ impl Walk<'_> {
             cursor.across == (width * cursor.size) as isize
                 && (along == cursor.size as isize || width == 1)
         };
-        let are_joined = !lattice.takes_point() && self.cursors.iter().all(continues);
+        let are_joined = lattice.may_join_lines && self.cursors.iter().all(continues);
         let mut corner = [0; MAX_RANK];
         let corner = &mut corner[..if lattice.takes_point() { self.tile.len() } else { 0 }];
         for (index, points) in corner.iter_mut().zip(&*self.tile) {
             *index = points.start;
         }
+        let (mut way, mut first_line) = (1, self.tile[across].start);
+        if lattice.is_backward(across) {
+            (way, first_line) = (-1, self.tile[across].end - 1);
+            for cursor in &mut *self.cursors {
+                cursor.first =
+                    cursor.first.wrapping_offset(cursor.across.wrapping_mul(lines as isize - 1));
+                cursor.across = cursor.across.wrapping_neg();
+            }
+        }
+        if let Some(index) = corner.get_mut(across) {
+            *index = first_line;
+        }
+        self.ahead.scattered.set(if lines > LINES_AHEAD && width > VECTOR {
+            self.scattered_fields(width)
+        } else {
+            0
+        });
         let [count, len] = if are_joined { [1, lines * width] } else { [lines, width] };
         let lines = Lines {
             cursors: self.cursors,
@@ -350,6 +402,7 @@ impl Walk<'_> {
             len,
             corner,
             dims,
+            way,
             ahead: &self.ahead,
             reached: Cell::default(),
         };
@@ -357,7 +410,7 @@ impl Walk<'_> {
             let [number, at] = lines.reached.get();
             let mut point: Vec<isize> =
                 self.tile.iter().map(|points: &Range<isize>| points.start).collect();
-            point[across] += (number + at / width) as isize;
+            point[across] = first_line + way * (number + at / width) as isize;
             point[lane] += (at % width) as isize;
             point.split_off(point.len() - lattice.indices().len())
         })
