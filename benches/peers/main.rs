@@ -2,12 +2,20 @@
 //!
 //! Like worker.py, it takes a job on standard input and prints each task's median time.
 
+#[path = "../../examples/images/bilateral.rs"]
+mod bilateral;
+#[path = "../../examples/images/camera.rs"]
+mod camera;
 #[path = "../../examples/images/filters.rs"]
 mod filters;
 #[path = "../../examples/encoder/layers.rs"]
 mod layers;
 #[path = "../../examples/encoder/model.rs"]
 mod model;
+#[path = "../../examples/images/pyramid.rs"]
+mod pyramid;
+#[path = "../../examples/images/recursive.rs"]
+mod recursive;
 #[path = "../../examples/encoder/weights.rs"]
 mod weights;
 
@@ -54,7 +62,20 @@ macro_rules! stored {
         }
     )*};
 }
-stored!(f16: F16, f32: F32, i32: I32, u32: U32);
+stored!(f16: F16, f32: F32, i32: I32, u16: U16, u32: U32);
+
+/// A pixel, whose channels become a last dimension.
+impl Stored for [u8; 3] {
+    const DTYPE: Dtype = Dtype::U8;
+
+    fn decode(bytes: &[u8]) -> Vec<Self> {
+        bytes.as_chunks().0.to_vec()
+    }
+
+    fn encode(values: &[Self]) -> Vec<u8> {
+        values.as_flattened().to_vec()
+    }
+}
 
 type Fill = Box<dyn FnOnce(&mut Engine) -> Result<()>>;
 
@@ -110,7 +131,10 @@ impl Task<'_> {
     ) -> Fallible<f64> {
         if let Some(path) = self.answer {
             let bytes = T::encode(first);
-            let answer = TensorView::new(T::DTYPE, shape.to_vec(), &bytes)?;
+            let channels =
+                Some(8 * size_of::<T>() / T::DTYPE.bitsize()).filter(|&channels| channels > 1);
+            let answer =
+                TensorView::new(T::DTYPE, shape.iter().copied().chain(channels).collect(), &bytes)?;
             safetensors::serialize_to_file([("answer", answer)], None, path.as_ref())?;
         }
         times(&mut run, self.duration / 4, 1)?;
@@ -188,6 +212,16 @@ fn filter(filter: Filter, mut task: Task, program: &mut Program) -> Fallible<f64
     task.time(program, &out)
 }
 
+fn pipeline<T: Stored, R: Stored>(
+    apply: fn(&mut Graph, &mut Program, &Tensor<T>) -> Result<Tensor<R>>,
+    mut task: Task,
+    program: &mut Program,
+) -> Fallible<f64> {
+    let image = task.input("image")?;
+    let out = apply(&mut task.graph, program, &image)?;
+    task.time(program, &out)
+}
+
 fn matmul(mut task: Task, program: &mut Program) -> Fallible<f64> {
     let (a, b) = (task.input::<f32>("a")?, task.input("b")?);
     let b = if task.values::<u32>("transposed")?[0] != 0 { b.permute([1, 0])? } else { b };
@@ -240,6 +274,10 @@ fn measure(job: &Value, task: &Value) -> Fallible<Value> {
         "blur" => |task: Task<'_>, program: &mut _| filter(Filter::Blur, task, program),
         "unsharp" => |task: Task<'_>, program: &mut _| filter(Filter::Unsharp, task, program),
         "harris" => |task: Task<'_>, program: &mut _| filter(Filter::Harris, task, program),
+        "pyramid" => |task: Task<'_>, program: &mut _| pipeline(pyramid::enhance, task, program),
+        "camera" => |task: Task<'_>, program: &mut _| pipeline(camera::picture, task, program),
+        "recursive" => |task: Task<'_>, program: &mut _| pipeline(recursive::blur, task, program),
+        "bilateral" => |task: Task<'_>, program: &mut _| pipeline(bilateral::smooth, task, program),
         _ => return Err(format!("there is no op `{op}`").into()),
     };
     Ok(json!({ op: time(task, &mut Program::default())? }))

@@ -38,6 +38,10 @@ FAMILIES = {
     "blur": Family.IMAGES,
     "unsharp": Family.IMAGES,
     "harris": Family.IMAGES,
+    "pyramid": Family.IMAGES,
+    "camera": Family.IMAGES,
+    "recursive": Family.IMAGES,
+    "bilateral": Family.IMAGES,
     "softmax": Family.LAYERS,
     "layer_norm": Family.LAYERS,
     "cross_entropy": Family.LAYERS,
@@ -106,6 +110,15 @@ def filtering(clamped: bool, rng: np.random.Generator) -> Inputs:
     return {"image": floats(rng, (4096, 4096)), "clamped": np.array(clamped, np.uint32)}
 
 
+def picturing(width: int, height: int, is_raw: bool, rng: np.random.Generator) -> Inputs:
+    """Grainy rings, since how alike neighbours are matters to a histogram or a look-up."""
+    y, x = np.ogrid[:height, :width]
+    image = 0.5 + 0.4 * np.sin((x * x + y * y) / 2e5) + 0.05 * floats(rng, (height, width))
+    # In 1024ths, so that no pixel lies within a rounding error of another bin.
+    levels = (1024 * image).astype(np.uint16) | (not is_raw)
+    return {"image": levels if is_raw else (levels / 1024).astype(np.float32)}
+
+
 def layering(extra: list[str], rng: np.random.Generator) -> Inputs:
     inputs = {"x": 4 * floats(rng, (4096, 1024))} | {name: floats(rng, (1024,)) for name in extra}
     return inputs | ({"index": rng.integers(1024, size=4096, dtype=np.int32)} if "index" in extra else {})
@@ -164,6 +177,16 @@ ROWS = [
         Row(f"{name}{', clamped' * clamped}", name.lower(), partial(filtering, clamped), 1e-4)
         for name in ["blur", "unsharp", "Harris"]
         for clamped in [False, True]
+    ),
+    *(
+        Row(f"{name} {width}x{height}", op, partial(picturing, width, height, op == "camera"), tolerance)
+        for name, op, tolerance in [
+            ("Laplacian pyramid", "pyramid", 1e-4),
+            ("camera", "camera", 0.0),
+            ("recursive blur", "recursive", 1e-4),
+            ("bilateral grid", "bilateral", 1e-4),
+        ]
+        for width, height in [(2560, 1536), (2011, 1423)]
     ),
     Row("GELU", "gelu", partial(layering, []), 1e-5),
     Row("softmax", "softmax", partial(layering, []), 1e-7),

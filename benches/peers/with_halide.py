@@ -9,10 +9,11 @@ from pathlib import Path
 import halide as hl
 import numpy as np
 
+import halide_pipelines
+from halide_pipelines import Pipeline, Size, stage, x, xi, y, yi
 from rows import Inputs
 from worker import Formulations, Prepared, serve
 
-x, y, xi, yi = (hl.Var(name) for name in ["x", "y", "xi", "yi"])
 GAUSSIAN = [0.270682, 0.216745, 0.111281, 0.036633]
 
 
@@ -22,12 +23,6 @@ class Filter:
     # The stages that a schedule may store: those always worth it, and those that may be.
     stored: list[hl.Func]
     optional: list[hl.Func]
-
-
-def stage(value: hl.Expr) -> hl.Func:
-    result = hl.Func()
-    result[x, y] = value
-    return result
 
 
 def blur(image: hl.Func) -> Filter:
@@ -81,8 +76,12 @@ def tiled(width: int, rows: int, all_stored: bool, of: Filter, target: hl.Target
 
 
 def automatic(name: str, of: Filter, target: hl.Target) -> None:
+    autoschedule(name, of.out, target)
+
+
+def autoschedule(name: str, out: hl.Func, target: hl.Target) -> None:
     parameters = hl.AutoschedulerParams(name, {"parallelism": os.environ["HL_NUM_THREADS"]})
-    hl.Pipeline(of.out).apply_autoscheduler(target, parameters)
+    hl.Pipeline(out).apply_autoscheduler(target, parameters)
 
 
 def autoschedulers() -> list[str]:
@@ -116,6 +115,35 @@ def prepare(
     return Prepared(partial(compiled, pixels, out), lambda: out)
 
 
+Define = Callable[[hl.ImageParam, Size], Pipeline]
+
+
+def prepare_pipeline(define: Define, schedule: str, inputs: Inputs, threads: int) -> Prepared:
+    os.environ["HL_NUM_THREADS"] = str(threads)
+    pixels = inputs["image"].copy()
+    is_raw = pixels.dtype == np.uint16
+    image = hl.ImageParam(hl.UInt(16) if is_raw else hl.Float(32), 2)
+    image.set_estimates([(0, size) for size in reversed(pixels.shape)])
+    result, schedules = define(image, (pixels.shape[1], pixels.shape[0]))
+    out = np.zeros((*pixels.shape, 3), np.uint8) if is_raw else np.zeros_like(pixels)
+    for dim, size in enumerate(reversed(out.shape)):
+        result.set_estimate(result.args()[dim], 0, size)
+        result.output_buffer().dim(dim).set_bounds(0, size)
+    target = hl.get_host_target().with_feature(hl.TargetFeature.NoAsserts)
+    if schedule in schedules:
+        schedules[schedule](target.natural_vector_size(hl.Float(32)))
+    else:
+        autoschedule(schedule, result, target)
+    compiled = result.compile_to_callable([image], target)
+    return Prepared(partial(compiled, pixels, out), lambda: out)
+
+
+def pipeline_formulations(define: Define, element: hl.Type) -> dict[str, Callable[..., Prepared]]:
+    by_hand = define(hl.ImageParam(element, 2), (64, 64))[1]
+    return {name: partial(prepare_pipeline, define, name) for name in [*by_hand, *AUTOSCHEDULERS]}
+
+
+AUTOSCHEDULERS = autoschedulers()
 STORAGE = [("", False), (", all stored", True)]
 SCHEDULES: dict[str, Schedule] = {
     **{
@@ -128,13 +156,21 @@ SCHEDULES: dict[str, Schedule] = {
         for width, rows in [(256, 32), (1024, 16)]
         for note, all_stored in STORAGE
     },
-    **{name: partial(automatic, name) for name in autoschedulers()},
+    **{name: partial(automatic, name) for name in AUTOSCHEDULERS},
 }
 FORMULATIONS: Formulations = {
     define.__name__: {
         name: partial(prepare, define, reach, schedule) for name, schedule in SCHEDULES.items()
     }
     for define, reach in [(blur, 1), (unsharp, 3), (harris, 2)]
+} | {
+    define.__name__: pipeline_formulations(define, element)
+    for define, element in [
+        (halide_pipelines.pyramid, hl.Float(32)),
+        (halide_pipelines.camera, hl.UInt(16)),
+        (halide_pipelines.recursive, hl.Float(32)),
+        (halide_pipelines.bilateral, hl.Float(32)),
+    ]
 }
 
 if __name__ == "__main__":

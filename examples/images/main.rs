@@ -1,81 +1,115 @@
-//! Blur, unsharp mask and Harris corners. Each runs in one sweep, and no intermediate image exists whole.
+//! Image filters, as their formulas. Nothing in them says how they are scheduled.
 //!
-//! `cargo run --release --example images`
+//! `cargo run --release --example images` times each on a test card.
+//! `cargo run --release --example images -- NAME OUT.png [IN.png]` runs one, and writes its result.
 
+mod bilateral;
+mod camera;
 mod filters;
+mod pyramid;
+mod recursive;
+#[cfg(test)]
+mod tests;
 
+use std::process::ExitCode;
 use std::time::Instant;
 
 use filters::Filter;
-use tilewright::Border;
+use image::{DynamicImage, GrayImage, Rgb, Rgb32FImage, RgbImage};
 use tilewright::prelude::*;
+use tilewright::{Border, math};
 
-const FILTERS: [Filter; 3] = [Filter::Blur, Filter::Unsharp, Filter::Harris];
+type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
 
-/// A filter that has run once on a chessboard with squares of 16.
-fn filtered(filter: Filter, side: usize, options: Options) -> Result<(Engine, Tensor<f32>)> {
-    let (mut graph, mut program) = (Graph::new(Target::host()), Program::default());
-    let board =
-        Vec::from_iter((0..side * side).map(|at| ((at / side / 16 + at % side / 16) % 2) as f32));
-    let image = graph.constant("image", [side, side], &board)?;
-    let out = filter.apply(&mut graph, &mut program, &image, Some(Border::Clamp))?;
-    graph.keep(&out)?;
-    let mut engine = Engine::compile_with(&graph, &program, options)?;
-    engine.run()?;
-    Ok((engine, out))
+const NAMES: [&str; 7] =
+    ["blur", "unsharp", "harris", "pyramid", "camera", "recursive", "bilateral"];
+
+/// Grainy tiles of colour, under rings that close up.
+fn test_card(width: u32, height: u32) -> Rgb32FImage {
+    let random = math::Random::new(1);
+    Rgb32FImage::from_fn(width, height, |x, y| {
+        let [u, v] = [x, y].map(|at| at as f32 / height as f32);
+        let tile = (4.0 * u) as usize + 3 * (4.0 * v) as usize;
+        let rings = 0.04 * (90.0 * (u * u + v * v)).sin();
+        let grain = 0.02 * random.normal::<f32>((y as usize) * (width as usize) + x as usize);
+        Rgb([2, 3, 5]
+            .map(|period| 0.15 + 0.7 * (tile % period) as f32 / period as f32 + rings + grain))
+    })
 }
 
-fn main() -> Result<()> {
-    for filter in FILTERS {
-        let (mut engine, _) = filtered(filter, 4096, Options::default())?;
-        let started = Instant::now();
-        engine.run()?;
-        println!("{filter:?} takes {:.1?}: {}", started.elapsed(), engine.explain());
-    }
-    Ok(())
-}
-
-/// One pixel of the filtered chessboard, straight from the definition.
-#[cfg(test)]
-fn naive(filter: Filter, y: usize, x: usize) -> f32 {
-    let pixel = |y: usize, x: usize| ((y / 16 + x / 16) % 2) as f32;
-    let around = |reach: usize, term: &dyn Fn(usize, usize) -> f32| -> f32 {
-        (y - reach..=y + reach).flat_map(|y| (x - reach..=x + reach).map(move |x| term(y, x))).sum()
+/// What a sensor would have seen: one colour at each pixel, without gamma.
+fn mosaic(picture: &Rgb32FImage) -> Vec<u16> {
+    let level = |(x, y, colour): (u32, u32, &Rgb<f32>)| {
+        (1023.0 * colour[(x % 2 + y % 2) as usize].clamp(0.0, 1.0).powf(2.2)) as u16
     };
-    let sobel = |at: &dyn Fn(usize) -> f32| (at(0) + 2.0 * at(1) + at(2)) / 12.0;
-    let dx = |y: usize, x: usize| sobel(&|k| pixel(y + k - 1, x + 1) - pixel(y + k - 1, x - 1));
-    let dy = |y: usize, x: usize| sobel(&|k| pixel(y + 1, x + k - 1) - pixel(y - 1, x + k - 1));
-    let weight = |distance: usize| (-(distance.pow(2) as f32) / 4.5).exp();
-    let gaussian = |v: usize, u: usize| weight(v.abs_diff(y)) * weight(u.abs_diff(x));
-    match filter {
-        Filter::Blur => around(1, &pixel) / 9.0,
-        Filter::Unsharp => {
-            2.0 * pixel(y, x)
-                - around(3, &|v, u| gaussian(v, u) * pixel(v, u)) / around(3, &gaussian)
-        }
-        Filter::Harris => {
-            let (xx, yy) =
-                (around(1, &|y, x| dx(y, x).powi(2)), around(1, &|y, x| dy(y, x).powi(2)));
-            xx * yy - around(1, &|y, x| dx(y, x) * dy(y, x)).powi(2) - 0.04 * (xx + yy).powi(2)
-        }
-    }
+    picture.enumerate_pixels().map(level).collect()
 }
 
-#[test]
-fn each_is_right_and_keeps_no_whole_intermediate() -> Result<()> {
-    for filter in FILTERS {
-        let (engine, out) = filtered(filter, 251, Options::default().threads(2).cache_bytes(1024))?;
-        let (plain, plain_out) = filtered(filter, 251, Options::default().optimize(false))?;
-        let (pixels, plan) = (engine.read(&out)?, engine.explain());
-        assert!(pixels == plain.read(&plain_out)?);
-        for (y, x) in (110..130).flat_map(|y| (10..20).map(move |x| (y, x))) {
-            assert!(
-                (pixels[251 * y + x] - naive(filter, y, x)).abs() < 1e-5,
-                "{filter:?} at {y}, {x}"
+fn run<T: Element>(
+    name: &str,
+    graph: &mut Graph,
+    program: &Program,
+    out: &Tensor<T>,
+) -> Result<Vec<T>> {
+    graph.keep(out)?;
+    let mut engine = Engine::compile(graph, program)?;
+    engine.run()?;
+    let started = Instant::now();
+    engine.run()?;
+    println!("{name} takes {:.1?}: {}", started.elapsed(), engine.explain());
+    engine.read(out)
+}
+
+fn filtered(name: &str, picture: &DynamicImage) -> Fallible<DynamicImage> {
+    let (graph, program) = (&mut Graph::new(Target::host()), &mut Program::default());
+    let (width, height) = (picture.width(), picture.height());
+    let shape = [height as usize, width as usize];
+    if name == "camera" {
+        let raw = graph.constant("raw", shape, &mosaic(&picture.to_rgb32f()))?;
+        let out = camera::picture(graph, program, &raw)?;
+        let bytes = run(name, graph, program, &out)?.into_flattened();
+        return Ok(RgbImage::from_vec(width, height, bytes).ok_or("the size has changed")?.into());
+    }
+    let grey = graph.constant("image", shape, &picture.to_luma32f())?;
+    let out = match name {
+        "blur" => Filter::Blur.apply(graph, program, &grey, Some(Border::Clamp))?,
+        "unsharp" => Filter::Unsharp.apply(graph, program, &grey, Some(Border::Clamp))?,
+        "harris" => Filter::Harris.apply(graph, program, &grey, Some(Border::Clamp))?,
+        "pyramid" => pyramid::enhance(graph, program, &grey)?,
+        "recursive" => recursive::blur(graph, program, &grey)?,
+        "bilateral" => bilateral::smooth(graph, program, &grey)?,
+        _ => {
+            return Err(
+                format!("there is no filter `{name}`; they are {}", NAMES.join(", ")).into()
             );
         }
-        // Two images of 246.1 KiB.
-        assert!(plan.starts_with("1 phase on 2 threads; 493"), "{plan}");
-    }
-    Ok(())
+    };
+    // Even a sharp corner's response is small.
+    let scale = if name == "harris" { 1e7 } else { 255.0 };
+    let out = ops::map(graph, program, &out, move |pixel| math::cast::<u8>(scale * pixel + 0.5))?;
+    let bytes = run(name, graph, program, &out)?;
+    Ok(GrayImage::from_vec(width, height, bytes).ok_or("the size has changed")?.into())
+}
+
+fn obey(arguments: &[String]) -> Fallible<()> {
+    let (name, out, picture) = match arguments {
+        [] => {
+            let card = test_card(2560, 1536).into();
+            return NAMES.iter().try_for_each(|name| filtered(name, &card).map(drop));
+        }
+        [name, out] => (name, out, test_card(400, 240).into()),
+        [name, out, path] => {
+            (name, out, image::open(path).map_err(|error| format!("{path}: {error}"))?)
+        }
+        _ => return Err("give no arguments, or NAME OUT.png [IN.png]".into()),
+    };
+    Ok(filtered(name, &picture)?.save(out).map_err(|error| format!("{out}: {error}"))?)
+}
+
+fn main() -> ExitCode {
+    let Err(error) = obey(&Vec::from_iter(std::env::args().skip(1))) else {
+        return ExitCode::SUCCESS;
+    };
+    eprintln!("{error}");
+    ExitCode::FAILURE
 }
