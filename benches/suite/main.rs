@@ -17,6 +17,7 @@ mod math;
 mod nas;
 mod own_data;
 mod peer;
+mod recurrences;
 mod reductions;
 mod scalar_multiply;
 mod stencils;
@@ -33,6 +34,7 @@ fn main() {
         Family::new("maths", [math::cases()]),
         Family::new("the compiler", [compiler::cases()]),
         Family::new("stencils", [stencils::cases()]),
+        Family::new("recurrences", [recurrences::cases()]),
         Family::new("reductions", [reductions::cases()]),
         Family::new("NAS kernels", [nas::cases()]),
         Family::new("your own data", [own_data::cases()]),
