@@ -79,8 +79,8 @@ def automatic(name: str, of: Filter, target: hl.Target) -> None:
     autoschedule(name, of.out, target)
 
 
-def autoschedule(name: str, out: hl.Func, target: hl.Target) -> None:
-    parameters = hl.AutoschedulerParams(name, {"parallelism": os.environ["HL_NUM_THREADS"]})
+def autoschedule(name: str, out: hl.Func, target: hl.Target, **settings: str) -> None:
+    parameters = hl.AutoschedulerParams(name, {"parallelism": os.environ["HL_NUM_THREADS"]} | settings)
     hl.Pipeline(out).apply_autoscheduler(target, parameters)
 
 
@@ -133,7 +133,9 @@ def prepare_pipeline(define: Define, schedule: str, inputs: Inputs, threads: int
     if schedule in schedules:
         schedules[schedule](target.natural_vector_size(hl.Float(32)))
     else:
-        autoschedule(schedule, result, target)
+        # With its usual beam of 32, Adams2019 takes minutes over the pyramid.
+        narrowed = {"beam_size": "2"} if schedule == "Adams2019" else {}
+        autoschedule(schedule, result, target, **narrowed)
     compiled = result.compile_to_callable([image], target)
     return Prepared(partial(compiled, pixels, out), lambda: out)
 

@@ -7,6 +7,7 @@ import json
 import statistics
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -70,4 +71,7 @@ def measure(
 
 def serve(formulations: Formulations) -> None:
     job = json.load(sys.stdin)
-    json.dump([measure(formulations, job, task) for task in job["tasks"]], sys.stdout)
+    # Halide prints its warnings.
+    with redirect_stdout(sys.stderr):
+        medians = [measure(formulations, job, task) for task in job["tasks"]]
+    json.dump(medians, sys.stdout)
