@@ -52,6 +52,17 @@ macro_rules! against {
     }};
 }
 
+/// With each closure's own type, so that it is inlined.
+fn of_closures(
+    name: &str,
+    ours: impl Fn(f32) -> f32 + Send + Sync + 'static,
+    theirs: impl Fn(f32) -> f32 + Send + Sync + 'static,
+) -> Case {
+    Case::new(format!("math::{name}, 16 Ki f32"), 0)
+        .with("ours", move || alone(values(LEN), |x, out| Apply { x, out, function: ours }))
+        .with("std", move || alone(values(LEN), |x, out| Apply { x, out, function: theirs }))
+}
+
 pub fn cases() -> Vec<Case> {
     let noise = |is_normal| alone(values(LEN), |_, out| Noise { out, is_normal });
     vec![
@@ -61,6 +72,23 @@ pub fn cases() -> Vec<Case> {
         against!("std", f32, tanh, f32::tanh),
         // That of `std` is not stable.
         against!("libm", f32, erf, libm::erff),
+        of_closures(
+            "powf",
+            #[inline(always)]
+            |x| math::powf(x, 2.2),
+            |x| x.powf(2.2),
+        ),
+        of_closures(
+            "atan2",
+            #[inline(always)]
+            |x| math::atan2(x, 0.5),
+            |x| x.atan2(0.5),
+        ),
+        of_closures(
+            "cast to u8",
+            |x| math::cast::<u8>(300.0 * x).into(),
+            |x| ((300.0 * x) as u8).into(),
+        ),
         against!("std", f64, exp, f64::exp),
         against!("std", f64, ln, f64::ln),
         against!("std", f64, sin, f64::sin),

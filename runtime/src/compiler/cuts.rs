@@ -36,7 +36,14 @@ fn least_units(node: &Node, port: &Port, machine: &Machine) -> usize {
     if let (Some(_), &Geometry::Even { stride, .. }) = (&port.plane, port.geometry())
         && (1..unit_bytes.min(line)).contains(&stride.unsigned_abs())
     {
-        return TRANSPOSED_LINES * line.div_ceil(stride.unsigned_abs());
+        let units = line.div_ceil(stride.unsigned_abs());
+        let rows = unit_bytes / port.field.element.size;
+        let lines = if node.is_recurrence() {
+            machine.panel_lines(rows, node.units / units)
+        } else {
+            TRANSPOSED_LINES
+        };
+        return lines * units;
     }
     if !node.is_copy() || !port.is_scattered() {
         return whole_lines;

@@ -123,6 +123,10 @@ impl Node {
         part
     }
 
+    pub fn is_recurrence(&self) -> bool {
+        self.lattice.as_ref().is_some_and(|lattice| lattice.along.is_some())
+    }
+
     pub fn walks_tiles(&self) -> bool {
         self.lattice.as_ref().is_some_and(|lattice| !lattice.is_flat)
     }

@@ -29,7 +29,7 @@ pub(super) fn prefetch(draft: &mut Draft, machine: &Machine) {
                         });
                         share_out(
                             &mut strip.prefetches,
-                            Sharing { strides: 1, calls, is_paced },
+                            Sharing { strides: 1, calls, is_paced, is_recurrence: false },
                             machine,
                         );
                     }
@@ -49,11 +49,12 @@ struct Sharing {
     strides: usize,
     calls: usize,
     is_paced: bool,
+    is_recurrence: bool,
 }
 
 /// Gives the prefetches their shares, or drops them all if that would ask for too much.
 fn share_out(prefetches: &mut Vec<Prefetch>, sharing: Sharing, machine: &Machine) {
-    let Sharing { strides, calls, is_paced } = sharing;
+    let Sharing { strides, calls, is_paced, is_recurrence } = sharing;
     if is_paced {
         prefetches.truncate(MOST_PACED_PREFETCHES);
     }
@@ -64,7 +65,12 @@ fn share_out(prefetches: &mut Vec<Prefetch>, sharing: Sharing, machine: &Machine
         prefetch.is_paced = is_paced;
         asked += share;
     }
-    if !if is_paced { machine.can_pace(asked * calls) } else { machine.can_prefetch(asked) } {
+    let is_modest = if is_paced {
+        machine.can_pace(asked * calls, is_recurrence)
+    } else {
+        machine.can_prefetch(asked)
+    };
+    if !is_modest {
         prefetches.clear();
     }
 }
@@ -75,6 +81,7 @@ fn prefetch_blocks(group: &mut DraftGroup, calls: usize, is_paced: bool, machine
     if working_calls < 2 && !is_paced {
         return;
     }
+    let is_recurrence = group.calls.iter().any(|node| node.is_recurrence());
     let prefetches = first_touches(group);
     let grain_bytes: usize = prefetches.iter().map(|prefetch| prefetch.stride).sum();
     let quantum = quantum(group, machine);
@@ -87,7 +94,11 @@ fn prefetch_blocks(group: &mut DraftGroup, calls: usize, is_paced: bool, machine
         blocks.grains = blocks.grains.min(fitting / quantum * quantum);
     }
     blocks.prefetches = prefetches;
-    share_out(&mut blocks.prefetches, Sharing { strides: blocks.grains, calls, is_paced }, machine);
+    share_out(
+        &mut blocks.prefetches,
+        Sharing { strides: blocks.grains, calls, is_paced, is_recurrence },
+        machine,
+    );
 }
 
 /// The split fields that run through memory in order, each once.

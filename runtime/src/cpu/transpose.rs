@@ -53,12 +53,46 @@ pub(super) unsafe fn transpose_wide<const SIZE: usize>(
     _pitches: [isize; 2],
 ) -> bool {
     #[cfg(target_arch = "x86_64")]
+    if SIZE == 4 && is_x86_feature_detected!("avx512f") {
+        // SAFETY: as the caller promises, and the CPU has the feature.
+        unsafe { with_avx512(_sides, _pitches) };
+        return true;
+    }
+    #[cfg(target_arch = "x86_64")]
     if (SIZE == 4 || SIZE == 8) && is_x86_feature_detected!("avx") {
         // SAFETY: as the caller promises, and the CPU has the feature.
         unsafe { with_avx::<SIZE>(_sides, _pitches) };
         return true;
     }
     false
+}
+
+/// Interleaving the upper rows with the lower, four times over, transposes sixteen.
+///
+/// # Safety
+///
+/// As for [`transpose_wide`], with elements of four bytes.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f")]
+unsafe fn with_avx512((from, to): (*mut u8, *mut u8), [from_pitch, to_pitch]: [isize; 2]) {
+    let firsts = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    let lasts = _mm512_add_epi32(firsts, _mm512_set1_epi32(8));
+    let mut rows = [_mm512_setzero_ps(); TILE];
+    for (at, row) in rows.iter_mut().enumerate() {
+        // SAFETY: it is a row of the tile.
+        *row = unsafe { _mm512_loadu_ps(from.offset(at as isize * from_pitch).cast()) };
+    }
+    for _ in 0..TILE.ilog2() {
+        let old = rows;
+        for at in 0..TILE / 2 {
+            rows[2 * at] = _mm512_permutex2var_ps(old[at], firsts, old[at + TILE / 2]);
+            rows[2 * at + 1] = _mm512_permutex2var_ps(old[at], lasts, old[at + TILE / 2]);
+        }
+    }
+    for (at, row) in rows.into_iter().enumerate() {
+        // SAFETY: as above.
+        unsafe { _mm512_storeu_ps(to.offset(at as isize * to_pitch).cast(), row) };
+    }
 }
 
 /// Loads put the two halves of each vector in place, so that no shuffle need cross between them.

@@ -261,8 +261,21 @@ impl Machine {
     }
 
     /// Whether this many bytes, asked for a little at a time, will still be in the cache when they are used.
-    pub fn can_pace(&self, bytes: usize) -> bool {
-        bytes <= self.l2 / 4
+    /// A recurrence gains even from what has gone on to the last level, since it could never prefetch so many rows itself.
+    pub fn can_pace(&self, bytes: usize, is_recurrence: bool) -> bool {
+        bytes <= self.l2 / 4 * if is_recurrence { 3 } else { 1 }
+    }
+
+    /// The cache lines of each row that a recurrence takes down so many `rows` of so many `lines`. Wider
+    /// panels read memory better, as long as they stay in the cache and leave each thread a few.
+    pub fn panel_lines(&self, rows: usize, lines: usize) -> usize {
+        let wide = 2 * TRANSPOSED_LINES;
+        let fits = rows.saturating_mul(wide * self.line_bytes()) <= self.best_wavefront_bytes();
+        if fits && lines / wide >= TASKS_PER_THREAD.start() * self.threads {
+            wide
+        } else {
+            TRANSPOSED_LINES
+        }
     }
 
     /// The bands of a tick, for a wavefront of `axis` bands whose calls touch up to `band_bytes` for each, and up

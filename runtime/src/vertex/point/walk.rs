@@ -153,10 +153,12 @@ unsafe fn walk_tiles(
 
     let count = lattice.fields.len();
     let blocks = shares::Blocks::of(lattice, frame);
+    // A recurrence has little in use beside its buffers.
+    let least_bytes = if lattice.along.is_some() { 2 * BUFFER_BYTES } else { BUFFER_BYTES };
     let buffer_bytes = lattice
         .least_buffer_bytes
         .saturating_add(blocks.least_buffer_bytes())
-        .clamp(BUFFER_BYTES, MOST_KEPT_BYTES);
+        .clamp(least_bytes, MOST_KEPT_BYTES);
     let fixed_bytes = room::<Cursor>(count) + room::<Source>(count) + blocks.bytes;
     let bytes = scratch.get(buffer_bytes.saturating_add(fixed_bytes));
     // SAFETY: both are addresses and numbers.
@@ -335,6 +337,7 @@ impl Walk<'_> {
                 next = next.wrapping_add(bytes.next_multiple_of(MAX_ALIGN));
                 // A recurrence along rows goes through more of them at once than the CPU can follow.
                 if self.lattice.along.is_some()
+                    && self.frame.wanted.is_empty()
                     && self.sources[at].is_transposed(self.lattice, field)
                 {
                     self.sources[at].prefetch_next(self.lattice, self.tile);
