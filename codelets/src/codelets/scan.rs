@@ -54,8 +54,18 @@ impl<'a, W: Arithmetic> Room<'a, W> {
 
 #[inline(always)]
 fn add_rows<W: Arithmetic>(x: &[W], befores: &[W], sums: &mut [W], mut out: Option<&mut [W]>) {
-    if let [_] = sums {
-        add_columns::<W, 1>(x, 0, befores, &mut sums[..1], out);
+    if let ([kept], &[before]) = (&mut *sums, befores) {
+        let mut sum = *kept;
+        match out {
+            Some(out) => {
+                for (out, &x) in out.iter_mut().zip(x) {
+                    sum = sum.plus(x);
+                    *out = before.plus(sum);
+                }
+            }
+            None => sum = x.iter().fold(sum, |sum, &x| sum.plus(x)),
+        }
+        *kept = sum;
         return;
     }
     let column = add_columns::<W, 16>(x, 0, befores, sums, out.as_deref_mut());

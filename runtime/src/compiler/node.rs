@@ -161,6 +161,7 @@ impl Node {
         for port in self.ports.iter().filter(|port| is_wanted(port)) {
             variables.extend(port.layout().variables());
         }
+        variables.dedup();
         variables
     }
 

@@ -15,11 +15,16 @@ pub(super) fn shrink(draft: &mut Draft, machine: &Machine) {
     for (variable, live) in draft.variables.iter().zip(draft.live_ranges()) {
         shrinks.push(variable.is_temporary() && live.len() == 1);
     }
+    if !shrinks.iter().any(|&shrinks| shrinks) {
+        return;
+    }
     for phase in &mut draft.phases {
         for group in &mut phase.groups {
-            let [interleaved, contiguous] = [true, false].map(|is_interleaved| {
-                possible_buffers(group, &|variable| shrinks[variable], is_interleaved)
-            });
+            let contiguous = possible_buffers(group, &|variable| shrinks[variable], false);
+            if contiguous.is_empty() {
+                continue;
+            }
+            let interleaved = possible_buffers(group, &|variable| shrinks[variable], true);
             for (variable, buffer) in interleaved.iter() {
                 if let Some(buffer) = buffer.as_ref().or(contiguous[variable].as_ref())
                     && let Order::Blocks(blocks) = &mut group.order

@@ -1,5 +1,6 @@
 //! Copies between two nests of loops.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::memory::{copy, prefetch_line, stream};
@@ -133,14 +134,23 @@ unsafe fn copy_plane<const SIZE: usize>(
             if !streams && unsafe { transpose_wide::<SIZE>(corner, [inner.from, outer.to]) } {
                 continue;
             }
-            let mut tile = [[[0; SIZE]; TILE]; TILE];
-            for (column, line) in tile.iter_mut().enumerate() {
-                prefetch_line(inner.advance(column + TILE, corner).0);
-                let from = inner.advance(column, corner).0;
-                // SAFETY: a whole tile's column, which is contiguous in the source.
-                *line = unsafe { from.cast::<[[u8; SIZE]; TILE]>().read() };
+            for column in TILE..2 * TILE {
+                prefetch_line(inner.advance(column, corner).0);
             }
-            for (row, line) in transpose(&tile).iter().enumerate() {
+            let mut flipped = MaybeUninit::<[[[u8; SIZE]; TILE]; TILE]>::uninit();
+            // SAFETY: as above, and either way all of `flipped` is written.
+            let flipped = unsafe {
+                let sides = (corner.0, flipped.as_mut_ptr().cast());
+                if !transpose_wide::<SIZE>(sides, [inner.from, (SIZE * TILE) as isize]) {
+                    let mut tile = [[[0; SIZE]; TILE]; TILE];
+                    for (column, line) in tile.iter_mut().enumerate() {
+                        *line = inner.advance(column, corner).0.cast::<[[u8; SIZE]; TILE]>().read();
+                    }
+                    flipped.write(transpose(&tile));
+                }
+                flipped.assume_init_ref()
+            };
+            for (row, line) in flipped.iter().enumerate() {
                 let (from, to) = (line.as_ptr().cast(), outer.advance(row, corner).1);
                 // SAFETY: a whole tile's row, which is contiguous in the destination.
                 unsafe {
