@@ -10,6 +10,7 @@ mod hostile;
 mod listings;
 mod many_cores;
 mod mapping;
+mod panels;
 mod plans;
 mod races;
 mod random;

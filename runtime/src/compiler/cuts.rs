@@ -12,7 +12,7 @@ use crate::plan::Order;
 /// The grains that cuts should fall on multiples of.
 pub(super) fn quantum(group: &DraftGroup, machine: &Machine) -> usize {
     if matches!(group.order, Order::Strips(_)) {
-        return 1;
+        return group.multiple;
     }
     let mut grains = 1;
     for node in &group.calls {

@@ -126,6 +126,7 @@ impl Emitter<'_> {
             stride: (width * size) as isize,
             spacing: None,
             plane: plane.unwrap_or_default().into(),
+            hole: port.hole.clone().map(Box::new),
         };
         let spaced = |spacing| Span { spacing: Some(Box::new(spacing)), ..nowhere.clone() };
         Binding::Span(match *port.geometry() {

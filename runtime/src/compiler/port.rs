@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::geometry::Geometry;
 use crate::base::VariableId;
 use crate::plan::TensorField;
-use crate::vertex::AccessMap;
+use crate::vertex::{AccessMap, Hole};
 use crate::view::{Layout, Operand};
 
 #[derive(Clone, Debug)]
@@ -17,6 +17,8 @@ pub(super) struct Port {
     pub holds_results: bool,
     /// For a grid whose units are planes, the shape of one. It is set before any pass asks for the geometry.
     pub plane: Option<Arc<[usize]>>,
+    /// In a panel, what it leaves alone of each plane.
+    pub hole: Option<Hole>,
     operand: Operand,
     /// That of `operand`, once some pass has asked.
     geometry: OnceLock<Geometry>,
@@ -29,6 +31,7 @@ impl Port {
             access,
             holds_results: false,
             plane: None,
+            hole: None,
             operand,
             geometry: OnceLock::new(),
         }

@@ -60,7 +60,7 @@ fn share_out(prefetches: &mut Vec<Prefetch>, sharing: Sharing, machine: &Machine
     }
     let mut asked = 0;
     for prefetch in prefetches.iter_mut() {
-        let share = (prefetch.stride * strides).div_ceil(calls);
+        let share = (prefetch.len * strides).div_ceil(calls);
         prefetch.share = share.next_multiple_of(machine.line_bytes());
         prefetch.is_paced = is_paced;
         asked += share;
@@ -118,7 +118,14 @@ fn first_touches(group: &DraftGroup) -> Vec<Prefetch> {
             let is_known =
                 prefetches.iter().any(|known| known.variable == variable && known.start == start);
             if is_mostly_used && !is_local && !is_streamed && !is_known {
-                prefetches.push(Prefetch { variable, start, stride, share: 0, is_paced: false });
+                prefetches.push(Prefetch {
+                    variable,
+                    start,
+                    stride,
+                    len: stride,
+                    share: 0,
+                    is_paced: false,
+                });
             }
         }
     }

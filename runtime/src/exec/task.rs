@@ -117,9 +117,11 @@ impl Context {
         workspace: &mut Workspace,
     ) -> Result<()> {
         let run = || {
-            for strip in strips {
+            for panels in strips.chunks(group.multiple) {
                 for _ in 0..repeat {
-                    self.strip(group, strip, bases, workspace)?;
+                    for strip in panels {
+                        self.strip(group, strip, bases, workspace)?;
+                    }
                 }
             }
             Ok(())
@@ -208,7 +210,7 @@ impl<'a> Ahead<'a> {
         room: &'w mut [Wanted],
     ) -> &'w [Wanted] {
         let mut count = 0;
-        for &Prefetch { variable, start, stride, share, is_paced } in self.prefetches {
+        for &Prefetch { variable, start, stride, share, is_paced, .. } in self.prefetches {
             let offset =
                 (self.next * stride + self.shares_asked * share).wrapping_add_signed(start);
             let address = bases.address(Space::Variable(variable), offset);

@@ -52,20 +52,101 @@ pub(crate) fn strips_per_thread(bands_per_thread: usize, ramp: usize) -> usize {
     (bands_per_thread / (RAMPS * ramp)).clamp(1, *TASKS_PER_THREAD.start())
 }
 
+/// Calls in all the panels of a wavefront, each of which takes a few kilobytes and microseconds to plan.
+pub(crate) const MOST_PANEL_CALLS: usize = 1 << 14;
+
+/// What a wavefront is judged by, beside another for the same steps.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Merit {
+    /// Over that of its kernels alone, in the second cache: without waiting for memory, and in all.
+    in_cache: f64,
+    time: f64,
+    /// The share of its work that is in seams, or is done more than once.
+    surplus: f64,
+}
+
+impl Merit {
+    pub fn has_little_surplus(self) -> bool {
+        self.surplus < 0.24
+    }
+
+    /// Nothing can save more traffic than one that `has_all_turns`.
+    pub fn leaves_little_to_gain(self, has_all_turns: bool) -> bool {
+        let time = if has_all_turns { self.in_cache } else { self.time };
+        time < 1.15 && self.has_little_surplus()
+    }
+
+    pub fn beats(self, other: Self) -> bool {
+        (!self.has_little_surplus(), self.time) < (!other.has_little_surplus(), other.time)
+    }
+}
+
+/// Whether a panel's lines are long enough, if beginning and ending them adds this share to their time.
+pub(crate) fn accepts_line_overhead(share: f64) -> bool {
+    share <= 0.5
+}
+
+/// Whether a panel's last call, which `lag`s behind its first, still has many of its bands in common with that.
+pub(crate) fn is_wide_enough(width: usize, lag: usize) -> bool {
+    width > lag + lag / 2
+}
+
+/// A dimension that a wavefront may be cut in, in bands. A seam is on average as wide as the `lag`.
+#[derive(Clone, Copy)]
+pub(crate) struct Axis {
+    pub len: usize,
+    pub lag: usize,
+}
+
+/// Into how many parts to cut each of two axes, for so many threads. The first is cut at least once if it `is_periodic`,
+/// or its start would wait for its end.
+pub(crate) fn tile_counts(axes: [Axis; 2], is_periodic: bool, threads: usize) -> [usize; 2] {
+    /// What twice the tasks are worth, for stealing.
+    const SPARE_TASKS: f64 = 0.02;
+    let time = |counts: [usize; 2]| {
+        // For each axis, its strips and then its seams: how many, and their share of the work.
+        let [along, across] = [0, 1].map(|at| {
+            let seams = counts[at] - 1 + usize::from(is_periodic && at == 0);
+            let share = ((seams * axes[at].lag) as f64 / axes[at].len as f64).min(1.0);
+            [(counts[at], 1.0 - share), (seams, share)]
+        });
+        // What is in a seam comes from memory again.
+        let mut time = along[1].1 + across[1].1;
+        for ((a, a_share), (b, b_share)) in along.iter().flat_map(|a| across.map(|b| (*a, b))) {
+            time += a_share * b_share * (a * b).next_multiple_of(threads) as f64
+                / (a * b).max(1) as f64;
+        }
+        time
+    };
+    let mut best = (f64::INFINITY, [1, 1]);
+    for doublings in 0..=TASKS_PER_THREAD.start().ilog2() {
+        let tasks = threads << doublings;
+        for columns in 1..=tasks.min(axes[1].len) {
+            let strips =
+                (tasks / columns).max(1 + usize::from(is_periodic)).min(axes[0].len).max(1);
+            let time = time([strips, columns]) - SPARE_TASKS * f64::from(doublings);
+            if time < best.0 {
+                best = (time, [strips, columns]);
+            }
+        }
+    }
+    best.1
+}
+
 /// Whether bands that are linked to others at no constant distance are a border, and not much of the axis.
 pub(crate) fn is_border(bands: usize, axis: usize) -> bool {
     bands <= axis / 4
 }
 
-/// Whether the critical `path` through a wavefront's strips and seams is short enough, beside an `even` share of the
+/// Whether the critical `path` through a wavefront's strips and seams is short enough, over an even share of the
 /// work. Staying in the cache seldom wins back more.
-pub(crate) fn accepts_longer_path(path: usize, even: usize) -> bool {
-    path as f64 <= 1.4 * even as f64
+pub(crate) fn accepts_longer_path(path: f64) -> bool {
+    path <= 1.4
 }
 
-/// Whether a wavefront moves so many fewer bytes than its phases did that its dearer calls pay.
-pub(crate) fn saves_enough(bytes: usize, bytes_before: usize) -> bool {
-    bytes as f64 <= 0.8 * bytes_before as f64
+/// Whether a wavefront with this share of its phases' `traffic` pays for its dearer calls.
+pub(crate) fn saves_enough(traffic: f64) -> bool {
+    traffic <= 0.8
 }
 
 /// Links between a wavefront's calls. A stencil has a few for each call, and its borders some more.
@@ -316,6 +397,28 @@ impl Machine {
     /// What may lie there: half of a thread's share of the last level.
     pub fn most_wavefront_bytes(&self) -> usize {
         (self.last_level / self.cpus / 2).max(self.best_wavefront_bytes())
+    }
+
+    /// That of a wavefront whose loops take so much `time`, which has this share of its phases' `traffic`, and keeps
+    /// `depth` bytes in the cache.
+    pub fn merit(&self, time: f64, surplus: f64, traffic: f64, depth: usize) -> Merit {
+        /// A light stencil takes so many times as long from memory, and so much longer from the last level.
+        const MEMORY: f64 = 4.0;
+        const LAST_LEVEL: f64 = 0.08;
+        let cache = if depth > self.best_wavefront_bytes() { LAST_LEVEL } else { 0.0 };
+        // Prefetching hides much of the lesser behind the greater.
+        let in_cache = time + cache;
+        Merit { in_cache, time: in_cache.hypot(MEMORY * traffic * (1.0 + surplus)), surplus }
+    }
+
+    /// The share that beginning and ending lines of so many points adds to a light stencil's time.
+    pub fn line_overhead(&self, points: usize) -> f64 {
+        (self.l1 / 256) as f64 / points as f64
+    }
+
+    /// The least that a panel should bring in of each plane. Shorter runs of memory are slow to read.
+    pub fn least_panel_bytes(&self) -> usize {
+        self.l1 / 8
     }
 
     /// A cache line, or less if the caches are made-up ones that are smaller still.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use index_vec::IndexSlice;
 
-use super::{Barrier, Blocking, Label, Memory, Phase, Plan, Refusal};
+use super::{Barrier, Blocking, Label, Memory, Phase, Plan, Refusal, Unblocked};
 use crate::base::text::{count, size};
 use crate::base::{IdMap, LabelId, PhaseId, VariableSet};
 use crate::graph::{Exchange, Flow, Message, Selector};
@@ -167,8 +167,9 @@ impl Explainer<'_> {
         {
             self.line(depth, &format!("barrier: {reason}"));
         }
-        if let Some(why) = &phase.unblocked {
-            self.line(depth, &format!("not blocked in time: {}", refusal(why)));
+        if let Some(Unblocked { why, is_blocked_within }) = &phase.unblocked {
+            let verdict = if *is_blocked_within { "no deeper" } else { "not blocked" };
+            self.line(depth, &format!("{verdict} in time: {}", refusal(why)));
         }
         if let Some(Blocking::Apart(why)) = phase.blocking.as_ref().filter(|_| !phase.is_interlude)
         {
@@ -199,7 +200,7 @@ impl Explainer<'_> {
             }
             Some(Blocking::Totals) => ", the totals of that wavefront's turns".into(),
             Some(Blocking::Scalars) => ", scalar steps ahead of their wavefront".into(),
-            Some(Blocking::Wavefront { phases, turns: 1 }) => {
+            Some(Blocking::Wavefront { phases, turns: 1, .. }) => {
                 format!(", one wavefront in place of {phases} phases")
             }
             Some(Blocking::Wavefront { turns, .. }) => {
@@ -217,8 +218,22 @@ impl Explainer<'_> {
             true => self.line(depth, &format!("scalar steps, at the barrier{repeat}:")),
             false => self.line(depth, &format!("phase {number}: {threads}{work}{repeat}")),
         }
+        if let Some(Blocking::Wavefront { tile, surplus, .. }) = &phase.blocking {
+            self.shape(depth + 1, tile, *surplus);
+        }
         self.calls(depth + 1, phase);
         self.variables_kept_in_cache(depth + 1, phase);
+    }
+
+    fn shape(&mut self, depth: usize, tile: &[usize], surplus: f64) {
+        if !tile.is_empty() {
+            let sides: Vec<_> = tile.iter().map(usize::to_string).collect();
+            self.line(depth, &format!("in tiles of up to {} points", sides.join(" x ")));
+        }
+        let percent = (100.0 * surplus).round();
+        if percent > 0.0 {
+            self.line(depth, &format!("{percent}% of its work is repeated or in seams"));
+        }
     }
 
     /// A line for each label, in the order in which they first come.
@@ -229,13 +244,16 @@ impl Explainer<'_> {
             calls: usize,
             bytes: usize,
         }
+        let has_panels =
+            matches!(&phase.blocking, Some(Blocking::Wavefront { tile, .. }) if !tile.is_empty());
         let mut entries: Vec<Entry<'_>> = Vec::new();
         let mut places = IdMap::<LabelId, usize>::default();
         for call in phase.calls().filter(|call| !call.is_stream()) {
             let label = &*call.origin.label;
             let place = *places.get_or_insert_with(label.id, || entries.len());
             if place == entries.len() {
-                entries.push(Entry { label, lattice: call.lattice.as_deref(), calls: 0, bytes: 0 });
+                let lattice = call.lattice.as_deref().map(Lattice::whole);
+                entries.push(Entry { label, lattice, calls: 0, bytes: 0 });
             }
             entries[place].calls += 1;
             entries[place].bytes = entries[place].bytes.saturating_add(call.split_bytes() / 2);
@@ -248,7 +266,7 @@ impl Explainer<'_> {
                     "`{step}`: field `{field}` of {vertex} is not contiguous, so {} is staged",
                     size(bytes)
                 ),
-                None if calls > 1 => format!("`{step}`: {calls} x {kernel}"),
+                None if calls > 1 && !has_panels => format!("`{step}`: {calls} x {kernel}"),
                 None => format!("`{step}`: {kernel}{points}"),
             };
             self.line(depth, &line);

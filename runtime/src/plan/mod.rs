@@ -21,7 +21,7 @@ pub(crate) use explain::explain;
 use index_vec::IndexVec;
 pub(crate) use listing::{listing, sequence};
 pub(crate) use phase::{Barrier, Blocks, Buffer, Group, Order, Phase, Task};
-pub(crate) use strip::{Blocking, Leg, Prefetch, Refusal, Strip};
+pub(crate) use strip::{Blocking, Leg, Prefetch, Refusal, Strip, Unblocked};
 pub(crate) use verify::{Loan, VerifiedPlan, verify};
 
 use crate::base::{LabelId, PhaseId, VariableId, sort_by_key};

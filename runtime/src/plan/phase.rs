@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Blocking, Call, Prefetch, Refusal, Strip};
+use super::{Blocking, Call, Prefetch, Strip, Unblocked};
 use crate::base::arithmetic::share;
 use crate::base::{VariableId, sort_by_key};
 
@@ -21,7 +21,7 @@ pub(crate) struct Phase<C = Call> {
     pub barrier: Barrier,
     pub blocking: Option<Blocking>,
     /// If it begins a loop that makes a trip through memory on every turn, why.
-    pub unblocked: Option<Refusal>,
+    pub unblocked: Option<Unblocked>,
     /// Whether it is a few scalar steps, which the leader runs at the barrier beside a real phase.
     pub is_interlude: bool,
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use crate::base::VariableId;
 use crate::vertex::Window;
 
-/// On each of its `ticks`, every leg in turn runs the units that are then due.
+/// On each of its `ticks`, every leg in turn runs the units that are then due. In a wavefront with panels, a task
+/// has one for each panel, and the group's `multiple` keeps them together.
 #[derive(Clone, Debug)]
 pub(crate) struct Strip {
     pub legs: Vec<Leg>,
@@ -47,12 +48,13 @@ impl Leg {
 
 /// Memory that the next block or tick is the first to touch. A share of it is asked for before each
 /// call, so that loads overlap with arithmetic. A prefetch cannot fault, so this needs no verifying.
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Prefetch {
     pub variable: VariableId,
-    /// In bytes: where grain or tick zero begins, how much further each of the next does, and a share.
+    /// In bytes: where grain or tick zero begins, how much further each of the next does, how much of each is wanted, and a share.
     pub start: isize,
     pub stride: usize,
+    pub len: usize,
     pub share: usize,
     /// Whether only calls that walk tiles have shares, and ask for them as they go.
     pub is_paced: bool,
@@ -64,13 +66,28 @@ pub(crate) enum Blocking {
     /// It runs the scalar steps of the next phase ahead of time.
     Scalars,
     /// It does the work of so many phases, for so many turns of a loop.
-    Wavefront { phases: usize, turns: usize },
+    Wavefront {
+        phases: usize,
+        turns: usize,
+        /// The points of a tile in each dimension, if it has panels.
+        tile: Vec<usize>,
+        /// The share of its work that is in seams, or is done more than once.
+        surplus: f64,
+    },
     /// It does what the strips of the phase before left between them.
     Seams,
     /// It runs the small steps that each turn of the wavefront before it left for later.
     Totals,
     /// It is not in a wavefront with the phase before.
     Apart(Refusal),
+}
+
+/// Why a loop takes one turn at a time.
+#[derive(Clone, Debug)]
+pub(crate) struct Unblocked {
+    pub why: Refusal,
+    /// Whether a wavefront in its body spans an inner loop's turns, or the steps on both sides of a swap.
+    pub is_blocked_within: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

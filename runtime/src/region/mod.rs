@@ -6,6 +6,7 @@
 
 mod conflicts;
 mod coverage;
+mod join;
 mod range_map;
 mod range_set;
 mod sample;

@@ -58,6 +58,26 @@ fn unions_are_counted_exactly() {
 }
 
 #[test]
+fn joining_keeps_just_the_same_addresses() {
+    let mut boxes = assorted();
+    for start in [0, 3, 10, 20, 30, 100, 110, 300] {
+        for (run, lines, planes) in [(3, 2, 3), (4, 3, 3), (3, 3, 1), (10, 2, 3), (3, 1, 3)] {
+            boxes.push(set(start, run, &[(planes, 100), (lines, 10)]));
+        }
+    }
+    let mut joins = 0;
+    for (a, b) in boxes.iter().flat_map(|a| boxes.iter().map(move |b| (a, b))) {
+        let mut sets = vec![a.clone()];
+        b.clone().join(&mut sets);
+        let all: BTreeSet<_> = sets.iter().flat_map(addresses).collect();
+        assert_eq!(all, &addresses(a) | &addresses(b), "{a:?} {b:?}");
+        assert_eq!(covered(&sets).unwrap(), all.len(), "{sets:?}");
+        joins += usize::from(sets.len() == 1);
+    }
+    assert!(joins > 2 * boxes.len());
+}
+
+#[test]
 fn a_writer_conflicts_with_just_the_readers_that_meet_it() {
     let sets = assorted();
     for (writer, reader) in sets.iter().flat_map(|a| sets.iter().map(move |b| (a, b))) {

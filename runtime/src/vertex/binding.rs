@@ -78,6 +78,15 @@ pub(crate) struct Span {
     pub spacing: Option<Box<Spacing>>,
     /// For a grid, the loops over the elements of a unit, with strides in bytes. With none, they lie end to end.
     pub plane: Box<[Loop]>,
+    pub hole: Option<Box<Hole>>,
+}
+
+/// Some turns of the loop over a plane with this number, which a call may not touch. A panel at a border that wraps round
+/// reads both ends of the loop, while others write what lies between.
+#[derive(Clone, Debug)]
+pub(crate) struct Hole {
+    pub at: usize,
+    pub turns: Range<usize>,
 }
 
 /// Some planes of a grid that are evenly spaced: the first element of the first, and the bytes to the next.

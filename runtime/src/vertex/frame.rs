@@ -6,8 +6,8 @@ use crate::cpu::SimdLevel;
 
 use super::lent::{Cut, Kind};
 use super::{
-    Argument, Bases, Binding, Lattice, Lent, Piece, Planes, RawRows, ScratchBuffer, Signature,
-    Space, Wanted,
+    Argument, Bases, Binding, Hole, Lattice, Lent, Piece, Planes, RawRows, ScratchBuffer,
+    Signature, Space, Wanted,
 };
 use crate::base::Result;
 use crate::region::Loop;
@@ -115,6 +115,13 @@ impl Frame<'_> {
                 (span.access.image(&self.units, span.count).len(), &span.plane)
             }
         }
+    }
+
+    #[inline]
+    pub(crate) fn hole(&self, field: usize) -> Option<&Hole> {
+        let Fields::Bound { bindings, .. } = self.fields else { return None };
+        let Binding::Span(span) = &bindings[field] else { return None };
+        span.hole.as_deref()
     }
 
     /// Those that are evenly spaced, after the first `skipped`.

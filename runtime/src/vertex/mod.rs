@@ -30,7 +30,7 @@ mod window;
 pub(crate) use access::{AccessMap, Steps};
 pub(crate) use argument::SharedState;
 pub use argument::{Argument, Connection};
-pub(crate) use binding::{Base, Bases, Binding, Partials, Planes, Row, Space, Spacing, Span};
+pub(crate) use binding::{Base, Bases, Binding, Hole, Partials, Planes, Row, Space, Spacing, Span};
 pub use borrowed_rows::{RowsMut, RowsRef};
 pub use field::{InOut, Input, Output, Piece, Scratch, State};
 pub(crate) use frame::Fields;
@@ -43,7 +43,7 @@ pub use point::{
     block, fold, reach, step, walk, written,
 };
 pub(crate) use point::{
-    Borrowed, Domain, Given, Lattice, PointField, Problem, Wanted, memory_order,
+    Borrowed, Crossing, Domain, Given, Lattice, PointField, Problem, Wanted, memory_order,
 };
 pub use raw_rows::RawRows;
 pub use reduction::{Combine, Reduction, combine};

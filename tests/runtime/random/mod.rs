@@ -35,7 +35,10 @@ impl Case {
         let (tiles, generate): (_, fn(&mut Dice, Graph) -> Self) = match dice.below(5) {
             0 | 1 => (dice.pick(&[20, 23, 64]), programs::generate),
             2 | 3 => (dice.pick(&[5, 7, 64]), stencils::generate),
-            _ => (dice.pick(&[5, 7, 64]), |dice, graph| points::generate(dice, graph).0),
+            _ if dice.one_in(2) => {
+                (dice.pick(&[5, 7, 64]), |dice, graph| points::generate(dice, graph).0)
+            }
+            _ => (dice.pick(&[5, 7, 64]), |dice, graph| points::generate_wide(dice, graph).0),
         };
         let mut case = generate(dice, on(tiles));
         for _ in 0..dice.pick(&[0, 0, 0, 1, 6]) {

@@ -62,6 +62,11 @@ fn summarise(x: Input<u32>, total: InOut<u32>, ends: Output<u32>) {
     *ends = *x;
 }
 
+#[vertex(each, reduce(ends = first_and_last))]
+fn take_ends(x: Input<u32>, ends: Output<u32>) {
+    *ends = *x;
+}
+
 pub(super) type Indices = Vec<Range<isize>>;
 type Address = Rc<dyn Fn(&[isize]) -> usize>;
 type Read = Rc<dyn Fn(&[u32], &[isize]) -> u32>;
@@ -327,15 +332,47 @@ impl Generator<'_> {
         }
     }
 
+    /// Changes a point, a line or a face of a grid, as a source or a wall does.
+    fn touch_up(&mut self, grid: &Field) {
+        let mut part = self.domain.clone();
+        for range in &mut part {
+            if !self.dice.one_in(3) {
+                let at = range.start + self.dice.below(range.len()) as isize;
+                let at = self.dice.pick(&[at, range.start, range.end - 1]);
+                *range = at..at + 1;
+            }
+        }
+        let (part, old) = (grid.within(&part), grid.read.clone());
+        if self.dice.one_in(2) {
+            Number::op(&mut self.graph, &mut self.program, &part.grid).unwrap();
+            self.update(&part, move |values, at| mix(old(values, at), at[at.len() - 1] as u32));
+        } else {
+            self.program.push(spread(&mut self.graph, AddOne { x: part.grid.tensor().clone() }));
+            self.update(&part, move |values, at| old(values, at).wrapping_add(1));
+        }
+    }
+
     fn summarise(&mut self, x: Field, [total, ends]: &[(Tensor<u32>, usize); 2]) {
-        let vertex = Summarise { x: x.grid.clone(), total: total.0.clone(), ends: ends.0.clone() };
-        ops::spread(&mut self.graph, &mut self.program, "summarise", vertex).unwrap();
+        let (graph, program, has_total) = (&mut self.graph, &mut self.program, self.dice.one_in(2));
+        let (grid, out) = (x.grid.clone(), ends.0.clone());
+        match has_total {
+            true => ops::spread(
+                graph,
+                program,
+                "all",
+                Summarise { x: grid, total: total.0.clone(), ends: out },
+            ),
+            false => ops::spread(graph, program, "ends", TakeEnds { x: grid, ends: out }),
+        }
+        .unwrap();
         let (total, ends) = (total.1, ends.1);
         self.steps.push(Box::new(move |values| {
             let all = Vec::from_iter(
                 points(&x.grid.indices()).iter().map(|point| (x.read)(values, point)),
             );
-            values[total] = all.iter().fold(values[total], |sum, x| sum.wrapping_add(*x));
+            if has_total {
+                values[total] = all.iter().fold(values[total], |sum, x| sum.wrapping_add(*x));
+            }
             values[ends] = first_and_last(all[0], all[all.len() - 1]);
         }));
     }
@@ -357,9 +394,22 @@ pub fn generate(dice: &mut Dice, graph: Graph) -> (Case, impl FnOnce() -> Vec<u3
         &[2, 150, 2],
         &[3, 4, 67],
     ];
+    generate_on(&shapes, dice, graph)
+}
+
+/// As [`generate`], with two long dimensions, which tiny caches have cut into panels.
+pub fn generate_wide(dice: &mut Dice, graph: Graph) -> (Case, impl FnOnce() -> Vec<u32> + use<>) {
+    generate_on(&[&[29, 41, 3], &[31, 151], &[67, 64], &[2, 131, 23], &[17, 300]], dice, graph)
+}
+
+fn generate_on(
+    shapes: &[&[isize]],
+    dice: &mut Dice,
+    graph: Graph,
+) -> (Case, impl FnOnce() -> Vec<u32> + use<>) {
     let start = |dice: &mut Dice| dice.pick(&[0, 0, -5, 1001]);
     let domain: Indices = dice
-        .pick(&shapes)
+        .pick(shapes)
         .iter()
         .map(|len| (start(dice), len))
         .map(|(at, len)| at..at + len)
@@ -397,6 +447,9 @@ pub fn generate(dice: &mut Dice, graph: Graph) -> (Case, impl FnOnce() -> Vec<u3
     }
     let (stored_len, swaps) = (it.len, is_plain && it.dice.one_in(2));
     it.chain([&a, &b], &others, has_ghosts);
+    if it.dice.one_in(3) {
+        it.touch_up(&b);
+    }
     if it.dice.one_in(3) {
         it.summarise(b.clone(), &totals);
     }

@@ -5,18 +5,20 @@ use std::sync::Arc;
 use super::super::draft::{DraftGroup, DraftPhase, nodes};
 use super::super::node::{Node, total_cost};
 use super::chain::Chain;
+use super::choice::Choice;
 use super::front::Front;
 use super::sidelines::Sidelines;
 use super::strips::{Assignment, cut};
+use super::tiles::Tiler;
 use super::timing::{Tempo, Timetable};
-use super::traffic::traffic;
+use super::traffic::{read_again, traffic};
 use super::wishes::Wishes;
 use super::{Former, Supplies};
 use crate::base::{IdMap, PhaseId, VariableId, VariableSet};
 use crate::graph::Variables;
 use crate::machine::Machine;
 use crate::machine::tuning::{
-    MOST_WAVEFRONT_CALLS, accepts_longer_path, fusion_budget, is_border, saves_enough,
+    MOST_WAVEFRONT_CALLS, Merit, accepts_longer_path, fusion_budget, is_border, saves_enough,
     strips_per_thread,
 };
 use crate::plan::{Blocking, Group, Order, Refusal, Strip};
@@ -28,35 +30,70 @@ pub(super) struct Candidate<'a> {
     /// Their nodes, in order.
     pub body: Vec<&'a Node>,
     pub turns: usize,
+    pub style: Style,
     /// The temporaries that nothing else uses, with how many of the phases do.
     pub confined: IdMap<VariableId, usize>,
     pub used_next: VariableSet,
     pub machine: &'a Machine,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Style {
+    Planes,
+    /// As wide as keeps the wavefront's depth to so many bytes.
+    Panels {
+        budget: usize,
+    },
+}
+
 pub(super) struct Wavefront {
     /// The scalar steps, the strips, the seams and the totals, each if there are any.
-    pub phases: Vec<(Blocking, DraftGroup)>,
+    pub phases: Vec<(Blocking, Vec<DraftGroup>)>,
     pub depth: Depth,
+    pub merit: Merit,
+}
+
+/// The strips of a wavefront, and then one or more rounds of seams.
+pub(super) struct Sweep {
+    pub rounds: Vec<Round>,
+    pub depth: Depth,
+    /// The points of a tile in each dimension, if it has panels.
+    pub tile: Vec<usize>,
+    /// The shares by which panels add to its traffic, and to the time of its loops.
+    pub overlap: f64,
+    pub short_lines: f64,
+}
+
+#[derive(Default)]
+pub(super) struct Round {
+    pub groups: Vec<DraftGroup>,
+    pub task_costs: Vec<usize>,
 }
 
 /// The bytes that lie between a wavefront's first call and its last, and should stay in the cache.
 #[derive(Clone, Copy)]
 pub(super) struct Depth {
-    for_each_turn: usize,
-    for_a_tick: usize,
+    /// What grows with its turns, and what does not.
+    pub behind: usize,
+    pub for_a_tick: usize,
 }
 
 impl Depth {
-    pub fn turns_within(self, bytes: usize) -> usize {
-        bytes.saturating_sub(self.for_a_tick) / self.for_each_turn.max(1)
+    pub fn bytes(self) -> usize {
+        self.behind.saturating_add(self.for_a_tick)
     }
 }
 
-enum Setback {
+pub(super) enum Setback {
     Refused(Refusal),
     /// These variables of the body cannot go through windows after all.
     MustBeWhole(Vec<VariableId>),
+}
+
+impl Setback {
+    pub fn must_be_whole(chain: &Chain, windows: &[VariableId]) -> Self {
+        Self::MustBeWhole(windows.iter().map(|&window| chain.stands_for(window)).collect())
+    }
 }
 
 impl From<Refusal> for Setback {
@@ -69,7 +106,7 @@ impl<'a> Candidate<'a> {
     /// It makes the refusals that take no time to find.
     pub fn new(
         run: &[PhaseId],
-        turns: usize,
+        Choice { style, turns }: Choice,
         next: Option<PhaseId>,
         former: &Former<'a>,
     ) -> Result<Self, Refusal> {
@@ -92,7 +129,7 @@ impl<'a> Candidate<'a> {
             return Err(Refusal::Narrow);
         }
         let confined = former.confined_to(run);
-        Ok(Self { phases, body, turns, confined, used_next: former.used_by(next), machine })
+        Ok(Self { phases, body, turns, style, confined, used_next: former.used_by(next), machine })
     }
 
     /// Plans it with every window that it could wish for, and then without those that prove impossible.
@@ -104,7 +141,7 @@ impl<'a> Candidate<'a> {
             let plan = |supplies: &mut Supplies<'_>| {
                 let chain = Chain::of(self, &sidelines, &wishes, supplies)
                     .map_err(|_overflow| Refusal::Deep)?;
-                self.plan(&chain, supplies.variables)
+                self.plan(&chain, &wishes, supplies.variables)
             };
             match supplies.provisionally(plan, Result::is_ok) {
                 Ok(wavefront) => return Ok(wavefront),
@@ -114,41 +151,83 @@ impl<'a> Candidate<'a> {
         }
     }
 
-    fn plan(&self, chain: &Chain, variables: &Variables) -> Result<Wavefront, Setback> {
-        let front = Front::of(chain).ok_or(Refusal::TooManyCalls)?;
-        keep_whole(chain, &front.windows_that_cannot_be_remade())?;
-        refuse_irregular_links(&front, variables)?;
+    fn plan(
+        &self,
+        chain: &Chain,
+        wishes: &Wishes,
+        variables: &mut Variables,
+    ) -> Result<Wavefront, Setback> {
         let bytes =
             traffic(chain.nodes.iter(), variables, &|variable| !chain.is_windowed(variable));
-        self.refuse_if_in_cache(&front, bytes)?;
-
-        let tempo = Tempo::of(&front, self.machine);
-        let width = self.machine.width_for_cost(total_cost(&chain.nodes));
-        let [strips, seams] = cut(&front, strip_count(&front, tempo, width), tempo.quantum);
-        refuse_if_mostly_seams(&front, &strips, &seams, width)?;
-        let strips = Timed::new(&strips, &front, tempo, variables)?;
-        let seams = Timed::new(&seams, &front, tempo, variables)?;
-
-        let band_traffic = bytes.div_ceil(front.axis);
-        let depth = Depth {
-            for_each_turn: (front.lag * band_traffic + strips.most_carried()) / self.turns,
-            for_a_tick: (tempo.tick + 1) * band_traffic,
+        self.refuse_if_in_cache(chain, bytes)?;
+        let sweep = match self.style {
+            Style::Planes => self.sweep(&laid_out(chain, variables)?, bytes, variables)?,
+            Style::Panels { budget } => {
+                let (tiler, stand_in) = Tiler::of(chain, variables)?;
+                let front = laid_out(&stand_in, variables)?;
+                tiler.sweep(&front, bytes.div_ceil(front.axis), budget, self.machine, variables)?
+            }
         };
-        if depth.for_each_turn * self.turns + depth.for_a_tick > self.machine.most_wavefront_bytes()
-        {
+        let Balance { path, surplus } =
+            Balance::of(&sweep.rounds, total_cost(&chain.nodes), self.machine)?;
+        let depth = sweep.depth;
+        if depth.bytes() > self.machine.most_wavefront_bytes() {
             return Err(Refusal::Deep.into());
         }
-        if !saves_enough(bytes, self.traffic_as_it_is(variables)) {
+        let traffic =
+            bytes as f64 * (1.0 + sweep.overlap) / self.traffic_as_it_is(variables) as f64;
+        if !saves_enough(traffic) {
             return Err(Refusal::NoSaving.into());
         }
-        Ok(Wavefront { phases: self.phases(&front, tempo, strips, seams), depth })
+        // An ordinary store first reads its line.
+        let traffic = traffic * (1.0 + wishes.unstreamed_bytes as f64 / bytes.max(1) as f64);
+        let merit = self.machine.merit(path + sweep.short_lines, surplus, traffic, depth.bytes());
+        Ok(Wavefront { depth, phases: self.phases(chain, sweep, surplus), merit })
+    }
+
+    /// Of whole planes, through so many `bytes`.
+    fn sweep(
+        &self,
+        front: &Front<'_>,
+        bytes: usize,
+        variables: &Variables,
+    ) -> Result<Sweep, Setback> {
+        let tempo = Tempo::of(front, 1, self.machine);
+        let width = self.machine.width_for_cost(total_cost(&front.chain.nodes));
+        let mut calls = Vec::new();
+        for (node, band_units) in front.chain.nodes.iter().zip(&front.bands.units) {
+            calls
+                .push(Arc::new(Node { tick_units: Some(band_units * tempo.tick), ..node.clone() }));
+        }
+        let mut rounds = Vec::new();
+        let mut carried = 0;
+        for tasks in cut(front, strip_count(front, tempo, width), tempo.quantum) {
+            let timed = Timed::new(&tasks, front, tempo, variables)?;
+            carried = carried.max(timed.most_carried());
+            let task_costs: Vec<_> = tasks.iter().map(|task| task.cost).collect();
+            let mut groups = Vec::new();
+            if !tasks.is_empty() {
+                let order = Order::Strips(timed.strips);
+                groups.push(Group {
+                    order,
+                    ..Group::new(calls.clone(), tasks.len(), sum(&task_costs))
+                });
+            }
+            rounds.push(Round { groups, task_costs });
+        }
+        let band_traffic = bytes.div_ceil(front.axis);
+        let depth = Depth {
+            behind: front.lag * band_traffic + carried,
+            for_a_tick: (tempo.tick + 1) * band_traffic,
+        };
+        Ok(Sweep { rounds, depth, tile: Vec::new(), overlap: 0.0, short_lines: 0.0 })
     }
 
     /// Small data gain nothing from a wavefront, unless it spares them some temporaries.
-    fn refuse_if_in_cache(&self, front: &Front<'_>, bytes: usize) -> Result<(), Refusal> {
-        let spares_temporaries = self.turns == 1 && front.chain.has_windows();
+    fn refuse_if_in_cache(&self, chain: &Chain, bytes: usize) -> Result<(), Refusal> {
+        let spares_temporaries = self.turns == 1 && chain.has_windows();
         let gains = self.machine.outgrows_own_caches(bytes) || spares_temporaries;
-        if front.axis > 0 && gains { Ok(()) } else { Err(Refusal::Small) }
+        if !chain.nodes.is_empty() && gains { Ok(()) } else { Err(Refusal::Small) }
     }
 
     /// That of all the turns, phase by phase. A temporary of one phase would shrink to a block there.
@@ -157,92 +236,82 @@ impl<'a> Candidate<'a> {
         let mut bytes = 0_usize;
         for phase in &self.phases {
             bytes = bytes.saturating_add(traffic(nodes(phase).into_iter(), variables, &is_whole));
+            for node in nodes(phase) {
+                bytes = bytes.saturating_add(read_again(node, self.machine));
+            }
         }
         bytes.saturating_mul(self.turns)
     }
 
     fn phases(
         &self,
-        front: &Front<'_>,
-        tempo: Tempo,
-        strips: Timed,
-        seams: Timed,
-    ) -> Vec<(Blocking, DraftGroup)> {
-        let chain = front.chain;
-        let mut calls = Vec::new();
-        for (node, band_units) in chain.nodes.iter().zip(&front.bands.units) {
-            calls
-                .push(Arc::new(Node { tick_units: Some(band_units * tempo.tick), ..node.clone() }));
+        chain: &Chain,
+        sweep: Sweep,
+        surplus: f64,
+    ) -> Vec<(Blocking, Vec<DraftGroup>)> {
+        let mut phases = vec![(Blocking::Scalars, in_one_task(&chain.before))];
+        let mut blocking = Blocking::Wavefront {
+            phases: self.phases.len(),
+            turns: self.turns,
+            tile: sweep.tile,
+            surplus,
+        };
+        for round in sweep.rounds {
+            phases.push((std::mem::replace(&mut blocking, Blocking::Seams), round.groups));
         }
-        let mut phases = vec![
-            (Blocking::Scalars, in_one_task(&chain.before)),
-            (
-                Blocking::Wavefront { phases: self.phases.len(), turns: self.turns },
-                strips.into_group(calls.clone()),
-            ),
-            (Blocking::Seams, seams.into_group(calls)),
-            (Blocking::Totals, in_one_task(&chain.after)),
-        ];
-        phases.retain(|(_, group)| group.grains > 0 && !group.calls.is_empty());
+        phases.push((Blocking::Totals, in_one_task(&chain.after)));
+        phases.retain(|(_, groups)| groups.iter().any(|group| !group.calls.is_empty()));
         phases
     }
 }
 
-fn in_one_task(nodes: &[Node]) -> DraftGroup {
-    Group::new(nodes.iter().cloned().map(Arc::new).collect(), 1, total_cost(nodes))
+fn in_one_task(nodes: &[Node]) -> Vec<DraftGroup> {
+    vec![Group::new(nodes.iter().cloned().map(Arc::new).collect(), 1, total_cost(nodes))]
+}
+
+fn laid_out<'a>(chain: &'a Chain, variables: &Variables) -> Result<Front<'a>, Setback> {
+    let front = Front::of(chain).ok_or(Refusal::TooManyCalls)?;
+    keep_whole(chain, &front.windows_that_cannot_be_remade())?;
+    refuse_irregular_links(&front, variables)?;
+    Ok(front)
 }
 
 /// The strips or the seams, ready to run.
-struct Timed {
-    strips: Vec<Strip>,
-    cost: usize,
+pub(super) struct Timed {
+    pub strips: Vec<Strip>,
 }
 
 impl Timed {
-    fn new(
+    pub fn new(
         assignments: &[Assignment],
         front: &Front<'_>,
         tempo: Tempo,
         variables: &Variables,
     ) -> Result<Self, Setback> {
-        let mut timed = Self { strips: Vec::new(), cost: 0 };
+        let mut timed = Self { strips: Vec::new() };
         let mut overfull = Vec::new();
         for assignment in assignments {
             match Timetable::new(front, assignment, tempo).strip(variables) {
                 Ok(strip) => timed.strips.push(strip),
                 Err(mut windows) => overfull.append(&mut windows),
             }
-            timed.cost = timed.cost.saturating_add(assignment.cost);
         }
         keep_whole(front.chain, &overfull)?;
         Ok(timed)
     }
 
     /// The most bytes of windows that any one strip keeps from tick to tick.
-    fn most_carried(&self) -> usize {
+    pub fn most_carried(&self) -> usize {
         let carried = |strip: &Strip| {
             strip.windows.iter().filter(|window| window.carry > 0).map(|window| window.bytes).sum()
         };
         self.strips.iter().map(carried).max().unwrap_or(0)
     }
-
-    fn into_group(self, calls: Vec<Arc<Node>>) -> DraftGroup {
-        Group {
-            calls,
-            grains: self.strips.len(),
-            multiple: 1,
-            cost: self.cost,
-            order: Order::Strips(self.strips),
-        }
-    }
 }
 
 /// Asks for a new attempt without these windows, if there are any.
-fn keep_whole(chain: &Chain, windows: &[VariableId]) -> Result<(), Setback> {
-    if windows.is_empty() {
-        return Ok(());
-    }
-    Err(Setback::MustBeWhole(windows.iter().map(|&window| chain.stands_for(window)).collect()))
+pub(super) fn keep_whole(chain: &Chain, windows: &[VariableId]) -> Result<(), Setback> {
+    if windows.is_empty() { Ok(()) } else { Err(Setback::must_be_whole(chain, windows)) }
 }
 
 /// Even one thread gets two, so that no window need go all the way around a periodic axis.
@@ -271,7 +340,10 @@ fn refuse_intricate_views(body: &[&Node], variables: &Variables) -> Result<(), R
     Ok(())
 }
 
-fn refuse_irregular_links(front: &Front<'_>, variables: &Variables) -> Result<(), Refusal> {
+pub(super) fn refuse_irregular_links(
+    front: &Front<'_>,
+    variables: &Variables,
+) -> Result<(), Refusal> {
     for link in &front.links.all {
         if link.distances.is_none() && !is_border(link.wider_side(), front.axis) {
             return Err(Refusal::Irregular(variables[link.variable].name.clone()));
@@ -280,22 +352,34 @@ fn refuse_irregular_links(front: &Front<'_>, variables: &Variables) -> Result<()
     Ok(())
 }
 
-fn refuse_if_mostly_seams(
-    front: &Front<'_>,
-    strips: &[Assignment],
-    seams: &[Assignment],
-    width: usize,
-) -> Result<(), Refusal> {
-    let total =
-        |tasks: &[Assignment]| tasks.iter().map(|task| task.cost).fold(0, usize::saturating_add);
-    let critical_path = |tasks: &[Assignment]| {
-        tasks.iter().map(|task| task.cost).fold(total(tasks) / width, usize::max)
-    };
-    let path = critical_path(strips).saturating_add(critical_path(seams));
-    let even_share = total_cost(&front.chain.nodes) / width;
-    if accepts_longer_path(path, even_share) && total(seams) <= total(strips) {
-        Ok(())
-    } else {
-        Err(Refusal::Narrow)
+fn sum(costs: &[usize]) -> usize {
+    costs.iter().fold(0, |sum, &cost| sum.saturating_add(cost))
+}
+
+struct Balance {
+    /// The critical path, over an even share of the nodes' work.
+    path: f64,
+    /// The share of all the work that is in seams, or is done more than once.
+    surplus: f64,
+}
+
+impl Balance {
+    /// For nodes that cost so much `work`. It refuses what is mostly seams.
+    fn of(rounds: &[Round], work: usize, machine: &Machine) -> Result<Self, Refusal> {
+        let width = machine.width_for_cost(work);
+        let mut total = 0_usize;
+        let mut path = 0_usize;
+        for Round { task_costs, .. } in rounds {
+            let even = sum(task_costs) / width;
+            path = path.saturating_add(task_costs.iter().fold(even, |path, &cost| path.max(cost)));
+            total = total.saturating_add(sum(task_costs));
+        }
+        let path = path as f64 / (work / width) as f64;
+        let seams = total - sum(&rounds[0].task_costs);
+        if !accepts_longer_path(path) || seams > total / 2 {
+            return Err(Refusal::Narrow);
+        }
+        let surplus = seams.saturating_add(total.saturating_sub(work)) as f64 / total as f64;
+        Ok(Self { path, surplus })
     }
 }

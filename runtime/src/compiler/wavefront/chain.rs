@@ -60,6 +60,16 @@ impl Chain {
         Ok(Self { nodes_per_turn: builder.chain.nodes.len() / candidate.turns, ..builder.chain })
     }
 
+    /// Other nodes in place of its own, one for one.
+    pub fn with_nodes(&self, nodes: Vec<Node>) -> Self {
+        let windowed = self.windowed.clone();
+        Self { nodes, nodes_per_turn: self.nodes_per_turn, windowed, ..Self::default() }
+    }
+
+    pub fn add_window(&mut self, windowed: VariableId, stands_for: VariableId) {
+        self.windowed.insert(windowed, stands_for);
+    }
+
     pub fn has_windows(&self) -> bool {
         !self.windowed.is_empty()
     }
@@ -167,7 +177,7 @@ impl Builder<'_, '_> {
                 port.field.direction == Direction::Output && self.written_alike.contains(&variable);
             if has_own_name || is_reborn {
                 let windowed = self.names.renew(variable, self.supplies.variables)?;
-                self.chain.windowed.insert(windowed, variable);
+                self.chain.add_window(windowed, variable);
             }
         }
         Ok(())
@@ -200,7 +210,7 @@ impl Builder<'_, '_> {
                 let Supplies { variables, labels } = self.supplies;
                 let Detour { temporary, copy } =
                     detour(&mut [&mut node], output, variables, labels)?;
-                self.chain.windowed.insert(temporary, output);
+                self.chain.add_window(temporary, output);
                 copies.push(copy);
             }
         }

@@ -4,8 +4,9 @@
 //! behind `a` by one, since it must wait for the band after that.
 
 use std::collections::BinaryHeap;
+use std::ops::Range;
 
-use super::bands::Bands;
+use super::bands::{Bands, Track};
 use super::chain::Chain;
 use super::links::{Link, Links};
 use crate::base::{IdMap, VariableId};
@@ -38,6 +39,43 @@ impl<'a> Front<'a> {
             .unwrap_or(0);
         let lag = greatest_lag(&links, &positions, axis);
         Some(Self { chain, bands, links, is_private, positions, axis, lag })
+    }
+
+    /// Those of some bands of the node with this number.
+    pub fn units(&self, node: usize, bands: &Range<usize>) -> Range<usize> {
+        let band = self.bands.units[node];
+        bands.start * band..self.chain.nodes[node].units.min(bands.end * band)
+    }
+
+    /// The most bands that any one reads beyond its own.
+    pub fn reach(&self) -> usize {
+        let tracks = self.bands.tracks.iter().flatten();
+        let moving = tracks.filter(|track| self.keeps_pace(track));
+        moving.map(|track| (track.first.len() - 1) / track.pitch as usize).max().unwrap_or(0)
+    }
+
+    /// The most bytes of whole variables that a band reads beyond its own.
+    pub fn reach_bytes(&self) -> usize {
+        let beyond = |track: &Track| match self.keeps_pace(track)
+            && !self.chain.is_windowed(track.variable)
+        {
+            true => track.first.len().saturating_sub(track.pitch as usize),
+            false => 0,
+        };
+        self.bands.tracks.iter().map(|tracks| tracks.iter().map(beyond).sum()).max().unwrap_or(0)
+    }
+
+    /// Whether it moves along with the front, and is no mere border.
+    fn keeps_pace(&self, track: &Track) -> bool {
+        track.pitch > 0 && 2 * track.bands.len() > self.axis
+    }
+
+    /// Whether something at one end of the axis waits for something at the other.
+    pub fn is_periodic(&self) -> bool {
+        self.links.all.iter().any(|link| {
+            let apart = self.positions[link.earlier] as isize - self.positions[link.later] as isize;
+            (link.doubled_distance() + 2 * apart).unsigned_abs() > self.axis
+        })
     }
 
     pub fn is_in_window(&self, link: &Link) -> bool {
@@ -151,7 +189,8 @@ impl Pull {
 fn greatest_lag(links: &Links, positions: &[usize], axis: usize) -> usize {
     let mut lags = vec![0_usize; positions.len()];
     for link in &links.all {
-        let Some(distances) = link.distances else { continue };
+        let distances = link.distances.and(link.distances_between(&(0..axis), &(0..axis)));
+        let Some(distances) = distances else { continue };
         let behind =
             distances.most + positions[link.earlier] as isize - positions[link.later] as isize;
         // Anything further joins the two ends of a periodic axis.

@@ -9,7 +9,8 @@
 //!
 //! | file | decides |
 //! | --- | --- |
-//! | this one | which phases go together, and for how many turns |
+//! | this one | which phases go together |
+//! | `choice` | for how many turns, and whether in panels |
 //! | `attempt` | whether one such choice can be planned, and pays. It calls on all the rest |
 //! | `wishes` | which variables should go through windows |
 //! | `sidelines` | which small nodes run before or after the wavefront instead |
@@ -22,17 +23,33 @@
 //! | `timing` | when it runs them |
 //! | `windows` | what its windows then hold |
 //! | `traffic` | the bytes that nodes move |
+//!
+//! Where planes are too large for the cache, or too few for the threads, a second dimension is cut into *panels*.
+//!
+//! | file | decides |
+//! | --- | --- |
+//! | `tiles` | how wide they are, and which each task sweeps. It calls on the rest |
+//! | `across` | the nodes' shadows in that dimension, for `front` and `strips` to plan on |
+//! | `panels` | what each node and each strip comes to in one panel |
+//! | `compact` | where its temporaries lie |
+//! | `planes` | how a grid's view is narrowed and moved |
 
+mod across;
 mod attempt;
 mod bands;
 mod chain;
+mod choice;
+mod compact;
 mod front;
 mod links;
 mod pace;
+mod panels;
+mod planes;
 mod sidelines;
 mod strips;
 #[cfg(test)]
 mod tests;
+mod tiles;
 mod timing;
 mod traffic;
 mod windows;
@@ -41,13 +58,14 @@ mod wishes;
 use index_vec::{IndexVec, index_vec};
 
 use self::attempt::{Candidate, Wavefront};
+use self::choice::Choice;
 use super::draft::{Draft, DraftPhase, Labels, as_steps, runs, used_by};
 use super::unroll::unroll;
-use crate::base::{IdMap, PhaseId, VariableId, VariableSet, sort_by_key};
+use crate::base::{IdMap, LabelId, PhaseId, VariableId, VariableSet, sort_by_key};
 use crate::graph::{Flow, Variables};
 use crate::machine::Machine;
-use crate::machine::tuning::{ENOUGH_WAVEFRONT_PHASES, MOST_WAVEFRONT_PHASES};
-use crate::plan::{Barrier, Blocking, Refusal};
+use crate::machine::tuning::MOST_WAVEFRONT_PHASES;
+use crate::plan::{Barrier, Blocking, Refusal, Unblocked};
 
 type Flows = Vec<Flow<PhaseId>>;
 
@@ -148,6 +166,7 @@ fn may_be_blocked(body: &[Flow<PhaseId>]) -> bool {
 /// The first phases of a sequence that can go together.
 struct Prefix {
     len: usize,
+    choice: Result<Choice, Refusal>,
     why_no_longer: Option<Refusal>,
 }
 
@@ -180,7 +199,8 @@ impl Former<'_> {
             if let [alone] = *run {
                 formed.push(Flow::Step(self.phases.push(self.old[alone].clone())));
             } else {
-                let wavefront = self.form(run, 1, after.first().copied());
+                let next = after.first().copied();
+                let wavefront = prefix.choice.and_then(|choice| self.form(run, choice, next));
                 formed.append(&mut wavefront.unwrap_or_else(|why| self.unchanged(run, &why)));
             }
             if let Some(why) = &why_previous_ended {
@@ -215,16 +235,18 @@ impl Former<'_> {
 
     /// Doubles the length until one is refused, and then bisects.
     fn longest_prefix(&mut self, phases: &[PhaseId]) -> Prefix {
-        let mut prefix = Prefix { len: 1, why_no_longer: None };
+        let mut prefix = Prefix { len: 1, choice: Err(Refusal::NoSaving), why_no_longer: None };
         let mut too_long = phases.len().min(MOST_WAVEFRONT_PHASES) + 1;
         while prefix.len + 1 < too_long {
             let len = match prefix.why_no_longer {
                 None => (2 * prefix.len).min(too_long - 1),
                 Some(_) => prefix.len.midpoint(too_long),
             };
-            match self.try_out(&phases[..len], 1) {
+            match self.choose(&phases[..len], 1) {
                 // With more phases it may yet save enough.
-                Ok(_) | Err(Refusal::NoSaving) => prefix.len = len,
+                choice @ (Ok(_) | Err(Refusal::NoSaving)) => {
+                    prefix = Prefix { len, choice, ..prefix }
+                }
                 Err(why) => {
                     too_long = len;
                     prefix.why_no_longer = Some(why);
@@ -236,46 +258,45 @@ impl Former<'_> {
 
     /// A loop as wavefronts over as many turns as suit the cache.
     fn blocked_in_time(&mut self, times: usize, flows: &[Flow<PhaseId>]) -> Result<Flows, Refusal> {
-        let body = flattened(flows).ok_or(Refusal::Control)?;
-        let mut most_turns = self.fitting_turns(&body)?.clamp(2, times);
-        loop {
-            // The turns are shared evenly between the fewest wavefronts.
-            let turns = times.div_ceil(times.div_ceil(most_turns)).max(2);
-            match self.form(&body, turns, None) {
-                Ok(cycle) => {
-                    let rest = |rest| {
-                        self.form(&body, rest, None)
-                            .unwrap_or_else(|_| Flow::repeated(rest, self.flows(flows)))
-                    };
-                    return Ok(unroll(times, turns, cycle, rest));
-                }
-                Err(why) if turns == 2 => return Err(why),
-                Err(_) => most_turns = (turns * 2 / 3).max(2),
-            }
-        }
-    }
-
-    /// How many turns the caches would hold, to judge by two.
-    fn fitting_turns(&mut self, body: &[PhaseId]) -> Result<usize, Refusal> {
-        let depth = self.try_out(body, 2)?.depth;
-        let mut turns = depth.turns_within(self.machine.best_wavefront_bytes());
-        if turns * body.len() < ENOUGH_WAVEFRONT_PHASES {
-            turns = depth.turns_within(self.machine.most_wavefront_bytes());
-        }
-        Ok(turns.min(MOST_WAVEFRONT_PHASES / body.len()))
+        let body = flattened(flows).filter(|body| !body.is_empty()).ok_or(Refusal::Control)?;
+        let choice = self.choose(&body, times)?;
+        let cycle = self.form(&body, choice, None)?;
+        let rest = |turns| {
+            self.form(&body, Choice { turns, ..choice }, None)
+                .unwrap_or_else(|_| Flow::repeated(turns, self.flows(flows)))
+        };
+        Ok(unroll(times, choice.turns, cycle, rest))
     }
 
     fn unblocked(&mut self, times: usize, body: &[Flow<PhaseId>], why: Refusal) -> Flows {
+        // Where the data fit in the cache, a wavefront only spares some temporaries.
+        let renamed = flattened(body).filter(|it| why != Refusal::Small && self.repeats_a_step(it));
+        let start = self.phases.next_idx();
         let body = self.flows(body);
+        let is_blocked_within = self.phases[start..].iter().any(|phase| match phase.blocking {
+            Some(Blocking::Wavefront { phases, turns, .. }) => {
+                turns > 1 || renamed.as_ref().is_some_and(|all| 2 * phases > all.len())
+            }
+            _ => false,
+        });
         if let Some(&Flow::Step(first)) = body.first() {
-            self.phases[first].unblocked = Some(why);
+            self.phases[first].unblocked = Some(Unblocked { why, is_blocked_within });
         }
         vec![Flow::Repeat(times, body)]
     }
 
+    /// As the body of a loop with a swap does, once for each naming.
+    fn repeats_a_step(&self, run: &[PhaseId]) -> bool {
+        let mut first_phases = IdMap::<LabelId, usize>::default();
+        run.iter().enumerate().any(|(at, &phase)| {
+            let mut labels = self.old[phase].calls().map(|node| node.origin.label.id);
+            labels.any(|label| *first_phases.get_or_insert_with(label, || at) != at)
+        })
+    }
+
     /// Plans a wavefront only to learn about it: its temporaries are given back.
-    fn try_out(&mut self, run: &[PhaseId], turns: usize) -> Result<Wavefront, Refusal> {
-        let candidate = Candidate::new(run, turns, None, self)?;
+    fn try_out(&mut self, run: &[PhaseId], choice: Choice) -> Result<Wavefront, Refusal> {
+        let candidate = Candidate::new(run, choice, None, self)?;
         self.supplies.provisionally(|supplies| candidate.attempt(supplies), |_| false)
     }
 
@@ -283,17 +304,16 @@ impl Former<'_> {
     fn form(
         &mut self,
         run: &[PhaseId],
-        turns: usize,
+        choice: Choice,
         next: Option<PhaseId>,
     ) -> Result<Flows, Refusal> {
-        let candidate = Candidate::new(run, turns, next, self)?;
+        let candidate = Candidate::new(run, choice, next, self)?;
         let wavefront =
             self.supplies.provisionally(|supplies| candidate.attempt(supplies), Result::is_ok)?;
         let mut flows = Vec::new();
         let mut barrier = self.old[run[0]].barrier.clone();
-        for (blocking, group) in wavefront.phases {
-            let phase =
-                DraftPhase { blocking: Some(blocking), ..DraftPhase::new(vec![group], barrier) };
+        for (blocking, groups) in wavefront.phases {
+            let phase = DraftPhase { blocking: Some(blocking), ..DraftPhase::new(groups, barrier) };
             flows.push(Flow::Step(self.phases.push(phase)));
             barrier = Barrier::Control;
         }

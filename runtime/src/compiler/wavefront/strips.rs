@@ -9,12 +9,13 @@ use std::ops::Range;
 
 use super::front::Front;
 use crate::base::arithmetic::{intersection, share};
+use crate::machine::Machine;
 use crate::region::RangeSet;
 
 /// One task's work.
 pub(super) struct Assignment {
-    /// A place on the axis in the middle of it.
-    pub centre: usize,
+    /// Its part of the axis. A seam lies around an empty one.
+    stretch: Range<usize>,
     /// In program order.
     pub legs: Vec<BandsOf>,
     pub cost: usize,
@@ -29,8 +30,8 @@ pub(super) struct BandsOf {
 
 impl Assignment {
     /// `sets` has the bands of each node.
-    fn new(centre: usize, sets: &[RangeSet], front: &Front<'_>) -> Self {
-        let mut assignment = Self { centre, legs: Vec::new(), cost: 0 };
+    fn new(stretch: Range<usize>, sets: &[RangeSet], front: &Front<'_>) -> Self {
+        let mut assignment = Self { stretch, legs: Vec::new(), cost: 0 };
         for (node, set) in sets.iter().enumerate() {
             for bands in set.runs() {
                 let cost =
@@ -40,6 +41,10 @@ impl Assignment {
             }
         }
         assignment
+    }
+
+    pub fn centre(&self) -> usize {
+        self.stretch.start.midpoint(self.stretch.end)
     }
 
     /// The numbers of a node's legs.
@@ -72,7 +77,7 @@ pub(super) fn cut(front: &Front<'_>, count: usize, quantum: usize) -> [Vec<Assig
             sets[node].insert(own);
         }
         add_private_needs(front, &mut sets);
-        strips.push(Assignment::new(stretch.start.midpoint(stretch.end), &sets, front));
+        strips.push(Assignment::new(stretch, &sets, front));
     }
     for sets in &mut seam_sets {
         add_private_needs(front, sets);
@@ -80,11 +85,40 @@ pub(super) fn cut(front: &Front<'_>, count: usize, quantum: usize) -> [Vec<Assig
     merge_dependent(front, &mut seam_sets);
     let mut seams = Vec::new();
     for (seam, sets) in seam_sets.iter().enumerate() {
-        seams.push(Assignment::new(edge(seam), sets, front));
+        seams.push(Assignment::new(edge(seam)..edge(seam), sets, front));
     }
     strips.retain(|strip| !strip.legs.is_empty());
     seams.retain(|seam| !seam.legs.is_empty());
     [strips, seams]
+}
+
+/// A strip as panels of up to `width`, to be run in order. Each has what a strip that ended there could do, less what
+/// those before it have done.
+pub(super) fn in_panels(
+    front: &Front<'_>,
+    strip: &Assignment,
+    width: usize,
+    machine: &Machine,
+) -> Vec<Assignment> {
+    let Range { start, end } = strip.stretch;
+    let quantum = machine.band_quantum(width);
+    let quanta = (end - start).div_ceil(quantum);
+    let count = quanta.div_ceil(width / quantum);
+    let all = own_bands(front, &strip.stretch);
+    let mut done = vec![RangeSet::default(); all.len()];
+    let mut panels = Vec::new();
+    for panel in 1..=count {
+        let so_far = start..end.min(start + share(quanta, panel, count) * quantum);
+        let mut sets = Vec::new();
+        for (node, own) in own_bands(front, &so_far).iter().enumerate() {
+            let own = intersection(own, &all[node]);
+            sets.push(done[node].gaps(own.clone()).collect());
+            done[node].insert(own);
+        }
+        add_private_needs(front, &mut sets);
+        panels.push(Assignment::new(so_far, &sets, front));
+    }
+    panels
 }
 
 fn bands_within(front: &Front<'_>, node: usize, stretch: &Range<usize>) -> Range<usize> {

@@ -24,14 +24,15 @@ pub(super) struct Tempo {
 }
 
 impl Tempo {
-    pub fn of(front: &Front<'_>, machine: &Machine) -> Self {
+    /// For calls that each run one of so many `panels`.
+    pub fn of(front: &Front<'_>, panels: usize, machine: &Machine) -> Self {
         let mut band_bytes = 1;
         let mut whole_bytes = 0;
         let mut least_bands = 1;
         for (node, &count) in front.chain.nodes.iter().zip(&front.bands.counts) {
-            band_bytes = band_bytes.max(node.split_bytes().div_ceil(count));
+            band_bytes = band_bytes.max(node.split_bytes().div_ceil(count * panels));
             whole_bytes = whole_bytes.max(node.whole_bytes());
-            let least_units = node.least_units(&|bytes| machine.tick_points(bytes));
+            let least_units = node.least_units(&|bytes| machine.tick_points(bytes) * panels);
             least_bands = least_bands.max(least_units / node.units.div_ceil(count));
         }
         let tick = machine.tick_bands(band_bytes, whole_bytes, least_bands, front.axis);
@@ -95,7 +96,7 @@ impl<'a> Timetable<'a> {
         let middle = bands.start.midpoint(bands.end) as isize;
         let place = middle + self.front.positions[*node] as isize;
         let mut delay =
-            nearest(place, self.assignment.centre as isize, self.front.axis as isize) - middle;
+            nearest(place, self.assignment.centre() as isize, self.front.axis as isize) - middle;
         for link in self.front.links.to(*node) {
             for earlier in self.assignment.legs_of(link.earlier) {
                 if let Some(distances) =
@@ -149,8 +150,7 @@ impl<'a> Timetable<'a> {
         let mut legs = Vec::new();
         for (&BandsOf { node, ref bands }, delay) in self.assignment.legs.iter().zip(&self.delays) {
             let band = self.front.bands.units[node];
-            let units =
-                bands.start * band..self.front.chain.nodes[node].units.min(bands.end * band);
+            let units = self.front.units(node, bands);
             legs.push(Leg { call: node, units, front: -delay * band as isize });
         }
         let ticks = (self.times().end as usize).div_ceil(self.tempo.tick);
@@ -177,6 +177,7 @@ impl<'a> Timetable<'a> {
                     variable: track.variable,
                     start,
                     stride,
+                    len: stride,
                     share: 0,
                     is_paced: false,
                 });

@@ -2,7 +2,7 @@
 
 use super::super::geometry::{Geometry, row_starts};
 use super::super::port::Port;
-use super::attempt::Candidate;
+use super::attempt::{Candidate, Style};
 use super::traffic::traffic;
 use crate::base::{IdMap, VariableId, VariableSet};
 use crate::cpu::STREAMED_RUN;
@@ -14,6 +14,8 @@ pub(super) struct Wishes {
     pub shrunk: VariableSet,
     /// Outputs on their way past the cache.
     pub streamed: VariableSet,
+    /// The bytes of those that would be, but that a stream's copy cannot be cut into panels.
+    pub unstreamed_bytes: usize,
 }
 
 impl Wishes {
@@ -29,7 +31,14 @@ impl Wishes {
                 }
             }
         }
-        Self { shrunk, streamed: streamed(candidate, variables) }
+        let mut wishes =
+            Self { shrunk, streamed: streamed(candidate, variables), unstreamed_bytes: 0 };
+        if candidate.style != Style::Planes {
+            for variable in std::mem::take(&mut wishes.streamed) {
+                wishes.unstreamed_bytes += variables[variable].bytes();
+            }
+        }
+        wishes
     }
 
     pub fn give_up(&mut self, variables: &[VariableId]) {

@@ -6,7 +6,7 @@ use crate::base::limits::MAX_ALIGN;
 use crate::base::{PhaseId, Result};
 use crate::plan::{Call, Group, Kernel, Memory, Order, Plan, TensorField};
 use crate::region::{Access, conflicts};
-use crate::vertex::{AccessMap, Binding, FieldKind, Form, Space, Spacing, Span, Steps};
+use crate::vertex::{AccessMap, Binding, FieldKind, Form, Hole, Space, Spacing, Span, Steps};
 
 pub(super) fn verify_group(plan: &Plan, phase: PhaseId, group: &Group) -> Result<()> {
     let (in_strip, block) = match &group.order {
@@ -116,6 +116,7 @@ fn verify_bindings(
                     && is_addressable(plan, span, in_strip)
                     && is_aligned(span, field)
                     && has_form(span, field, has_planes)
+                    && span.hole.as_deref().is_none_or(|hole| may_reach && lies_inside(hole, span))
             }
         };
         require_in(phase, suits, Site { call, field: field.name }, UNSUITED)?;
@@ -126,6 +127,12 @@ fn verify_bindings(
         let suits = matches!(binding, Binding::State(value) if id() == (**value).type_id());
         require_in(phase, suits, Site { call, field: field.name }, UNSUITED)
     })
+}
+
+/// Whether a plane has turns on both sides of it. A broadcast grid reads its first without asking.
+fn lies_inside(Hole { at, turns }: &Hole, span: &Span) -> bool {
+    let fits = |count| 0 < turns.start && turns.start < turns.end && turns.end < count;
+    span.plane.get(*at).is_some_and(|next| fits(next.count))
 }
 
 /// Whether each unit has an address. Even a field with no units must start within its space.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::base::VariableId;
 use crate::plan::{Memory, Plan};
 use crate::region::{Loop, StridedSet};
-use crate::vertex::{AccessMap, Binding, Space, Spacing, Span, Steps};
+use crate::vertex::{AccessMap, Binding, Hole, Space, Spacing, Span, Steps};
 use crate::view::{Axis, Patch};
 
 /// Visits each space, and bytes in it, that a call on `units` can reach. Elements take `size`.
@@ -49,6 +49,26 @@ pub(super) fn reach(
 }
 
 fn reach_span(
+    span: &Span,
+    size: usize,
+    units: Range<usize>,
+    visit: &mut dyn FnMut(Space, StridedSet),
+) {
+    let Some(Hole { at, turns }) = span.hole.as_deref() else {
+        return reach_units(span, size, units, visit);
+    };
+    let Loop { count, stride } = span.plane[*at];
+    for side in [0..turns.start, turns.end..count] {
+        let mut part = span.clone();
+        part.plane[*at].count = side.len();
+        reach_units(&part, size, units.clone(), &mut |space, mut bytes| {
+            bytes.start = bytes.start.wrapping_add_signed(stride.wrapping_mul(side.start as isize));
+            visit(space, bytes)
+        });
+    }
+}
+
+fn reach_units(
     span: &Span,
     size: usize,
     units: Range<usize>,

@@ -14,6 +14,7 @@ use crate::vertex::{Binding, Spacing, Window};
 pub(super) fn verify_strips(plan: &Plan, phase: PhaseId, group: &Group) -> Result<()> {
     let Order::Strips(strips) = &group.order else { return Ok(()) };
     require_in(phase, strips.len() == group.grains, "a wavefront", "lacks a strip for each grain")?;
+    require_in(phase, group.multiple > 0, "a wavefront", "has no panels")?;
     let mut windowed = Vec::new();
     for call in &group.calls {
         windowed.push(windowed_variables(plan, phase, call)?);

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::reach::{in_arena, reach};
 use super::{Site, require_in};
-use crate::base::{PhaseId, Result};
+use crate::base::{IdMap, LabelId, PhaseId, Result};
 use crate::plan::{Call, Group, Memory, Order, Phase, Plan, Task};
 use crate::region::{Access, StridedSet, conflicts};
 use crate::vertex::{Binding, Space};
@@ -41,9 +41,12 @@ pub(super) fn verify_tasks(plan: &Plan, id: PhaseId) -> Result<()> {
                 (binding.is_split() || *takers <= 2 || matches!(group.order, Order::Strips(_)))
                     && !scattered(group, binding, size).is_some_and(|view| apart.contains(&view))
             };
-            touches(plan, group, &grains, &is_wanted, &mut |set, writes, site| {
-                touched.push((set, writes, (number, site)));
-            });
+            let mut add = |set, writes, site| touched.push((set, writes, (number, site)));
+            if group.strips().is_empty() {
+                touches(plan, group, &grains, &is_wanted, &mut add);
+            } else {
+                touches_joined(plan, group, &grains, &is_wanted, &mut add);
+            }
         }
     }
     let accesses = touched.iter().map(|(set, writes, tag)| Access { set, writes: *writes, tag });
@@ -121,6 +124,29 @@ fn after(task: &Task, next: (usize, usize), phase: &Phase) -> Option<(usize, usi
     let follows =
         (groups.start, grains.start) == next && grains.start < grains.end && grains.end <= all;
     follows.then_some(if grains.end == all { (groups.end, 0) } else { (groups.start, grains.end) })
+}
+
+/// As [`touches`], with the sets of each field of each vertex joined where they can be. Panels make thousands.
+fn touches_joined<'a>(
+    plan: &'a Plan,
+    group: &'a Group,
+    grains: &Range<usize>,
+    is_wanted: &dyn Fn(&Binding, usize) -> bool,
+    visit: &mut dyn FnMut(StridedSet, bool, Site<'a>),
+) {
+    let mut fields = IdMap::<LabelId, Vec<(Site<'a>, bool, Vec<StridedSet>)>>::default();
+    touches(plan, group, grains, is_wanted, &mut |set, writes, site| {
+        let known = fields.get_or_default(site.call.origin.label.id);
+        match known.iter_mut().find(|it| it.0.field == site.field && it.1 == writes) {
+            Some((.., sets)) => set.join(sets),
+            None => known.push((site, writes, vec![set])),
+        }
+    });
+    for (site, writes, sets) in fields.values_mut().iter_mut().flatten() {
+        for set in sets.drain(..) {
+            visit(set, *writes, *site);
+        }
+    }
 }
 
 /// Visits what some grains of a group touch outside local memory, and whether they write it.

@@ -16,8 +16,8 @@ use crate::plan::{
 };
 use crate::region::Loop;
 use crate::vertex::{
-    AccessMap, Base, Binding, Direction, Domain, Each, Field, FieldKind, Form, Lattice, Partials,
-    Row, Signature, Space, Spacing, Span, Steps, Window,
+    AccessMap, Base, Binding, Direction, Domain, Each, Field, FieldKind, Form, Hole, Lattice,
+    Partials, Row, Signature, Space, Spacing, Span, Steps, Window,
 };
 use crate::view::Layout;
 
@@ -51,6 +51,7 @@ const Z: VariableId = VariableId::from_raw_unchecked(2);
 fn dense(space: Space, split: bool, count: usize, width: usize) -> Binding {
     let stride = 4 * width as isize;
     Binding::Span(Span {
+        hole: None,
         space,
         offset: 0,
         access: if split { AccessMap::ONE_TO_ONE } else { AccessMap::Whole },
@@ -458,6 +459,80 @@ fn broken_strips_are_refused() {
         let mut plan = wavefront();
         let Order::Strips(strips) = &mut first(&mut plan).groups[0].order else { panic!() };
         break_it(&mut strips[1]);
+        let refusal = verify(plan).map_or_else(|error| error.to_string(), |_| "accepted".into());
+        assert!(refusal.contains(fault), "break {number}: {refusal}");
+    }
+}
+
+/// The first task reads the two ends of each row of `y`, around a hole. The second writes what lies between.
+fn panels() -> Plan {
+    const PANEL: &Signature = &Signature {
+        fields: &[
+            field("x", Direction::Input, Form::Point),
+            field("out", Direction::Output, Form::Point),
+        ],
+        each: Some(Each { point_rank: 2 }),
+        ..*IDLE
+    };
+    let columns = |variable, columns: std::ops::Range<usize>, hole: Option<Hole>| {
+        let Binding::Span(all) = dense(Space::Variable(variable), true, 64, 4) else { panic!() };
+        let plane = Box::new([Loop { count: columns.len(), stride: 4 }]);
+        let (offset, width) = (4 * columns.start, columns.len());
+        Binding::Span(Span { offset, width, plane, hole: hole.map(Box::new), ..all })
+    };
+    let group = |bindings| {
+        let mut call = call(Kernel::Vertex(PANEL), "Panel", 1, bindings);
+        let lattice = Lattice::new(PANEL, &[], Domain(vec![0..64, 0..4]), None, true);
+        call.lattice = lattice.ok().map(Arc::new);
+        let leg = |units| Leg { call: 0, units, front: 0 };
+        let strip = |units| Strip {
+            legs: vec![leg(units)],
+            ticks: 64,
+            windows: vec![],
+            prefetches: vec![],
+        };
+        let order = Order::Strips(vec![strip(0..32), strip(32..64)]);
+        Group { order, multiple: 2, ..Group::new(vec![call], 2, 1) }
+    };
+    let mut plan = good_plan();
+    first(&mut plan).groups = vec![
+        group(vec![columns(Y, 0..4, Some(Hole { at: 0, turns: 1..3 })), columns(Z, 0..1, None)]),
+        group(vec![columns(Z, 1..3, None), columns(Y, 1..3, None)]),
+    ];
+    first(&mut plan).tasks = vec![Task::Whole { groups: 0..1 }, Task::Whole { groups: 1..2 }];
+    first(&mut plan).ends = vec![1, 2];
+    plan
+}
+
+#[test]
+fn broken_panels_are_refused() {
+    const RACE: &str = "touches through";
+    const UNSUITED: &str = "does not suit it";
+    fn set_hole(group: &mut Group, field: usize, at: usize, turns: std::ops::Range<usize>) {
+        let Binding::Span(span) = &mut group.calls[0].bindings[field] else { panic!() };
+        span.hole = Some(Box::new(Hole { at, turns }));
+    }
+    type Break = fn(&mut [Group]);
+    let breaks: &[(Break, &str)] = &[
+        (|groups| set_hole(&mut groups[0], 0, 0, 1..2), RACE),
+        (|groups| set_hole(&mut groups[0], 0, 0, 2..3), RACE),
+        (|groups| set_hole(&mut groups[0], 0, 0, 0..3), UNSUITED),
+        (|groups| set_hole(&mut groups[0], 0, 0, 1..4), UNSUITED),
+        (|groups| set_hole(&mut groups[0], 0, 1, 1..3), UNSUITED),
+        (
+            |groups| {
+                groups[0].calls[0].bindings.reverse();
+                set_hole(&mut groups[0], 1, 0, 1..3)
+            },
+            UNSUITED,
+        ),
+        (|groups| groups[1].calls[0].bindings[1] = groups[0].calls[0].bindings[1].clone(), RACE),
+        (|groups| groups[1].multiple = 0, "has no panels"),
+    ];
+    verify(panels()).unwrap();
+    for (number, (break_it, fault)) in breaks.iter().enumerate() {
+        let mut plan = panels();
+        break_it(&mut first(&mut plan).groups);
         let refusal = verify(plan).map_or_else(|error| error.to_string(), |_| "accepted".into());
         assert!(refusal.contains(fault), "break {number}: {refusal}");
     }

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::Reach;
-use crate::vertex::{AccessMap, Steps};
+use crate::base::arithmetic::intersection;
+use crate::vertex::{AccessMap, Direction, Steps};
 use crate::view::Extent;
 
 /// Point `p` touches the indices within `reach` of `step * p`. Soundness rests on these being the field's own.
@@ -113,6 +114,12 @@ impl Course {
             is_padded: false,
             plain,
         }
+    }
+
+    /// The indices that some points use. What a written block has over an edge is not among them.
+    pub(super) fn touched(&self, points: &Range<isize>, direction: Direction) -> Range<isize> {
+        let all = self.footprint.of(points);
+        if direction.writes() { intersection(&all, &self.held) } else { all }
     }
 
     /// The points that touch nothing beyond an edge.

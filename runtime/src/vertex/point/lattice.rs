@@ -8,6 +8,7 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::course::{Course, Footprint};
 use super::source::Source;
@@ -26,12 +27,12 @@ pub(super) const SHORT_LINE: usize = 64;
 const ENOUGH_UNITS: usize = 64;
 
 /// Its dimensions are the domain's, after as many of size one as bring them to two.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Lattice {
     pub signature: &'static Signature,
     pub domain: Vec<Range<isize>>,
     /// How many of the dimensions the user knows of.
-    rank: usize,
+    pub(super) rank: usize,
     /// The dimensions of each field's view: the one that is cut, and then those of a plane.
     pub order: Vec<usize>,
     pub is_flat: bool,
@@ -51,13 +52,18 @@ pub(crate) struct Lattice {
     /// A tile can be as small as one line of so many points, and its buffers then take at most so many bytes.
     pub(super) least_line: usize,
     pub(super) least_buffer_bytes: usize,
+    /// The most lines beside its own that a point reads across a tile, and the most such tiles that it reads at once.
+    pub(super) lines_beside: usize,
+    pub(super) layers: usize,
     /// Of a whole line, in all the grids.
     pub(super) line_bytes: usize,
     pub unit_points: usize,
+    /// If this is a panel, the vertex's own.
+    pub(super) whole: Option<Arc<Lattice>>,
 }
 
 /// A field that differs from point to point: a grid, or the shares of a reduced `Output`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct PointField {
     /// Its place among all the vertex's slots.
     pub index: usize,
@@ -163,8 +169,11 @@ impl Lattice {
             is_ordered: signature.slots().any(|slot| slot.reduction.is_some() && slot.reads()),
             least_line: SHORT_LINE,
             least_buffer_bytes: 0,
+            lines_beside: 0,
+            layers: 1,
             line_bytes: 1,
             unit_points: 0,
+            whole: None,
         };
         if lattice.points() > isize::MAX as usize {
             let what = format!("its points {:?} are too many to count", lattice.indices());
@@ -289,19 +298,21 @@ impl Lattice {
         self.signature.flat_grids() != 0 && self.points() > 0 && given.iter().all(is_dense)
     }
 
-    /// The outermost dimension that is not far shorter than a later one, as three colours are.
-    fn choose_cut(&mut self, keeps_row_major_order: bool) {
-        let may_be_cut = |dim: usize| Some(dim) != self.carried_dim();
-        let len = |dim: usize| if may_be_cut(dim) { self.len(dim) } else { 0 };
-        let suits = |&at: &usize| {
+    pub(super) fn choose_cut(&mut self, keeps_row_major_order: bool) {
+        let is_carried = Some(self.order[0]) == self.carried_dim();
+        let at = self.first_to_cut(0, keeps_row_major_order).unwrap_or(usize::from(is_carried));
+        self.order[..=at].rotate_right(1);
+    }
+
+    /// The first place in the `order`, `from` some on, whose dimension is not far shorter than a later one, as three colours are.
+    pub fn first_to_cut(&self, from: usize, keeps_row_major_order: bool) -> Option<usize> {
+        let len = |dim: usize| if Some(dim) == self.carried_dim() { 0 } else { self.len(dim) };
+        (from..self.order.len()).find(|&at| {
             let longest = self.order[at..].iter().map(|&dim| len(dim)).max().unwrap_or(0);
             let len = len(self.order[at]);
             len > 1
                 && (keeps_row_major_order || len >= ENOUGH_UNITS || len * ENOUGH_UNITS >= longest)
-        };
-        let at =
-            (0..self.order.len()).find(suits).unwrap_or(usize::from(!may_be_cut(self.order[0])));
-        self.order[..=at].rotate_right(1);
+        })
     }
 
     fn add_fields(&mut self, given: &[Given<'_>], pads: bool) {
@@ -418,6 +429,10 @@ impl Lattice {
             self.least_line = self
                 .least_line
                 .max(field.courses[lane].footprint.overlap().next_multiple_of(VECTOR));
+            let overlap = |&dim: &usize| field.courses[dim].footprint.overlap();
+            let outer = self.nest[..self.nest.len() - 2].iter().map(|dim| overlap(dim) + 1);
+            self.layers = self.layers.max(outer.fold(1, usize::saturating_mul));
+            self.lines_beside = self.lines_beside.max(overlap(&across));
         }
         self.line_bytes = (self.bytes() / self.points().max(1) * self.len(lane)).max(1);
         let mut tile = vec![0..1; self.domain.len()];

@@ -8,6 +8,7 @@
 //! | `domain` | the indices at which a vertex runs, and whether its grids suffice |
 //! | `course` | one field along one dimension: which of its indices go with which points |
 //! | `lattice` | how it is cut into units, and the order of its loops |
+//! | `panel` | a lattice narrowed in a second dimension |
 //! | `walk` | one call's points as tiles, and those as lines |
 //! | `source` | where a field's elements are, and how a tile of them is copied if it must be |
 //! | `shares` | a reduction's blocks of points |
@@ -52,6 +53,7 @@ mod lattice;
 mod line;
 #[allow(unsafe_code)]
 mod near;
+mod panel;
 #[allow(unsafe_code)]
 mod shares;
 #[allow(unsafe_code)]
@@ -70,6 +72,7 @@ pub use lanes::{
 pub(crate) use lattice::{Lattice, PointField, memory_order};
 pub use line::{Line, Lines, Points, Progress};
 pub use near::{Near, NearMut, NearRef, Point, Reach, block, reach, step};
+pub(crate) use panel::Crossing;
 pub use shares::{Fold, fold};
 pub use walk::walk;
 

@@ -16,6 +16,11 @@ use crate::vertex::{Frame, Reduction};
 /// The elements of a block's widest shares. A change here changes how users' sums round.
 const BLOCK_ELEMENTS: usize = 2048;
 
+/// The most points in a block, for a result of so many elements.
+pub(super) fn block_points(elements: usize) -> usize {
+    (BLOCK_ELEMENTS / elements.max(1)).max(1)
+}
+
 /// How a reduced field's shares become one.
 #[derive(Clone, Copy, Debug)]
 pub struct Fold {
@@ -73,8 +78,7 @@ impl Blocks {
     pub fn of(lattice: &Lattice, frame: &Frame<'_>) -> Self {
         let mut blocks = Self { points: BLOCK_ELEMENTS, point_bytes: 0, bytes: 0 };
         for (_, field) in shares(lattice) {
-            blocks.points =
-                blocks.points.min(BLOCK_ELEMENTS / frame.rows(field.index).len.max(1)).max(1);
+            blocks.points = blocks.points.min(block_points(frame.rows(field.index).len));
         }
         for (_, field) in shares(lattice) {
             blocks.point_bytes += result(frame, field).len();
@@ -98,8 +102,9 @@ impl Blocks {
     ///
     /// The walk's grids have been found. `room` has [`Self::bytes`], and begins on a cache line.
     pub unsafe fn run(&self, walk: &mut Walk<'_>, room: &mut [u8]) -> Result<(), String> {
+        let mut is_first = !walk.lattice.follows_a_panel();
         // SAFETY: as the caller promises.
-        unsafe { self.cut(walk, 0, room.as_mut_ptr(), &mut true) }
+        unsafe { self.cut(walk, 0, room.as_mut_ptr(), &mut is_first) }
     }
 
     /// Takes as many indices of a dimension as fit in a block, or one.

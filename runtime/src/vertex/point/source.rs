@@ -14,7 +14,7 @@ use super::line::Cursor;
 use crate::base::arithmetic::intersection;
 use crate::base::limits::MAX_RANK;
 use crate::cpu::{CopyLoop, copy_nest, prefetch_bytes};
-use crate::vertex::{Frame, Planes};
+use crate::vertex::{Frame, Hole, Planes};
 use crate::view::Run;
 
 /// The points that are being run: a range of indices for each dimension.
@@ -42,6 +42,9 @@ pub(super) struct Source {
     /// For a field with one value, the bytes of its buffer that still hold that.
     filled: usize,
     axes: Dims<Axis>,
+    /// A dimension, and the indices within its axis that the call was not given. Mostly there are none.
+    hole_dim: usize,
+    hole: Range<isize>,
 }
 
 /// One loop of a copy.
@@ -85,6 +88,12 @@ impl Source {
             let start = field.courses[dim].held.start;
             self.axes[dim] = Axis { start, end: start + next.count as isize, stride: next.stride };
         }
+        (self.hole_dim, self.hole) = (usize::MAX, 0..0);
+        if let Some(Hole { at, turns }) = frame.hole(field.index) {
+            self.hole_dim = lattice.order[1 + at];
+            let start = self.axes[self.hole_dim].start;
+            self.hole = start + turns.start as isize..start + turns.end as isize;
+        }
         let cut = &field.courses[lattice.order[0]];
         let touched = cut.footprint.of(&(first_index..first_index + 1)).start;
         let start = if cut.is_split { touched.max(cut.held.start) } else { cut.held.start };
@@ -119,7 +128,13 @@ impl Source {
         self.first = first;
         self.size = size;
         self.planes = 0..0;
+        self.hole_dim = usize::MAX;
         self.buffer = std::ptr::null_mut();
+    }
+
+    #[inline]
+    fn meets_hole(&self, dim: usize, indices: &Range<isize>) -> bool {
+        dim == self.hole_dim && !intersection(indices, &self.hole).is_empty()
     }
 
     /// Aims the cursor at the tile where it lies, if it can be used there.
@@ -148,7 +163,8 @@ impl Source {
             let stride = if course.is_broadcast { 0 } else { axis.stride };
             let touched = course.footprint.of(points);
             let is_plain = touched.start >= axis.start.max(course.plain.start)
-                && touched.end <= axis.end.min(course.plain.end);
+                && touched.end <= axis.end.min(course.plain.end)
+                && !self.meets_hole(dim, &touched);
             if !is_plain && !course.is_broadcast {
                 return false;
             }
@@ -365,7 +381,10 @@ impl Transfer<'_> {
         assert!(
             (1..=indices.len()).contains(&run.len)
                 && (start..end).contains(&run.first)
-                && (start..end).contains(&last(run)),
+                && (start..end).contains(&last(run))
+                && !self
+                    .source
+                    .meets_hole(dim, &(run.first.min(last(run))..run.first.max(last(run)) + 1)),
             "a point reads an element that its call was not given"
         );
         run

@@ -17,6 +17,8 @@ use crate::vertex::{Frame, ScratchBuffer, Vertex};
 
 /// A tile's buffers should stay in the first cache, beside what is used in place.
 const BUFFER_BYTES: usize = 16 << 10;
+/// In three dimensions each layer of neighbours gets as much, or a tile would copy little else.
+const MOST_LAYERS: usize = 16;
 /// Larger buffers are made only for a tile that needs them, and larger still are refused.
 const MOST_KEPT_BYTES: usize = 1 << 20;
 const MOST_BUFFER_BYTES: usize = 1 << 28;
@@ -154,7 +156,8 @@ unsafe fn walk_tiles(
     let count = lattice.fields.len();
     let blocks = shares::Blocks::of(lattice, frame);
     // A recurrence has little in use beside its buffers.
-    let least_bytes = if lattice.along.is_some() { 2 * BUFFER_BYTES } else { BUFFER_BYTES };
+    let layers = if lattice.along.is_some() { 2 } else { lattice.layers.min(MOST_LAYERS) };
+    let least_bytes = layers * BUFFER_BYTES;
     let buffer_bytes = lattice
         .least_buffer_bytes
         .saturating_add(blocks.least_buffer_bytes())
@@ -300,7 +303,11 @@ impl Walk<'_> {
         let [across, lane] = self.lattice.tile_dims();
         let [lines, len] = [across, lane].map(|dim| self.tile[dim].len());
         // Long lines are best, but a transposed field is read a cache line at a time across them.
-        let fewest_lines = if is_transposed && len > self.lattice.least_line { LINES } else { 1 };
+        let fewest_lines = match len > self.lattice.least_line {
+            true if is_transposed => LINES,
+            true if self.lattice.layers > 1 => self.lattice.lines_beside.max(1),
+            _ => 1,
+        };
         if lines > fewest_lines {
             let most = (lines / parts).max(fewest_lines);
             (across, if is_transposed && most > LINES { most / LINES * LINES } else { most })
