@@ -27,7 +27,13 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 RESULTS = ROOT / "target" / "peers"
 # By package name.
-PEERS = {"torch": "PyTorch", "onnxruntime": "ONNX Runtime", "jax": "JAX", "halide": "Halide"}
+PEERS = {
+    "torch": "PyTorch",
+    "onnxruntime": "ONNX Runtime",
+    "jax": "JAX",
+    "halide": "Halide",
+    "devito": "Devito",
+}
 # Peers get huge pages, as Tilewright does, and keep freed memory, so no call pays for page faults.
 PEER_ENVIRONMENT = {
     "THP_MEM_ALLOC_ENABLE": "1",

@@ -2,6 +2,9 @@
 //!
 //! Like worker.py, it takes a job on standard input and prints each task's median time.
 
+#[expect(dead_code, reason = "the peer has no source or receivers")]
+#[path = "../../examples/wave/acoustic.rs"]
+mod acoustic;
 #[path = "../../examples/images/bilateral.rs"]
 mod bilateral;
 #[path = "../../examples/images/camera.rs"]
@@ -32,6 +35,7 @@ use serde_json::{Value, json};
 use tilewright::Border;
 use tilewright::prelude::*;
 
+use self::acoustic::Wave;
 use self::attention::{Attention, Linear, Sizes};
 use self::filters::Filter;
 use self::model::Encoder;
@@ -222,6 +226,21 @@ fn pipeline<T: Stored, R: Stored>(
     task.time(program, &out)
 }
 
+fn wave(mut task: Task, _: &mut Program) -> Fallible<f64> {
+    let shape = task.inputs.tensor("now")?.shape().try_into()?;
+    let steps = task.values::<u32>("steps")?[0].try_into()?;
+    let wave = match task.values::<u32>("order")?[0] {
+        2 => Wave::new::<1>(&mut task.graph, shape, steps, None)?,
+        8 => Wave::new::<4>(&mut task.graph, shape, steps, None)?,
+        order => return Err(format!("there is no wave of order {order}").into()),
+    };
+    let mut engine = Engine::compile_with(&task.graph, &wave.program, task.options.clone())?;
+    for (name, grid) in [("now", &wave.now), ("before", &wave.before), ("courant", &wave.courant)] {
+        engine.write(grid, &task.values(name)?)?;
+    }
+    task.time_engine(engine, &wave.now)
+}
+
 fn matmul(mut task: Task, program: &mut Program) -> Fallible<f64> {
     let (a, b) = (task.input::<f32>("a")?, task.input("b")?);
     let b = if task.values::<u32>("transposed")?[0] != 0 { b.permute([1, 0])? } else { b };
@@ -265,6 +284,7 @@ fn measure(job: &Value, task: &Value) -> Fallible<Value> {
         "gather" => gather,
         "update_add" => update_add,
         "attention" => attention,
+        "wave" => wave,
         "matmul" => matmul,
         "encoder" => encoder,
         "gelu" => rowwise::time_gelu,

@@ -22,6 +22,7 @@ class Family(Enum):
     ELEMENTWISE = "elementwise"
     GATHERS = "gathers and their gradients"
     IMAGES = "images"
+    GRIDS = "3-D grids"
     LAYERS = "row-wise layers"
     PRODUCTS = "products"
     MODELS = "whole models"
@@ -42,6 +43,7 @@ FAMILIES = {
     "camera": Family.IMAGES,
     "recursive": Family.IMAGES,
     "bilateral": Family.IMAGES,
+    "wave": Family.GRIDS,
     "softmax": Family.LAYERS,
     "layer_norm": Family.LAYERS,
     "cross_entropy": Family.LAYERS,
@@ -119,6 +121,18 @@ def picturing(width: int, height: int, is_raw: bool, rng: np.random.Generator) -
     return {"image": levels if is_raw else (levels / 1024).astype(np.float32)}
 
 
+def sounding(shape: tuple[int, ...], order: int, rng: np.random.Generator) -> Inputs:
+    """Noise, since the quiet around a pulse would hold subnormals, which only Devito flushes."""
+    now = floats(rng, shape)
+    return {
+        "now": now,
+        "before": 0.9 * now,
+        "courant": 0.1 + 0.04 * floats(rng, shape),
+        "order": np.array(order, np.uint32),
+        "steps": np.array(21, np.uint32),
+    }
+
+
 def layering(extra: list[str], rng: np.random.Generator) -> Inputs:
     inputs = {"x": 4 * floats(rng, (4096, 1024))} | {name: floats(rng, (1024,)) for name in extra}
     return inputs | ({"index": rng.integers(1024, size=4096, dtype=np.int32)} if "index" in extra else {})
@@ -187,6 +201,11 @@ ROWS = [
             ("bilateral grid", "bilateral", 1e-4),
         ]
         for width, height in [(2560, 1536), (2011, 1423)]
+    ),
+    *(
+        Row(f"wave {'x'.join(map(str, shape))}, order {order}", "wave", partial(sounding, shape, order), 1e-3)
+        for shape in [(512, 512, 512), (301, 403, 419)]
+        for order in [2, 8]
     ),
     Row("GELU", "gelu", partial(layering, []), 1e-5),
     Row("softmax", "softmax", partial(layering, []), 1e-7),

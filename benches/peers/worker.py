@@ -52,10 +52,12 @@ def measure(
     formulations: Formulations, job: dict[str, Any], task: dict[str, Any]
 ) -> dict[str, float]:
     """The first round checks and times every formulation. Later ones name the fastest."""
+    if task["op"] not in formulations:
+        return {}
     inputs, first_round = load_file(task["inputs"]), task["formulation"] is None
     ours = load_file(task["answer"])["answer"] if first_round else None
     medians: dict[str, float] = {}
-    for name, prepare in formulations.get(task["op"], {}).items():
+    for name, prepare in formulations[task["op"]].items():
         if not first_round and name != task["formulation"]:
             continue
         run, result = prepare(inputs, job["threads"])

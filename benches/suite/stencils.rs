@@ -20,7 +20,9 @@ pub fn cases() -> Vec<Case> {
         clamped_case(256),
         clamped_case(1021),
         clamped_case(4096),
+        wide_case(256, 1 << 18),
         cube_case(256),
+        cube_case(640),
         lattice_case(1024),
     ]
 }
@@ -184,6 +186,19 @@ fn clamped_case(side: usize) -> Case {
         .with("fixed edges", move || ours(false).uncompared())
 }
 
+/// Rows that are each as long as the second cache, beside a square of as many cells.
+fn wide_case(height: usize, width: usize) -> Case {
+    let ours = |shape: [usize; 2]| {
+        ours(shape.into(), move |setup, from, to| {
+            let out = to.grid().within(shape.map(|len| 1..len as isize - 1))?;
+            setup.spread(AtAPoint { x: from.grid(), out })
+        })
+    };
+    Case::new(format!("5-point stencil, fixed, {height} x {width}"), 8 * height * width * STEPS)
+        .with("ours", move || ours([height, width]))
+        .with("a square", move || ours([(height * width).isqrt(); 2]).uncompared())
+}
+
 /// The inside of one plane.
 #[inline(always)]
 fn cube_plane(side: usize, [before, plane, after]: [&[f32]; 3], out: &mut [f32]) {
@@ -214,6 +229,12 @@ fn cube(side: usize, x: Input<Rows<f32>>, out: InOut<Rows<f32>>) {
     }
 }
 
+#[vertex(each)]
+fn cube_at_a_point(x: Input<Near<f32, 3>>, out: Output<f32>) {
+    let around = x[[-1, 0, 0]] + x[[1, 0, 0]] + x[[0, -1, 0]] + x[[0, 1, 0]];
+    *out = (around + x[[0, 0, -1]] + x[[0, 0, 0]] + x[[0, 0, 1]]) * (1.0 / 7.0);
+}
+
 fn cube_case(side: usize) -> Case {
     let plane = side * side;
     let pass = move |from: &[f32], to: &mut [f32]| {
@@ -226,6 +247,12 @@ fn cube_case(side: usize) -> Case {
     };
     Case::new(format!("7-point stencil, {side} cubed"), 8 * side * plane * STEPS)
         .with("ours", move || {
+            ours(vec![side; 3], |setup, from, to| {
+                let out = to.grid().within([(); 3].map(|()| 1..side as isize - 1))?;
+                setup.spread(CubeAtAPoint { x: from.grid(), out })
+            })
+        })
+        .with("on rows", move || {
             ours(vec![side, plane], |setup, from, to| {
                 setup.spread(Cube { side, x: from.rows(), out: to.slice(0, 1..side - 1)?.rows() })
             })

@@ -148,9 +148,8 @@ fn step(
     Ok(std::mem::take(program))
 }
 
-/// Runs it from the start, and prints how long the steps took.
-pub fn kinetic_energy_after(n: usize, steps: usize, options: Options) -> Result<f64> {
-    let graph = &mut Graph::new(Target::host());
+/// Programs that set it up, take the steps, and then total the kinetic energy.
+pub fn programs(graph: &mut Graph, n: usize, steps: usize) -> Result<([Program; 3], Tensor<f64>)> {
     let (mesh, gas) =
         (Mesh::new(graph, n)?, Gas::new(n, |name, shape| graph.variable(name, shape))?);
     let clock = [graph.variable("dt", [])?, graph.variable("time", [])?];
@@ -164,9 +163,14 @@ pub fn kinetic_energy_after(n: usize, steps: usize, options: Options) -> Result<
     let mut run = Program::repeat(steps / 2, Program::sequence([step(true)?, step(false)?]));
     run.push(Program::repeat(steps % 2, step(true)?));
     let total = KineticEnergy::op(graph, &mut end, &gas.density, &mesh.volume, &gas.velocity)?;
-    graph.keep(&total)?;
+    graph.keep(&total).map(|()| ([start, run, end], total))
+}
 
-    let mut engine = Engine::compile_many(graph, &[start, run, end], options)?;
+/// Runs it from the start, and prints how long the steps took.
+pub fn kinetic_energy_after(n: usize, steps: usize, options: Options) -> Result<f64> {
+    let graph = &mut Graph::new(Target::host());
+    let (programs, total) = programs(graph, n, steps)?;
+    let mut engine = Engine::compile_many(graph, &programs, options)?;
     // The first run also pays for touching the memory.
     for run in ["first", "second"] {
         engine.run_program(0)?;

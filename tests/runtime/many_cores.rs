@@ -1,10 +1,20 @@
 //! Plans for a made-up machine of 64 cores. Nothing here runs, so the sizes cost nothing.
 
+#[expect(dead_code, reason = "it is only planned")]
+#[path = "../../examples/wave/acoustic.rs"]
+mod acoustic;
+#[expect(dead_code, reason = "its own `main`")]
+#[path = "../../examples/hydro/main.rs"]
+mod hydro;
+
 use tilewright::__private::Hardware;
+use tilewright::Border;
 use tilewright::ops::StashForm;
 use tilewright::prelude::*;
 
+use self::acoustic::{Survey, Wave};
 use crate::fixtures::*;
+use crate::panels::heat;
 
 const SERVER: Hardware = Hardware {
     cpus: 64,
@@ -167,6 +177,49 @@ fn large_programs_keep_48_of_64_cores_busy() {
     let limited: Vec<_> =
         LIMITED.iter().map(|(_, build)| plan(SERVER, build).parallelism().round()).collect();
     assert_eq!(limited, Vec::from_iter(LIMITED.iter().map(|case| case.0)));
+}
+
+fn wave<const R: usize>(shape: [usize; 3]) -> Engine {
+    let survey = Survey { source: shape.map(|len| len / 3), wavelet: vec![0.0; 21], line: [9, 99] };
+    plan(SERVER, |graph, program| {
+        Wave::new::<R>(graph, shape, 21, Some(&survey)).map(|wave| program.push(wave.program))
+    })
+}
+
+#[test]
+fn large_grids_are_blocked_for_64_cores_with_few_seams() {
+    let mut plans = Vec::new();
+    for shape in [[256; 3], [301, 403, 419], [512; 3], [1024; 3]] {
+        plans.push((format!("wave of order 2 on {shape:?}"), wave::<1>(shape)));
+        plans.push((format!("wave of order 8 on {shape:?}"), wave::<4>(shape)));
+    }
+    let shapes: [&[usize]; 6] =
+        [&[256; 3], &[640; 3], &[1024; 3], &[8, 4096, 4096], &[256, 262_144], &[8192; 2]];
+    for shape in shapes {
+        for border in [None, Some(Border::Clamp), Some(Border::Wrap)] {
+            let engine = plan(SERVER, |graph, program| {
+                heat(graph, shape, border, 32).map(|(steps, _)| program.push(steps))
+            });
+            plans.push((format!("heat on {shape:?} with {border:?}"), engine));
+        }
+    }
+    for side in [960, 3840] {
+        let engine = plan(SERVER, |graph, program| {
+            hydro::programs(graph, side, 8).map(|([_, steps, _], _)| program.push(steps))
+        });
+        plans.push((format!("hydro on {side}"), engine));
+    }
+    let mut faults = Vec::new();
+    for (name, engine) in plans {
+        let text = engine.explain();
+        let surplus = |line: &str| line.trim().split_once("% of its work")?.0.parse().ok();
+        let surplus: usize = text.lines().filter_map(surplus).max().unwrap_or(0);
+        let parallelism = engine.parallelism();
+        if !text.contains("one wavefront") || surplus >= 25 || parallelism < 48.0 {
+            faults.push(format!("{name} has a parallelism of {parallelism}:\n{text}"));
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
 #[test]
