@@ -33,7 +33,7 @@ pub use tilewright_runtime::{
     Engine, Error, ErrorKind, Graph, Grid, GridMut, GridRef, InOut, Input, Integer, Near, NearMut,
     NearRef, Options, Output, Piece, Point, Profile, Program, Result, RowList, Rows, RowsBuf,
     RowsIter, RowsIterMut, RowsMut, RowsRef, Scratch, ScratchBuffer, Side, SimdLevel, SplitVertex,
-    State, Strided, Sweep, Target, Tensor, Vertex, VertexId, VertexInfo, bf16, f16, limits,
+    State, Strided, Sweep, Target, Tensor, Tuning, Vertex, VertexId, VertexInfo, bf16, f16, limits,
     profile, split_regions,
 };
 

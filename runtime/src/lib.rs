@@ -38,7 +38,7 @@ pub mod __private;
 
 pub use base::{Element, Error, ErrorKind, Integer, Result, limits};
 pub use cpu::SimdLevel;
-pub use engine::{BoundRun, Engine, Options, Sweep};
+pub use engine::{BoundRun, Engine, Options, Sweep, Tuning};
 pub use exec::CancelHandle;
 pub use graph::{ComputeSet, Graph, Program, Strided, Target, VertexId, VertexInfo, split_regions};
 pub use half::{bf16, f16};

@@ -2,6 +2,7 @@
 
 mod arbitrary;
 mod bind;
+mod cliffs;
 mod clusters;
 mod control;
 mod dice;
@@ -20,4 +21,5 @@ mod reductions;
 mod scale;
 mod simd_helpers;
 mod stencils;
+mod tuning;
 mod views;

@@ -11,10 +11,10 @@ use tilewright_macros::vertex;
 use tilewright_runtime::{Input, Integer, Output, Piece, Rows, Scratch, ScratchBuffer};
 
 /// An *entry* is a key's place in its chunk, with its low bits above that as far as they fit.
-const PLACE_BITS: u32 = 14;
+const PLACE_BITS: u32 = 15;
 pub(crate) const CHUNK: usize = 1 << PLACE_BITS;
-/// Few enough for a chunk's runs to be cache lines long.
-pub(crate) const BUCKETS: usize = 256;
+/// Few enough for their counts to stay in the first cache. Keys from no wider a range need no second sort.
+pub(crate) const BUCKETS: usize = 4096;
 
 /// In the same order.
 #[inline(always)]
@@ -80,24 +80,29 @@ pub(crate) fn sort_buckets<I: Integer>(
     ends: Input<[u16]>,
     order: Output<[u32]>,
 ) {
-    let (low_bits, ends, mut totals) = (cut(range).1, ends.as_chunks::<BUCKETS>().0, [0; BUCKETS]);
+    let (low_bits, ends, mut totals) =
+        (cut(range).1, ends.as_chunks::<BUCKETS>().0, [0_u32; BUCKETS]);
     ends.iter().for_each(|ends| {
-        totals.iter_mut().zip(ends).for_each(|(total, &end)| *total += usize::from(end))
+        totals.iter_mut().zip(ends).for_each(|(total, &end)| *total += u32::from(end))
     });
     for bucket in 0..BUCKETS {
-        let all = bucket.checked_sub(1).map_or(0, |before| totals[before])..totals[bucket];
+        let all = bucket.checked_sub(1).map_or(0, |before| totals[before] as usize)
+            ..totals[bucket] as usize;
         let own = all.start.max(piece.start())..all.end.min(piece.start() + order.len());
         if own.is_empty() {
             continue;
         }
-        let (out, own) = (
-            &mut order[own.start - piece.start()..][..own.len()],
-            own.start - all.start..own.end - all.start,
-        );
-        let runs = (0..).step_by(CHUNK).zip(ends).map(|(first, ends)| {
+        let places = (0..).step_by(CHUNK).zip(ends).map(|(first, ends)| {
             let start = bucket.checked_sub(1).map_or(0, |before| ends[before]);
-            (first as u32, &entries[first + usize::from(start)..first + usize::from(ends[bucket])])
+            (first as u32, first + usize::from(start)..first + usize::from(ends[bucket]))
         });
+        let onward = &mut order[own.start - piece.start()..];
+        if low_bits == 0 && own == all {
+            by_joining(places, entries, onward);
+            continue;
+        }
+        let (out, own) = (&mut onward[..own.len()], own.start - all.start..own.end - all.start);
+        let runs = places.map(|(first, places)| (first, &entries[places]));
         if low_bits + PLACE_BITS <= u32::BITS && 1 << low_bits <= 8 * all.len() {
             by_counting(runs, low_bits, own.start, out, scratch);
         } else {
@@ -110,6 +115,26 @@ pub(crate) fn sort_buckets<I: Integer>(
                 .for_each(|(pair, index)| *pair = [unsigned(keys[index as usize]), index.into()]);
             by_comparing(pairs, own, out);
         }
+    }
+}
+
+/// For a bucket of equal keys. Runs are short, so each is copied as a whole vector, and what follows overwrites the excess.
+#[inline(always)]
+fn by_joining(
+    runs: impl Iterator<Item = (u32, Range<usize>)>,
+    entries: &[u32],
+    onward: &mut [u32],
+) {
+    const VECTOR: usize = 16;
+    let mut at = 0;
+    for (first, run) in runs {
+        let (from, to) = (&entries[run.start..], &mut onward[at..]);
+        let index = |entry: u32| first + entry % CHUNK as u32;
+        match (from.first_chunk::<VECTOR>(), to.first_chunk_mut()) {
+            (Some(from), Some(to)) if run.len() <= VECTOR => *to = from.map(index),
+            _ => to.iter_mut().zip(&from[..run.len()]).for_each(|(to, &from)| *to = index(from)),
+        }
+        at += run.len();
     }
 }
 

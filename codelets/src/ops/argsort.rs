@@ -24,7 +24,7 @@ pub fn argsort<I: Integer>(
         keys.shape()
     );
     let result = graph.temporary("argsort", keys.shape())?;
-    if len < 4 * BUCKETS || keys.len() / len >= MANY_ROWS {
+    if len < BUCKETS / 4 || keys.len() / len >= MANY_ROWS {
         spread(graph, program, "argsort", SortRows { keys: keys.rows(), order: result.rows() })?;
         return Ok(result);
     }

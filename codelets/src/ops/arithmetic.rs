@@ -105,7 +105,7 @@ fn in_place<T: Number>(
         return Ok(());
     }
     if check_divisors(graph, program, op, operator, b)? {
-        program.push(Program::sync());
+        program.push(Program::sync_for(op));
     }
     let b = &stretchable(graph, program, b, shape)?;
     if let Some(order) = shared_order(&[a]).filter(|_| b.is_regular()) {

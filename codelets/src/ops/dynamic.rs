@@ -54,7 +54,7 @@ pub fn dynamic_update<T: Element, I: Integer>(
         data.shape()
     );
     let index = &one_start(op, offsets, dims)?;
-    Update { op, data, slice, index, dims, policy }.write(graph, program)
+    Update { op, data, slice, index, dims, policy }.write(graph, program, Program::default())
 }
 
 fn one_start<I>(op: &str, offsets: &Tensor<I>, dims: &[usize]) -> Result<Tensor<I>> {
@@ -79,8 +79,9 @@ pub(super) struct Update<'a, T, I> {
 }
 
 impl<T: Element, I: Integer> Update<'_, T, I> {
+    /// Runs `checked` between checking the index and writing. The writes wait for the check in any case, since they need its place.
     #[track_caller]
-    pub fn write(&self, graph: &mut Graph, program: &mut Program) -> Result<()> {
+    pub fn write(&self, graph: &mut Graph, program: &mut Program, checked: Program) -> Result<()> {
         let Self { op, data, slice, index, dims, policy } = *self;
         let coordinate = |&dim: &usize| {
             let (size, window) = (data.shape()[dim], slice.shape()[dim]);
@@ -88,7 +89,7 @@ impl<T: Element, I: Integer> Update<'_, T, I> {
         };
         let coordinates = dims.iter().map(coordinate).collect();
         let place = find(graph, program, op, index, coordinates, 0, policy)?;
-        program.push(Program::sync());
+        program.push(checked);
         if slice.is_empty() {
             return Ok(());
         }

@@ -17,8 +17,8 @@ pub fn print<T: Element + Debug>(
     tensor: &Tensor<T>,
 ) -> Result<()> {
     let (heading, shape) = (format!("{label}: {tensor:?}"), tensor.shape().into());
-    program.push(Program::sync());
+    program.push(Program::sync_for("print"));
     deal(graph, program, "print", [Print { values: tensor.clone(), heading, shape }])?;
-    program.push(Program::sync());
+    program.push(Program::sync_for("print"));
     Ok(())
 }

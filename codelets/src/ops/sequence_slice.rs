@@ -48,7 +48,7 @@ pub fn sequence_slice<T: Element, I: Integer>(
         dst_rows: dst.dim(0)?,
     };
     deal(graph, program, &format!("{op} offsets"), [plan])?;
-    program.push(Program::sync());
+    program.push(Program::sync_for(op));
     copy_runs(graph, program, op, src, runs, dst, zero_unused)
 }
 

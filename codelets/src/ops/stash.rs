@@ -58,8 +58,11 @@ pub fn stash<T: Element>(
     match form {
         StashForm::Dynamic => {
             let (slice, index) = (&x.expand(0)?, &counter.reshape([1, 1])?);
-            Update { op, data: ring, slice, index, dims: &[0], policy: OutOfRange::Error }
-                .write(graph, program)?;
+            Update { op, data: ring, slice, index, dims: &[0], policy: OutOfRange::Error }.write(
+                graph,
+                program,
+                Program::sync_for(op),
+            )?;
         }
         StashForm::Switch => program.push(switch(counter, ring, last, |slot| [x.clone(), slot])?),
     }
@@ -101,7 +104,7 @@ pub fn restore_in_place<T: Element>(
             Gather { op, data: ring, index, dims: &[0], window, outer: 0, policy }.read_into(
                 graph,
                 program,
-                Program::sync(),
+                Program::sync_for(op),
                 out,
             )?;
         }

@@ -53,19 +53,19 @@ pub fn update_add<T: Number, I: Integer>(
                 "update_add indices",
                 CheckIndices { index: index.clone(), size },
             )?;
-            program.push(Program::sync());
+            program.push(Program::sync_for(op));
         }
         return by_ranges(graph, program, base, index, updates);
     }
     let row = Coordinate { size, window: 1, stride: 1, has_room: false };
     let rows = find(graph, program, op, &index.flatten().expand(1)?, vec![row], 0, policy)?;
     if base.is_empty() || updates.is_empty() {
-        program.push(Program::sync());
+        program.push(Program::sync_for(op));
         return Ok(());
     }
 
     if is_narrow {
-        program.push(Program::sync());
+        program.push(Program::sync_for(op));
         return by_ranges(graph, program, base, &rows, updates);
     }
 
@@ -85,7 +85,7 @@ pub fn update_add<T: Number, I: Integer>(
     let classes = 1 << (parts / bands.len()).min(worthwhile).clamp(1, size).ilog2();
 
     let by_class = sort_by_class(graph, program, &rows, classes)?;
-    program.push(Program::sync());
+    program.push(Program::sync_for(op));
 
     let mut vertices = Vec::new();
     for class in 0..classes {

@@ -36,7 +36,7 @@ impl LiveRanges {
             match flow {
                 Flow::Step(step) => self.point(uses(Point::Step(step))),
                 Flow::Exchange(exchange) => self.point(uses(Point::Exchange(exchange))),
-                Flow::Sync | Flow::Agree | Flow::Repeat(0, _) => {}
+                Flow::Sync(_) | Flow::Agree | Flow::Repeat(0, _) => {}
                 Flow::Repeat(1, body) => self.walk(body, uses),
                 Flow::Repeat(_, body) => self.in_loop(|this| this.walk(body, uses)),
                 Flow::While { condition, predicate, body } => self.in_loop(|this| {

@@ -16,6 +16,12 @@ pub(crate) struct Pages {
     pub are_sparse: bool,
 }
 
+impl Pages {
+    pub fn for_bytes(self, bytes: usize) -> Self {
+        Self { are_huge: self.are_huge && bytes >= WORTH_HUGE_PAGES, ..self }
+    }
+}
+
 /// A mapping, and where in it the bytes that were asked for begin, at the start of a page.
 pub(crate) fn map(
     bytes: usize,

@@ -6,7 +6,7 @@ use super::node::Node;
 use super::port::Port;
 use crate::base::arithmetic::gcd;
 use crate::machine::Machine;
-use crate::machine::tuning::TRANSPOSED_LINES;
+use crate::machine::tuning::{TRANSPOSED_LINES, scattered_fields};
 use crate::plan::Order;
 
 /// The grains that cuts should fall on multiples of.
@@ -19,15 +19,34 @@ pub(super) fn quantum(group: &DraftGroup, machine: &Machine) -> usize {
         let grain_units = (node.units / group.grains).max(1);
         grains = grains
             .max(node.least_units(&|bytes| machine.block_points(bytes)).div_ceil(grain_units));
-        for port in node.ports.iter().filter(|port| port.is_split() && !port.holds_results) {
-            grains = grains.max(least_units(node, port, machine).div_ceil(grain_units));
-        }
+        grains =
+            grains.max(whole_lines(node, group.calls.len() > 1, machine).div_ceil(grain_units));
     }
     grains.next_multiple_of(group.multiple)
 }
 
+/// The share of their work that some nodes should do at a time, out of so many `parts`, for each field
+/// to get these bytes on average. Every field costs something to begin, and a scattered one costs by its patches.
+pub(super) fn paying_parts(nodes: &[&Node], parts: usize, field_bytes: usize) -> usize {
+    let (mut fields, mut bytes) = (0, 0_usize);
+    for node in nodes {
+        bytes = bytes.saturating_add(node.split_bytes());
+        for port in &node.ports {
+            let is_walked = node.is_copy() && port.is_scattered();
+            fields += if is_walked { scattered_fields(port.layout().patches().len()) } else { 1 };
+        }
+    }
+    (fields * field_bytes).div_ceil(bytes.div_ceil(parts).max(1))
+}
+
+/// The units that suit the cache lines of all of a node's split fields. If it `is_fused`, they should also stay in the cache.
+pub(super) fn whole_lines(node: &Node, is_fused: bool, machine: &Machine) -> usize {
+    let ports = node.ports.iter().filter(|port| port.is_split() && !port.holds_results);
+    ports.map(|port| least_units(node, port, is_fused, machine)).max().unwrap_or(1)
+}
+
 /// Whole cache lines of a split field, and whole tiles of a transposing copy.
-fn least_units(node: &Node, port: &Port, machine: &Machine) -> usize {
+fn least_units(node: &Node, port: &Port, is_fused: bool, machine: &Machine) -> usize {
     let line = machine.line_bytes();
     let unit_bytes = (port.bytes() / node.units.max(1)).max(1);
     let whole_lines =
@@ -53,7 +72,9 @@ fn least_units(node: &Node, port: &Port, machine: &Machine) -> usize {
     for patch in port.layout().patches() {
         // Such an axis runs along memory, but across the view.
         for axis in patch.axes.iter().filter(|axis| axis.stride == 1 && axis.step > 1) {
-            least = least.max(axis.step * axis.len.min(TRANSPOSED_LINES * whole_lines));
+            let lines =
+                if is_fused { machine.transposed_lines(axis.step) } else { TRANSPOSED_LINES };
+            least = least.max(axis.step * axis.len.min(lines * whole_lines));
         }
         interleaved += usize::from(patch.axes.first().is_some_and(|axis| axis.step > 1));
     }

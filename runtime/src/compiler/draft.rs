@@ -25,7 +25,7 @@ pub(super) struct Lowered {
 }
 
 /// Four lists that run in order. The nodes within each are independent.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct LoweredStep {
     /// Copies of fields that are taken whole, which every piece of their vertex waits for.
     pub whole_staging: Vec<Node>,
@@ -40,6 +40,14 @@ impl LoweredStep {
     pub fn of(nodes: Vec<Node>) -> Self {
         Self { nodes, ..Self::default() }
     }
+
+    pub fn lists(&self) -> [&[Node]; 4] {
+        [&self.whole_staging, &self.staging_in, &self.nodes, &self.staging_out]
+    }
+
+    pub fn lists_mut(&mut self) -> [&mut [Node]; 4] {
+        [&mut self.whole_staging, &mut self.staging_in, &mut self.nodes, &mut self.staging_out]
+    }
 }
 
 impl Lowered {
@@ -48,7 +56,7 @@ impl Lowered {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Labels(pub IndexVec<LabelId, Arc<Label>>);
 
 impl Labels {
@@ -68,6 +76,7 @@ pub(super) type DraftPhase = Phase<Arc<Node>>;
 pub(super) type DraftGroup = Group<Arc<Node>>;
 
 /// A plan whose calls are still nodes, and whose variables have no homes yet.
+#[derive(Clone)]
 pub(super) struct Draft {
     pub variables: Variables,
     pub labels: Labels,

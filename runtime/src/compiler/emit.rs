@@ -50,12 +50,14 @@ pub(super) fn emit(
 
 impl Emitter<'_> {
     fn phase(&mut self, phase: DraftPhase) -> Phase {
-        let Phase { tasks, ends, repeat, barrier, blocking, unblocked, is_interlude, .. } = phase;
+        let Phase {
+            tasks, ends, repeat, barrier, blocking, unblocked, is_interlude, hints, ..
+        } = phase;
         let mut groups = Vec::new();
         for group in phase.groups {
             groups.push(self.group(group, repeat));
         }
-        Phase { groups, tasks, ends, repeat, barrier, blocking, unblocked, is_interlude }
+        Phase { groups, tasks, ends, repeat, barrier, blocking, unblocked, is_interlude, hints }
     }
 
     fn group(&mut self, group: DraftGroup, repeat: usize) -> Group {

@@ -16,7 +16,7 @@ use super::Mode;
 use super::dependence::{Footprints, Granularity, Merged, Merger, Use, drop_repeats};
 use super::draft::{Draft, DraftGroup, DraftPhase, Lowered, LoweredStep, StepId, as_steps, runs};
 use super::node::Node;
-use crate::base::PhaseId;
+use crate::base::{LabelId, PhaseId};
 use crate::graph::{Flow, Variables};
 use crate::machine::Machine;
 use crate::machine::tuning::{Costs, MOST_STEPS};
@@ -117,14 +117,21 @@ impl Fuser<'_> {
         for run in runs(flows) {
             let Some(run) = as_steps(run) else {
                 formed.extend(run[0].with_bodies(|body| self.flows(body, steps)));
-                barrier =
-                    if matches!(run[0], Flow::Sync) { Barrier::Sync } else { Barrier::Control };
+                barrier = if let Flow::Sync(op) = &run[0] {
+                    Barrier::Sync(op.clone())
+                } else {
+                    Barrier::Control
+                };
                 continue;
             };
             let mut phases = Vec::new();
-            for step in run {
-                for part in &steps[step] {
-                    self.place(&mut phases, part);
+            let parts: Vec<&Fused> = run.iter().flat_map(|&step| &steps[step]).collect();
+            for parts in
+                parts.chunk_by(|a, b| a.only_copy().is_some_and(|it| Some(it) == b.only_copy()))
+            {
+                match self.as_one(parts) {
+                    Some(all) => self.place(&mut phases, &all),
+                    None => parts.iter().for_each(|part| self.place(&mut phases, part)),
                 }
             }
             if let Some(first) = phases.first_mut() {
@@ -135,6 +142,13 @@ impl Fuser<'_> {
             }
         }
         formed
+    }
+
+    /// The copies of a swap stay together, so that their temporary shrinks.
+    fn as_one(&self, copies: &[&Fused]) -> Option<Fused> {
+        let [first, rest @ ..] = copies else { return None };
+        let mut all = (!rest.is_empty()).then(|| Fused::clone(first))?;
+        rest.iter().all(|next| self.append(&mut all, next).is_ok()).then_some(all)
     }
 
     /// Adds `next` to the last phase, or to the part of that which it needs, or else as a new phase.
@@ -286,6 +300,13 @@ impl Fused {
             }
         }
         part
+    }
+
+    /// The label of its copies, if it has nothing else.
+    fn only_copy(&self) -> Option<LabelId> {
+        let mut nodes = self.groups.iter().flat_map(|group| &group.calls);
+        let label = nodes.clone().next()?.origin.label.id;
+        nodes.all(|node| node.is_copy() && node.origin.label.id == label).then_some(label)
     }
 
     fn has_only_scalar_totals(&self) -> bool {

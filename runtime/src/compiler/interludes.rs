@@ -24,7 +24,7 @@ fn mark(flows: &[Flow<PhaseId>], phases: &mut IndexVec<PhaseId, DraftPhase>) {
     }
     for pair in flows.windows(2) {
         let [Flow::Step(first), Flow::Step(second)] = *pair else { continue };
-        if phases[second].barrier == Barrier::Sync {
+        if matches!(phases[second].barrier, Barrier::Sync(_)) {
             continue;
         }
         match (is_scalar(&phases[first]), is_scalar(&phases[second])) {

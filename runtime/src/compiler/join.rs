@@ -9,19 +9,19 @@ use super::draft::Lowered;
 use super::node::Node;
 use super::port::Port;
 use crate::base::sort_by_key;
-use crate::graph::TileRun;
+use crate::graph::{TileRun, Variables};
 use crate::plan::Kernel;
 use crate::vertex::{FieldKind, Signature};
 use crate::view::{Layout, Operand, Patch, RowShape};
 
 pub(super) fn join(lowered: &mut Lowered) {
     for step in lowered.steps.iter_mut().filter(|step| step.nodes.len() > 1) {
-        step.nodes = joined(std::mem::take(&mut step.nodes));
+        step.nodes = joined(std::mem::take(&mut step.nodes), &lowered.variables);
     }
 }
 
 /// The nodes of one compute set, in some order, joined where they can be.
-fn joined(nodes: Vec<Node>) -> Vec<Node> {
+fn joined(nodes: Vec<Node>, variables: &Variables) -> Vec<Node> {
     let (mut pieces, mut others): (Vec<Node>, Vec<Node>) = nodes.into_iter().partition(is_joinable);
     // Pieces that continue one another come to stand side by side.
     sort_by_key(&mut pieces, |node| leading_patch(node).map_or(0, |patch| patch.offset));
@@ -29,7 +29,7 @@ fn joined(nodes: Vec<Node>) -> Vec<Node> {
         leading_patch(node).map_or(0, |patch| patch.variable.index() + 1)
     });
     sort_by_key(&mut pieces, |node| node.origin.label.id.index());
-    pieces.dedup_by(|next, node| absorb(node, next));
+    pieces.dedup_by(|next, node| !are_opposite_edges(node, next, variables) && absorb(node, next));
     pieces.append(&mut others);
     pieces
 }
@@ -49,6 +49,13 @@ fn leading_patch(node: &Node) -> Option<&Patch> {
     let leader =
         node.ports.iter().filter(|port| port.is_split()).min_by_key(|port| !port.writes())?;
     leader.layout().patches().next()
+}
+
+/// As the top and bottom ghost rows are. Any two pieces are evenly spaced, but as one node these could follow no wavefront.
+fn are_opposite_edges(first: &Node, second: &Node, variables: &Variables) -> bool {
+    let (Some(a), Some(b)) = (leading_patch(first), leading_patch(second)) else { return false };
+    let gap = b.slab().bounds().start.saturating_sub(a.slab().bounds().end);
+    a.variable == b.variable && gap > variables[a.variable].len / 2
 }
 
 /// Extends `node` by `next`, or returns false and changes nothing.

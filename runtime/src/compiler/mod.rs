@@ -24,6 +24,7 @@ mod formulas;
 mod fuse;
 mod interludes;
 mod join;
+mod lives;
 mod lower;
 mod partition;
 mod prefetch;
@@ -43,9 +44,9 @@ mod fixtures;
 use std::fmt::Display;
 
 use crate::base::Result;
-use crate::cluster::Ranks;
-use crate::graph::{Graph, Program};
-use crate::machine::Machine;
+use crate::cluster::{self, Ranks};
+use crate::graph::{Flow, Graph, Program};
+use crate::machine::{Hints, Machine};
 use crate::plan::Plan;
 
 /// What a plan is for.
@@ -73,7 +74,15 @@ impl Partitioner {
     }
 }
 
-/// On a cluster it makes one rank's plan, and a digest of all that the ranks must have in common.
+/// What the passes up to `fuse` make. No hint bears on those, so an engine keeps this to make other plans from.
+pub(crate) struct Recipe {
+    draft: draft::Draft,
+    optimise: bool,
+    machine: Machine,
+    ranks: Option<Ranks>,
+}
+
+/// On a cluster it is one rank's, and comes with a digest of all that the ranks must have in common.
 ///
 /// After each pass that runs, `show` is given its name and the draft.
 pub(crate) fn compile(
@@ -83,7 +92,7 @@ pub(crate) fn compile(
     machine: &Machine,
     cluster: Option<(Ranks, Partitioner)>,
     show: &mut dyn FnMut(&str, &dyn Display),
-) -> Result<(Plan, u64)> {
+) -> Result<(Recipe, u64)> {
     let optimise = mode == Mode::Optimised;
     let mut lowered = lower::lower(graph, programs)?;
     show("lower", &lowered);
@@ -111,30 +120,66 @@ pub(crate) fn compile(
     show("coarsen", &lowered);
     stage::stage(&mut lowered)?;
     show("stage", &lowered);
-
-    let mut draft = fuse::fuse(lowered, mode, machine);
+    if optimise {
+        lives::part_lives(&mut lowered)?;
+        show("lives", &lowered);
+    }
+    let draft = fuse::fuse(lowered, mode, machine);
     show("fuse", &draft);
-    if optimise {
-        wavefront::form_wavefronts(&mut draft, machine);
-        show("wavefront", &draft);
+    Ok((Recipe { draft, optimise, machine: *machine, ranks }, digest))
+}
+
+impl Recipe {
+    /// The rest of the passes, with `hints` for each program.
+    pub fn plan(
+        &self,
+        hints: &dyn Fn(usize) -> Hints,
+        show: &mut dyn FnMut(&str, &dyn Display),
+    ) -> Result<Plan> {
+        let Self { optimise, ref machine, ranks, .. } = *self;
+        let mut draft = self.draft.clone();
+        for (number, program) in draft.programs.iter().enumerate() {
+            for flow in Flow::all(program) {
+                if let Flow::Step(phase) = flow {
+                    draft.phases[*phase].hints = hints(number);
+                }
+            }
+        }
+        if optimise {
+            wavefront::form_wavefronts(&mut draft, machine, hints);
+            show("wavefront", &draft);
+        }
+        sink::sink_loops(&mut draft, optimise);
+        show("sink", &draft);
+        tasks::cut_tasks(&mut draft, machine);
+        show("tasks", &draft);
+        blocks::cut_blocks(&mut draft, machine);
+        show("blocks", &draft);
+        if optimise {
+            interludes::mark_interludes(&mut draft);
+            show("interludes", &draft);
+            shrink::shrink(&mut draft, machine);
+            show("shrink", &draft);
+            stream::stream(&mut draft, machine)?;
+            show("stream", &draft);
+            prefetch::prefetch(&mut draft, machine);
+            show("prefetch", &draft);
+        }
+        let storage = allocate::allocate(&mut draft, optimise)?;
+        show("allocate", &draft);
+        Ok(emit::emit(draft, storage, optimise, machine, ranks))
     }
-    sink::sink_loops(&mut draft, optimise);
-    show("sink", &draft);
-    tasks::cut_tasks(&mut draft, machine);
-    show("tasks", &draft);
-    blocks::cut_blocks(&mut draft, machine);
-    show("blocks", &draft);
-    if optimise {
-        interludes::mark_interludes(&mut draft);
-        show("interludes", &draft);
-        shrink::shrink(&mut draft, machine);
-        show("shrink", &draft);
-        stream::stream(&mut draft, machine)?;
-        show("stream", &draft);
-        prefetch::prefetch(&mut draft, machine);
-        show("prefetch", &draft);
+
+    /// Of the machine, and of the vertices and sizes. Hints that were measured for another are stale.
+    pub fn fingerprint(&self) -> u64 {
+        let Machine { threads, cpus, cores, l1, l2, last_level, .. } = self.machine;
+        let mut fingerprint = cluster::digest([threads, cpus, cores, l1, l2, last_level]);
+        for phase in &self.draft.phases {
+            for node in draft::nodes(phase) {
+                let own = (node.origin.label.kernel, node.units, node.cost());
+                fingerprint = cluster::digest((fingerprint, own));
+            }
+        }
+        fingerprint
     }
-    let storage = allocate::allocate(&mut draft, optimise)?;
-    show("allocate", &draft);
-    Ok((emit::emit(draft, storage, optimise, machine, ranks), digest))
 }

@@ -4,19 +4,20 @@
 //! and blocks of 4 KiB, 1 KiB of the next block is asked for before each. Rows can be too long for that, so where
 //! there are vertices at a point, those *pace* the requests through their lines instead.
 
-use super::cuts::quantum;
+use super::cuts::{paying_parts, quantum};
 use super::draft::{Draft, DraftGroup};
 use super::geometry::Geometry;
 use super::node::Node;
 use super::port::Port;
 use crate::base::VariableId;
-use crate::machine::Machine;
 use crate::machine::tuning::MOST_PACED_PREFETCHES;
+use crate::machine::{Knob, Machine};
 use crate::plan::{Order, Prefetch};
 use crate::vertex::Steps;
 
 pub(super) fn prefetch(draft: &mut Draft, machine: &Machine) {
     for phase in &mut draft.phases {
+        let machine = &machine.with(phase.hints);
         for group in &mut phase.groups {
             let is_paced = group.calls.iter().any(|node| node.walks_tiles());
             let has_share = |node: &Node| !is_paced || node.walks_tiles();
@@ -70,7 +71,7 @@ fn share_out(prefetches: &mut Vec<Prefetch>, sharing: Sharing, machine: &Machine
     } else {
         machine.can_prefetch(asked)
     };
-    if !is_modest {
+    if !is_modest || machine.hints.forbids(Knob::Prefetching) {
         prefetches.clear();
     }
 }
@@ -85,12 +86,16 @@ fn prefetch_blocks(group: &mut DraftGroup, calls: usize, is_paced: bool, machine
     let prefetches = first_touches(group);
     let grain_bytes: usize = prefetches.iter().map(|prefetch| prefetch.stride).sum();
     let quantum = quantum(group, machine);
+    let nodes: Vec<&Node> = group.calls.iter().map(|node| &**node).collect();
+    let paying = paying_parts(&nodes, group.grains, machine.prefetched_field_bytes());
     let Order::Blocks(blocks) = &mut group.order else { return };
-    if blocks.grains >= group.grains || !machine.outgrows_own_caches(grain_bytes * group.grains) {
+    if blocks.grains >= group.grains
+        || !machine.is_worth_prefetching(grain_bytes * group.grains, is_recurrence)
+    {
         return;
     }
     let fitting = machine.prefetched_block_bytes(working_calls) / grain_bytes;
-    if fitting >= quantum && !is_paced {
+    if fitting >= quantum.max(paying) && !is_paced {
         blocks.grains = blocks.grains.min(fitting / quantum * quantum);
     }
     blocks.prefetches = prefetches;

@@ -107,15 +107,17 @@ mod tests {
         let program = Program::copy(&x.reverse(0).unwrap(), &y).unwrap();
         let machine = Machine::new(Hardware::TYPICAL, None).unwrap();
         let mut passes = Vec::new();
-        compile(&graph, &[program], Mode::Optimised, &machine, None, &mut |pass, draft| {
+        let show = &mut |pass: &str, draft: &dyn std::fmt::Display| {
             let text = draft.to_string();
             assert!(
                 text.contains("rate 1, reach 0: x#0+18[4 x -6][6 x 1]"),
                 "after {pass}:\n{text}"
             );
             passes.push(pass.to_owned());
-        })
-        .unwrap();
+        };
+        let (recipe, _) =
+            compile(&graph, &[program], Mode::Optimised, &machine, None, show).unwrap();
+        recipe.plan(&|_| Default::default(), show).unwrap();
         assert_eq!(passes.first().unwrap(), "lower");
         assert_eq!(passes.last().unwrap(), "allocate");
     }

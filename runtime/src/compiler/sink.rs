@@ -24,7 +24,7 @@ fn sink(
     for flow in flows {
         match flow {
             Flow::Step(_) => sunk.push(flow.clone()),
-            Flow::Sync => {}
+            Flow::Sync(_) => {}
             Flow::Repeat(times, body) => {
                 // Counted while any `sync` is still there.
                 let can_sink = optimise && body.len() == 1;

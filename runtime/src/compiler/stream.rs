@@ -48,6 +48,7 @@ pub(super) fn detour(
 
 pub(super) fn stream(draft: &mut Draft, machine: &Machine) -> Result<()> {
     for id in draft.phases.indices() {
+        let machine = &machine.with(draft.phases[id].hints);
         // A block that is run again and again has long paid for reading its lines.
         if draft.phases[id].repeat == 1 {
             let outputs = streamed_outputs(
@@ -82,7 +83,14 @@ fn streamed_outputs(
         let Order::Blocks(blocks) = &group.order else { continue };
         let is_shrunk = |variable| blocks.buffers.iter().any(|buffer| buffer.variable == variable);
         let is_wanted = |variable: VariableId| {
-            machine.is_large(variables[variable].bytes()) && !is_shrunk(variable)
+            // A lone vertex has nothing to hide the copy behind.
+            let bytes = variables[variable].bytes();
+            let pays = if group.calls.len() > 1 {
+                machine.is_large(bytes)
+            } else {
+                machine.is_huge(bytes)
+            };
+            pays && !is_shrunk(variable)
         };
         for (variable, buffer) in possible_buffers(group, &is_wanted, false).iter() {
             let Some(buffer) = buffer else { continue };

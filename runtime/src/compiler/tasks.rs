@@ -24,6 +24,7 @@ struct Tasks {
 
 pub(super) fn cut_tasks(draft: &mut Draft, machine: &Machine) {
     for phase in &mut draft.phases {
+        let machine = &machine.with(phase.hints);
         let width = machine.width_for_cost(phase.cost());
         let targets = target_costs(phase, width, machine);
         let Tasks { tasks, costs } = cut(&phase.groups, &targets, width, machine);

@@ -1,8 +1,10 @@
 //! Running on the caller's own slices.
 
 use std::fmt;
+use std::time::{Duration, Instant};
 
-use super::{Engine, Host, check_program};
+use super::tune::Planner;
+use super::{Engine, Host, Tuning, check_program};
 use crate::base::element::{as_bytes, as_bytes_mut};
 use crate::base::{Element, Error, Result, VariableId, ensure};
 use crate::exec::Loans;
@@ -16,6 +18,7 @@ pub struct BoundRun<'a> {
     host: &'a Host,
     programs: usize,
     profiler: Option<&'a mut Profiler>,
+    planner: Option<&'a mut Planner>,
     /// The first mistake, which `run` reports.
     error: Option<Error>,
 }
@@ -37,13 +40,14 @@ impl Engine {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn bind(&mut self) -> BoundRun<'_> {
-        let Self { executor, host, profiler, .. } = self;
+        let Self { executor, host, profiler, planner, .. } = self;
         let programs = executor.plan().programs.len();
         BoundRun {
             loans: Loans::new(executor),
             host,
             programs,
             profiler: profiler.as_mut(),
+            planner: planner.as_deref_mut(),
             error: None,
         }
     }
@@ -82,6 +86,30 @@ impl<'a> BoundRun<'a> {
         check_program(program, self.programs)?;
         self.loans
             .run(program, || self.profiler.into_iter().for_each(|profiler| profiler.runs += 1))
+    }
+
+    /// As [`Engine::tune`], on these slices, which it leaves as they were.
+    pub fn tune(self, time: Duration) -> Result<Tuning> {
+        self.tune_program(0, time)
+    }
+
+    /// As [`Self::tune`], for any of the programs given to [`Engine::compile_many`].
+    pub fn tune_program(self, program: usize, time: Duration) -> Result<Tuning> {
+        const A_YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+        let deadline = Instant::now() + time.min(A_YEAR);
+        self.error.map_or(Ok(()), Err)?;
+        check_program(program, self.programs)?;
+        let Some(planner) = self.planner else { return Ok(Tuning::default()) };
+        let is_lasting = |variable: VariableId| {
+            self.host.variables.get(variable).is_some_and(|it| !it.is_temporary())
+        };
+        let rehearsal = &mut self.loans.rehearse(program, &is_lasting)?;
+        if planner.tune(rehearsal, program, deadline)?
+            && let Some(profiler) = self.profiler
+        {
+            profiler.attach(rehearsal.executor());
+        }
+        Ok(planner.tuning.clone())
     }
 
     /// There is none after a mistake, or for a tensor with no elements.

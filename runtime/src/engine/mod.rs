@@ -5,23 +5,28 @@ mod bind;
 mod options;
 mod ranks;
 mod sweep;
+mod tune;
+mod tuning;
 
 use std::ffi::OsString;
 use std::fmt;
 use std::ops::Range;
 use std::panic::Location;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 pub use bind::BoundRun;
 pub use options::Options;
 pub use sweep::Sweep;
+pub use tuning::Tuning;
 
 use self::ranks::Member;
+use self::tune::Planner;
 use crate::analysis::{accounting, check, check_destination};
 use crate::base::element::{as_bytes, as_elements, as_elements_mut};
 use crate::base::{Element, Error, GraphId, Result, VariableId, ensure};
 use crate::cluster::{Ranks, digest};
-use crate::compiler::compile;
+use crate::compiler::{Mode, compile};
 use crate::cpu::SimdLevel;
 use crate::exec::{CancelHandle, Executor, Settings, hardware};
 use crate::graph::{Graph, Program, Variables};
@@ -51,6 +56,8 @@ pub struct Engine {
     host: Host,
     level: SimdLevel,
     profiler: Option<Profiler>,
+    /// Unless there is nothing to tune.
+    planner: Option<Box<Planner>>,
 }
 
 impl Engine {
@@ -109,7 +116,7 @@ impl Engine {
             count: link.ranks(),
             tiles: graph.whole_target.tiles(),
         });
-        let (plan, program_digest) = compile(
+        let (recipe, program_digest) = compile(
             graph,
             programs,
             options.mode(),
@@ -117,6 +124,11 @@ impl Engine {
             ranks.zip(options.partitioner),
             &mut print_if_asked,
         )?;
+        let is_tunable = options.mode() == Mode::Optimised && ranks.is_none();
+        let is_fresh = |tuning: &Tuning| is_tunable && tuning.fingerprint == recipe.fingerprint();
+        let tuning = options.tuning.clone().filter(is_fresh).unwrap_or_default();
+        let plan = recipe.plan(&|program| tuning.hints(program), &mut print_if_asked)?;
+        let planner = is_tunable.then(|| Box::new(Planner { recipe, tuning }));
         let settings =
             Settings { check: options.check, huge_pages: options.huge_pages, link: link.clone() };
         let executor = Executor::new(verify(plan)?, &machine, token, settings)?;
@@ -127,7 +139,7 @@ impl Engine {
         });
         let host = Host { graph: graph.id, variables: graph.variables.clone(), member };
         let profiler = accounts.map(|accounts| Profiler::new(&executor, accounts));
-        Ok(Self { executor, host, level, profiler })
+        Ok(Self { executor, host, level, profiler, planner })
     }
 
     /// Runs the first program.
@@ -146,6 +158,37 @@ impl Engine {
             profiler.runs += 1;
         }
         self.executor.run(program)
+    }
+
+    /// Tries other plans of the first program for up to about this `time`, and keeps the fastest.
+    ///
+    /// They run on the engine's present data, and leave every variable as it was. No plan changes a result.
+    /// This takes a copy of each variable that the program writes, and a vertex's side effects, such as
+    /// printing, happen on every trial. It does nothing on a cluster, in checked mode, or under `optimize(false)`.
+    ///
+    /// ```
+    /// # use tilewright_runtime::*;
+    /// # use std::time::Duration;
+    /// let mut graph = Graph::new(Target::host());
+    /// let (x, y) = (graph.variable::<i32>("x", [999])?, graph.variable::<i32>("y", [999])?);
+    /// let program = Program::copy(&x.reverse(0)?, &y)?;
+    /// let line = Engine::compile(&graph, &program)?.tune(Duration::from_millis(50))?.to_string();
+    ///
+    /// // Another day, with no trials.
+    /// Engine::compile_with(&graph, &program, Options::default().tuning(line.parse()?))?.run()?;
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If a trial fails or is cancelled, that is the error, and the engine keeps its old plan.
+    pub fn tune(&mut self, time: Duration) -> Result<Tuning> {
+        self.tune_program(0, time)
+    }
+
+    /// As [`Self::tune`], for any of the programs given to [`Self::compile_many`]. The others keep their plans.
+    pub fn tune_program(&mut self, program: usize, time: Duration) -> Result<Tuning> {
+        self.bind().tune_program(program, time)
     }
 
     /// A handle with which another thread can end this engine's runs.
@@ -241,6 +284,13 @@ impl Engine {
     #[doc(hidden)]
     pub fn parallelism(&self) -> f64 {
         self.executor.plan().parallelism()
+    }
+
+    /// The bytes of its variables and temporaries, and of all its threads' blocks and windows.
+    #[doc(hidden)]
+    pub fn memory(&self) -> usize {
+        let plan = self.executor.plan();
+        plan.shared_bytes + plan.threads * plan.local_bytes
     }
 
     /// What every run has measured since compiling or [`Self::reset_profile`], and the tiles'

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Tuning;
 use crate::base::Result;
 use crate::cluster::{Link, Transport, on_threads};
 use crate::compiler::{Mode, Partitioner};
@@ -22,6 +23,7 @@ pub struct Options {
     pub(crate) profile: bool,
     pub(crate) huge_pages: bool,
     pub(crate) cache_bytes: Option<usize>,
+    pub(super) tuning: Option<Tuning>,
     link: Option<Arc<Link>>,
     pub(super) partitioner: Option<Partitioner>,
 }
@@ -36,6 +38,7 @@ impl Default for Options {
             profile: false,
             huge_pages: true,
             cache_bytes: None,
+            tuning: None,
             link: None,
             partitioner: None,
         }
@@ -121,6 +124,12 @@ impl Options {
     /// byte takes 2 MiB: turn them off for a large table of which few rows are ever used.
     pub fn huge_pages(self, huge_pages: bool) -> Self {
         Self { huge_pages, ..self }
+    }
+
+    /// Plans as [`Engine::tune`](crate::Engine::tune) once chose. It is ignored if that was for other
+    /// programs, sizes, threads or caches.
+    pub fn tuning(self, tuning: Tuning) -> Self {
+        Self { tuning: Some(tuning), ..self }
     }
 
     /// Plans as if the first-level data cache had this size, and the others were in proportion.

@@ -14,6 +14,9 @@ use crate::vertex::Base;
 /// are touched. Each part is followed by [`AHEAD`] bytes for prefetches to run into.
 pub(super) struct Arena {
     shared: Mapping,
+    /// For a later plan that needs more: the homes that do not fit in `shared` are here, at their own offsets.
+    annex: Option<Mapping>,
+    pages: Pages,
     /// Absent only while it is dropped.
     locals: Option<Mapping>,
     local_pitch: usize,
@@ -44,6 +47,10 @@ impl Mapping {
     }
 }
 
+fn local_pitch(local_bytes: usize) -> usize {
+    local_bytes.saturating_add(AHEAD).div_ceil(PAGE).saturating_mul(PAGE)
+}
+
 impl Arena {
     pub fn new(
         shared_bytes: usize,
@@ -51,20 +58,43 @@ impl Arena {
         threads: usize,
         pages: Pages,
     ) -> Result<Self> {
-        let shared = Mapping::new(
-            shared_bytes.saturating_add(AHEAD),
-            Pages { are_huge: pages.are_huge && shared_bytes >= WORTH_HUGE_PAGES, ..pages },
-        )?;
-        let local_pitch = local_bytes.saturating_add(AHEAD).div_ceil(PAGE).saturating_mul(PAGE);
+        let shared =
+            Mapping::new(shared_bytes.saturating_add(AHEAD), pages.for_bytes(shared_bytes))?;
+        let local_pitch = local_pitch(local_bytes);
         let bytes = local_pitch.saturating_mul(threads);
         let spare = SPARE.try_with(Cell::take).ok().flatten().filter(|spare| spare.bytes >= bytes);
         let locals = Some(spare.map_or_else(|| Mapping::new(bytes, Pages::default()), Ok)?);
-        Ok(Self { shared, locals, local_pitch })
+        Ok(Self { shared, annex: None, pages, locals, local_pitch })
+    }
+
+    /// Grows to suit another plan too. Whatever is not in `shared` may move, and lose its contents.
+    pub fn make_room(
+        &mut self,
+        shared_bytes: usize,
+        local_bytes: usize,
+        threads: usize,
+    ) -> Result<()> {
+        let bytes = shared_bytes.saturating_add(AHEAD);
+        if bytes > self.annex.as_ref().unwrap_or(&self.shared).bytes {
+            self.annex = Some(Mapping::new(bytes, self.pages.for_bytes(shared_bytes))?);
+        }
+        let pitch = local_pitch(local_bytes);
+        if pitch > self.local_pitch {
+            self.locals = Some(Mapping::new(pitch.saturating_mul(threads), Pages::default())?);
+            self.local_pitch = pitch;
+        }
+        Ok(())
+    }
+
+    /// Frees what a plan with so many `shared_bytes` has no use for.
+    pub fn give_back_room(&mut self, shared_bytes: usize) {
+        self.annex.take_if(|_| shared_bytes.saturating_add(AHEAD) <= self.shared.bytes);
     }
 
     /// Whoever reads or writes through a base must rule out races.
-    pub fn shared(&self, offset: usize) -> Base {
-        self.shared.at(offset)
+    pub fn home(&self, offset: usize, bytes: usize) -> Base {
+        let annex = self.annex.as_ref().filter(|_| offset + bytes + AHEAD > self.shared.bytes);
+        annex.unwrap_or(&self.shared).at(offset)
     }
 
     /// It shares no page with anything else, and is left for its own thread to touch first.

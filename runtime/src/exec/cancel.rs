@@ -8,6 +8,8 @@ use crate::base::{Error, ErrorKind, Result};
 
 const FAILED: u8 = 1;
 const CANCELLED: u8 = 2;
+/// `tune` is out of time.
+const EXPIRED: u8 = 4;
 
 /// Cancels an engine's run from another thread. Get one from
 /// [`Engine::cancel_handle`](crate::Engine::cancel_handle).
@@ -35,7 +37,7 @@ impl CancelHandle {
     pub(super) fn may_go_on(&self) -> Result<bool> {
         match self.0.0.load(Relaxed) {
             0 => Ok(true),
-            CANCELLED => Err(cancelled()),
+            flags if flags & FAILED == 0 => Err(cancelled()),
             _ => Ok(false),
         }
     }
@@ -44,9 +46,22 @@ impl CancelHandle {
         self.0.0.fetch_or(FAILED, Relaxed);
     }
 
+    pub(super) fn expire(&self) {
+        self.0.0.fetch_or(EXPIRED, Relaxed);
+    }
+
+    pub(super) fn has_expired(&self) -> bool {
+        self.0.0.load(Relaxed) & EXPIRED != 0
+    }
+
+    pub(super) fn renew(&self) {
+        self.0.0.fetch_and(!EXPIRED, Relaxed);
+    }
+
     /// Gets ready for the run after one that ended with this error.
     pub(super) fn recover(&self, error: &Error) {
-        let noted = if error.kind() == ErrorKind::Cancelled { FAILED | CANCELLED } else { FAILED };
+        let is_noted = error.kind() == ErrorKind::Cancelled && !self.has_expired();
+        let noted = if is_noted { FAILED | CANCELLED } else { FAILED };
         self.0.0.fetch_and(!noted, Relaxed);
     }
 }

@@ -13,7 +13,7 @@ use super::pool::{Round, Work};
 use crate::base::PhaseId;
 use crate::machine::Machine;
 use crate::machine::tuning::{UNTIMED_TURNS, VERY_SLOW, WAKING_TIME, claims_for};
-use crate::plan::Plan;
+use crate::plan::{Phase, Plan};
 
 pub(super) struct Dispatcher {
     machine: Machine,
@@ -27,6 +27,7 @@ struct History {
     /// Its time on one thread: as last measured, and as believed.
     measured: Duration,
     believed: Duration,
+    most_threads: usize,
     /// For a stretch that begins here: the turns between timings, and those left until the next.
     interval: usize,
     untimed: usize,
@@ -34,14 +35,15 @@ struct History {
 
 impl Dispatcher {
     pub fn new(plan: &Plan, machine: &Machine) -> Self {
-        let history = |cost| {
-            let believed = machine.least_time(cost);
-            History { measured: believed, believed, interval: 0, untimed: 0 }
+        let history = |phase: &Phase| {
+            let believed = machine.least_time(phase.cost());
+            let most_threads = machine.with(phase.hints).threads.min(phase.tasks.len());
+            History { measured: believed, believed, most_threads, interval: 0, untimed: 0 }
         };
         Self {
             machine: *machine,
             rounds: plan.phases.iter().map(|phase| Round::dealt(&phase.ends)).collect(),
-            histories: plan.phases.iter().map(|phase| history(phase.cost())).collect(),
+            histories: plan.phases.iter().map(history).collect(),
         }
     }
 
@@ -74,8 +76,9 @@ impl Dispatcher {
         // One slow run may be an interrupt, unless it is very slow.
         let last = std::mem::replace(&mut history.measured, time);
         history.believed = if time > VERY_SLOW { time } else { time.min(last) };
-        let width_for =
-            |time| self.machine.width_for_time(time).min(round.tasks()).max(round.dealt_width());
+        let width_for = |time| {
+            self.machine.width_for_time(time).min(history.most_threads).max(round.dealt_width())
+        };
         let (width, is_settled) = (width_for(history.believed), width_for(time) == round.width);
         (round.width, round.claims) = (width, claims_for(history.believed / width as u32));
         if !is_settled {

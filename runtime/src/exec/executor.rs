@@ -41,6 +41,19 @@ pub(crate) struct Executor {
     arena: Arena,
 }
 
+/// Another plan of the same programs, ready to take the place of an executor's own.
+pub(crate) struct Standby {
+    plan: VerifiedPlan,
+    leader: Leader,
+    has_run: bool,
+}
+
+impl Standby {
+    pub fn has_run(&self) -> bool {
+        self.has_run
+    }
+}
+
 impl Executor {
     pub fn new(
         plan: VerifiedPlan,
@@ -51,17 +64,43 @@ impl Executor {
         let pages = Pages { are_huge: huge_pages, are_sparse: link.is_some() };
         let arena = Arena::new(plan.shared_bytes, plan.local_bytes, plan.threads, pages)?;
         let courier = link.map(|link| Courier::new(link, &plan)).transpose()?;
-        let base = |home: &Home| match &home.memory {
-            Memory::Arena(start) => arena.shared(*start),
-            Memory::Constant(values) => Base(values.as_ptr().cast_mut()),
-            Memory::Windows(_) => Base::NOWHERE,
-        };
-        let variables = plan.homes.iter().map(base).collect();
-        let locals = (0..plan.threads).map(|thread| arena.local(thread)).collect();
         let (leader, stop) = (Leader::new(&plan, machine, courier), CancelHandle::new());
         let scratch_grew = AtomicBool::new(false);
-        let context = Context { plan, variables, locals, level, check, stop, scratch_grew };
+        let (variables, locals) = Default::default();
+        let mut context = Context { plan, variables, locals, level, check, stop, scratch_grew };
+        find_bases(&mut context, &arena);
         Ok(Self { leader, context, loans: Vec::new(), machine: *machine, has_run: false, arena })
+    }
+
+    /// Makes room for the plan. Its lasting variables must have the same homes as now.
+    pub fn standby(&mut self, plan: VerifiedPlan) -> Result<Standby> {
+        self.make_room(&plan)?;
+        Ok(Standby { leader: Leader::new(&plan, &self.machine, None), plan, has_run: false })
+    }
+
+    fn make_room(&mut self, plan: &Plan) -> Result<()> {
+        assert!(
+            plan.threads == self.plan().threads && plan.ranks.is_none() && self.courier().is_none()
+        );
+        let outcome = self.arena.make_room(plan.shared_bytes, plan.local_bytes, plan.threads);
+        find_bases(&mut self.context, &self.arena);
+        outcome
+    }
+
+    /// It cannot fail for a plan that this executor has made room for, until that is given back.
+    pub fn change_places(&mut self, other: &mut Standby) -> Result<()> {
+        self.make_room(&other.plan)?;
+        std::mem::swap(&mut self.context.plan, &mut other.plan);
+        std::mem::swap(&mut self.leader, &mut other.leader);
+        std::mem::swap(&mut self.has_run, &mut other.has_run);
+        find_bases(&mut self.context, &self.arena);
+        Ok(())
+    }
+
+    /// Frees what only other plans needed.
+    pub fn give_back_room(&mut self) {
+        self.arena.give_back_room(self.context.plan.shared_bytes);
+        find_bases(&mut self.context, &self.arena);
     }
 
     pub fn plan(&self) -> &Plan {
@@ -225,4 +264,15 @@ impl Executor {
         let accesses = sets.iter().map(|set| Access { set, writes: true, tag: () });
         conflicts(accesses, |(), (), _| Err(Error::invalid(""))).is_err()
     }
+}
+
+/// The arena has room for the context's plan.
+fn find_bases(Context { plan, variables, locals, .. }: &mut Context, arena: &Arena) {
+    let base = |home: &Home| match &home.memory {
+        Memory::Arena(start) => arena.home(*start, home.bytes),
+        Memory::Constant(values) => Base(values.as_ptr().cast_mut()),
+        Memory::Windows(_) => Base::NOWHERE,
+    };
+    *variables = plan.homes.iter().map(base).collect();
+    *locals = (0..plan.threads).map(|thread| arena.local(thread)).collect();
 }

@@ -92,7 +92,7 @@ impl Leader {
 
     fn control(&mut self, context: &Context, flow: &Flow<PhaseId>) -> Result<()> {
         match flow {
-            Flow::Step(_) | Flow::Sync => Ok(()),
+            Flow::Step(_) | Flow::Sync(_) => Ok(()),
             Flow::Agree => self.agree(0),
             Flow::Exchange(exchange) => {
                 // SAFETY: it is one of the plan's flows, and between phases no task is running.

@@ -15,6 +15,15 @@ impl<'a> Loans<'a> {
         Self(executor)
     }
 
+    /// With the loans that the executor has, which must be alive for `'a`.
+    pub(super) fn noted(executor: &'a mut Executor) -> Self {
+        Self(executor)
+    }
+
+    pub(super) fn into_executor(self) -> &'a mut Executor {
+        self.0
+    }
+
     pub fn lend(&mut self, variable: VariableId, bytes: &'a [u8]) {
         self.note(variable, std::ptr::from_ref(bytes).cast_mut(), false);
     }

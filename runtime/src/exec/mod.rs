@@ -19,14 +19,16 @@ mod par_grids;
 mod par_reduce;
 mod pool;
 mod recorder;
+mod rehearsal;
 mod system;
 mod task;
 mod transfer;
 
 pub use cancel::CancelHandle;
-pub(crate) use executor::{Executor, Settings};
+pub(crate) use executor::{Executor, Settings, Standby};
 pub(crate) use loans::Loans;
 pub use par::par;
 pub(crate) use par::with_par_settings;
 pub(crate) use recorder::{Lane, Recorder};
+pub(crate) use rehearsal::Rehearsal;
 pub(crate) use system::hardware;

@@ -12,7 +12,8 @@ use crate::view::{Operand, Tensor};
 #[derive(Clone, Debug)]
 pub(crate) enum Flow<S> {
     Step(S),
-    Sync,
+    /// With the op that added it, if one did.
+    Sync(Option<Arc<str>>),
     /// On a cluster: the run ends here if it has failed on any rank.
     Agree,
     Exchange(Arc<Exchange>),
@@ -73,7 +74,7 @@ impl<S> Flow<S> {
     fn rebuilt<T>(&self, map: &mut MapBody<'_, S, T>) -> Result<Option<Flow<T>>> {
         Ok(Some(match self {
             Self::Step(_) => return Ok(None),
-            Self::Sync => Flow::Sync,
+            Self::Sync(op) => Flow::Sync(op.clone()),
             Self::Agree => Flow::Agree,
             Self::Exchange(exchange) => Flow::Exchange(exchange.clone()),
             Self::Repeat(times, body) => Flow::Repeat(*times, map(body)?),

@@ -189,7 +189,12 @@ impl Program {
 
     /// Nothing after this step starts until everything before it has succeeded.
     pub fn sync() -> Self {
-        Self::single(Flow::Sync)
+        Self::single(Flow::Sync(None))
+    }
+
+    /// A [`sync`](Self::sync) for an op to add. `explain` names the op as its cause.
+    pub fn sync_for(op: impl AsRef<str>) -> Self {
+        Self::single(Flow::Sync(Some(op.as_ref().into())))
     }
 
     /// Appends a step, or a whole program.

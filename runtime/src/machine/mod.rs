@@ -2,10 +2,12 @@
 #![forbid(unsafe_code)]
 
 mod hardware;
+mod hints;
 mod topology;
 pub(crate) mod tuning;
 
 pub use hardware::Hardware;
+pub(crate) use hints::{Hints, Knob};
 pub(crate) use topology::{Distance, Place, Topology};
 
 use crate::base::limits::MAX_THREADS;
@@ -22,6 +24,7 @@ pub(crate) struct Machine {
     pub l2: usize,
     /// Of all the caches that those cores have between them.
     pub last_level: usize,
+    pub hints: Hints,
 }
 
 impl Machine {
@@ -34,6 +37,18 @@ impl Machine {
         let ([l1, l2, last_level], cpus) = (hardware.caches, hardware.cpus.min(threads));
         let cores = hardware.cpus.div_ceil(hardware.cpus_per_core).min(threads);
         let last_level = last_level * cpus.div_ceil(hardware.cpus_per_last_level);
-        Ok(Self { threads, cpus, cores, l1, l2, last_level })
+        Ok(Self { threads, cpus, cores, l1, l2, last_level, hints: Hints::default() })
+    }
+
+    /// For the phases that have these hints.
+    pub fn with(&self, hints: Hints) -> Self {
+        let threads = hints.scaled(Knob::Threads, self.threads);
+        Self {
+            threads,
+            cpus: self.cpus.min(threads),
+            cores: self.cores.min(threads),
+            hints,
+            ..*self
+        }
     }
 }

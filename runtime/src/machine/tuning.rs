@@ -5,10 +5,14 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use super::Machine;
+use super::{Knob, Machine};
 
 /// What beginning a call costs, whatever its fields hold.
 pub(crate) const CALL_COST: usize = 256;
+/// How many plain fields are as dear to begin as the scattered side of a copy.
+pub(crate) fn scattered_fields(patches: usize) -> usize {
+    3 + patches.min(FEW_PARTS) / 2
+}
 /// Steps in a phase. It bounds the work of adding one more, which keeps compiling linear.
 pub(crate) const MOST_STEPS: usize = 64;
 /// Enough tasks to even out uneven work by stealing, and few enough to cost nothing.
@@ -37,8 +41,10 @@ pub(crate) fn fusion_budget(sets: usize) -> usize {
 /// mixture of pairs and triples.
 pub(crate) const MOST_RENAMED_TURNS: usize = 6;
 pub(crate) const MOST_RENAMED_NODES: usize = 1 << 16;
+/// Each level of loops that is unrolled multiplies the code. Further out, a real swap is small beside the loops within.
+pub(crate) const MOST_RENAMED_LEVELS: usize = 2;
 
-/// Calls in a wavefront, and the phases that it replaces. They bound the time to plan one.
+/// Calls in a wavefront, which bound the time to plan one, and the phases of a loop that it may replace. More would save little.
 pub(crate) const MOST_WAVEFRONT_CALLS: usize = 2048;
 pub(crate) const MOST_WAVEFRONT_PHASES: usize = 32;
 
@@ -232,6 +238,31 @@ pub(crate) fn claims_for(time: Duration) -> usize {
     time.div_duration_f32(CLAIM_TIME) as usize + 1
 }
 
+/// How long `tune` runs a plan for one figure.
+pub(crate) const TRIAL_TIME: Duration = Duration::from_millis(2);
+
+pub(crate) enum Verdict {
+    Wins,
+    Loses,
+    Open,
+}
+
+/// On a plan that took these shares of the best one's time, round by round. A wrong win costs more than a wrong loss, and most
+/// challengers lose, so it takes three rounds to win and one or two to lose.
+pub(crate) fn verdict(ratios: &[f64]) -> Verdict {
+    const MARGIN: f64 = 0.97;
+    const HOPELESS: f64 = 1.15;
+    let wins = ratios.iter().filter(|&&ratio| ratio < MARGIN).count();
+    let losses = ratios.len() - wins;
+    if wins >= 3 + losses {
+        Verdict::Wins
+    } else if losses >= 2 || ratios[0] > HOPELESS {
+        Verdict::Loses
+    } else {
+        Verdict::Open
+    }
+}
+
 /// Of some groups: that of the costliest grain, which no number of threads can shorten, and that of them all.
 #[derive(Clone, Copy)]
 pub(crate) struct Costs {
@@ -322,7 +353,26 @@ impl Machine {
     /// A quarter of the first cache leaves room for the fields of the calls before and after. A
     /// vertex may go through a whole field on every call, though, which only a larger block pays for.
     pub fn block_bytes(&self, whole: usize) -> usize {
-        (self.l1 / 4).max(whole.min(self.l2 / 4))
+        self.hints.scaled(Knob::Block, (self.l1 / 4).max(whole.min(self.l2 / 4)))
+    }
+
+    /// The bytes of each field that pay for beginning a call: in a block, in one that is cut short to be
+    /// prefetched, and in a tick, where windows must be looked up.
+    pub fn block_field_bytes(&self) -> usize {
+        self.hints.scaled(Knob::Block, self.l1 / 4)
+    }
+
+    pub fn prefetched_field_bytes(&self) -> usize {
+        self.l1 / 48
+    }
+
+    pub fn tick_field_bytes(&self) -> usize {
+        self.l1 / 2
+    }
+
+    /// What a call may touch for that reason.
+    pub fn most_call_bytes(&self) -> usize {
+        self.hints.scaled(Knob::Block, self.l2 / 2)
     }
 
     /// Whether this many bytes, shared between the cores, must come from the last level or beyond.
@@ -330,10 +380,15 @@ impl Machine {
         bytes > self.cores * self.l2 / 2
     }
 
+    /// Whether blocks should prefetch so many bytes in all. From the last level the hardware keeps up, but for a recurrence's many rows.
+    pub fn is_worth_prefetching(&self, bytes: usize, is_recurrence: bool) -> bool {
+        self.outgrows_own_caches(bytes) && (is_recurrence || bytes > self.last_level / 2)
+    }
+
     /// The new bytes that a block of so many calls should bring in. A core has room for only so
     /// many loads in flight, and one that asks for more waits as if it had read them.
     pub fn prefetched_block_bytes(&self, calls: usize) -> usize {
-        calls * self.line_bytes() * 32
+        self.hints.scaled(Knob::Block, calls * self.line_bytes() * 32)
     }
 
     /// Whether asking for this many bytes before a call does more good than harm.
@@ -345,6 +400,11 @@ impl Machine {
     /// A recurrence gains even from what has gone on to the last level, since it could never prefetch so many rows itself.
     pub fn can_pace(&self, bytes: usize, is_recurrence: bool) -> bool {
         bytes <= self.l2 / 4 * if is_recurrence { 3 } else { 1 }
+    }
+
+    /// The cache lines that a transposing copy takes of each of so many `rows`, if what it makes must stay in the cache.
+    pub fn transposed_lines(&self, rows: usize) -> usize {
+        (self.l2 / 4 / rows.saturating_mul(self.line_bytes())).clamp(1, TRANSPOSED_LINES)
     }
 
     /// The cache lines of each row that a recurrence takes down so many `rows` of so many `lines`. Wider
@@ -369,8 +429,10 @@ impl Machine {
         axis: usize,
     ) -> usize {
         const FEWEST_TICKS: usize = 8;
-        let tick_bytes = self.l1.max(self.block_bytes(whole_bytes));
-        (tick_bytes / band_bytes.max(1)).max(least).clamp(1, axis.div_ceil(FEWEST_TICKS))
+        let tick_bytes = self.l1.max(whole_bytes.min(self.l2 / 4));
+        let bands =
+            (tick_bytes / band_bytes.max(1)).max(least).clamp(1, axis.div_ceil(FEWEST_TICKS));
+        self.hints.scaled(Knob::Tick, bands).min(axis.div_ceil(2))
     }
 
     /// The points of a tick, for a vertex with so many bytes at each. A call with borders takes as long to
@@ -381,7 +443,7 @@ impl Machine {
 
     /// The same for a block, where calls seldom have borders and the first cache matters more.
     pub fn block_points(&self, point_bytes: usize) -> usize {
-        self.tick_points(point_bytes).div_ceil(4)
+        self.hints.scaled(Knob::Block, self.tick_points(point_bytes).div_ceil(2))
     }
 
     /// What a wavefront's cuts fall on multiples of. Short bands are cut at whole vectors and cache lines.
@@ -391,24 +453,66 @@ impl Machine {
 
     /// What should lie between a wavefront's first call and its last: most of the second cache.
     pub fn best_wavefront_bytes(&self) -> usize {
-        self.l2 / 4 * 3
+        self.hints.scaled(Knob::Depth, self.l2 / 4 * 3)
     }
 
     /// What may lie there: half of a thread's share of the last level.
     pub fn most_wavefront_bytes(&self) -> usize {
-        (self.last_level / self.cpus / 2).max(self.best_wavefront_bytes())
+        self.hints
+            .scaled(Knob::Depth, self.last_level / self.cpus / 2)
+            .max(self.best_wavefront_bytes())
+    }
+
+    /// The same, for steps that touch so many bytes in all. If the last level holds those anyway, only the second is a gain.
+    pub fn most_wavefront_bytes_for(&self, touched: usize) -> usize {
+        if touched > self.last_level / 2 {
+            self.most_wavefront_bytes()
+        } else {
+            self.best_wavefront_bytes() / 3 * 4
+        }
+    }
+
+    /// The share of their kernels' time that steps on so many bytes save in a wavefront of this `depth`, which has this
+    /// share of their `traffic`. Short `line`s are slow in any case, and then hide the wait for memory.
+    pub fn wavefront_gain(
+        &self,
+        touched: usize,
+        depth: usize,
+        traffic: f64,
+        line: Option<usize>,
+    ) -> f64 {
+        /// What waiting adds to a typical kernel.
+        const FOR_LAST_LEVEL: f64 = 0.4;
+        const FOR_MEMORY: f64 = 1.6;
+        let from_memory = (touched as f64 / self.last_level as f64 - 0.5).clamp(0.0, 1.0);
+        let from_last_level = f64::from(depth <= self.most_wavefront_bytes_for(0));
+        let spared = from_memory * FOR_MEMORY + from_last_level * FOR_LAST_LEVEL;
+        spared * (1.0 - traffic) / (1.0 + line.map_or(0.0, |points| self.line_overhead(points)))
+    }
+
+    /// The share that beginning a call on so many points adds to a light stencil's time.
+    pub fn call_overhead(&self, points: usize) -> f64 {
+        (self.l1 / 24) as f64 / points.max(1) as f64
     }
 
     /// That of a wavefront whose loops take so much `time`, which has this share of its phases' `traffic`, and keeps
     /// `depth` bytes in the cache.
     pub fn merit(&self, time: f64, surplus: f64, traffic: f64, depth: usize) -> Merit {
-        /// A light stencil takes so many times as long from memory, and so much longer from the last level.
+        /// A light stencil takes so many times as long from memory, and so much longer from half of its room in the
+        /// last level. All of that room is far dearer, since other processes often have some.
         const MEMORY: f64 = 4.0;
         const LAST_LEVEL: f64 = 0.08;
-        let cache = if depth > self.best_wavefront_bytes() { LAST_LEVEL } else { 0.0 };
+        let halves = (2.0 * depth as f64 / self.most_wavefront_bytes() as f64).max(1.0);
+        let cache =
+            if depth > self.best_wavefront_bytes() { LAST_LEVEL * halves * halves } else { 0.0 };
         // Prefetching hides much of the lesser behind the greater.
         let in_cache = time + cache;
         Merit { in_cache, time: in_cache.hypot(MEMORY * traffic * (1.0 + surplus)), surplus }
+    }
+
+    /// Whether a wavefront may keep so many bytes for the totals of its turns, beside a node of this cost.
+    pub fn can_keep_results(&self, bytes: usize, heaviest: usize) -> bool {
+        bytes <= (heaviest / 4).max(self.last_level / 4)
     }
 
     /// The share that beginning and ending lines of so many points adds to a light stencil's time.
@@ -445,12 +549,18 @@ impl Machine {
 
     /// Whether this many bytes would be out of the cache before anything read them again.
     pub fn is_huge(&self, bytes: usize) -> bool {
-        bytes >= 2 * self.last_level
+        match self.hints.step(Knob::Streaming) {
+            0 => bytes >= 2 * self.last_level,
+            step => step > 0 && self.is_large(bytes),
+        }
     }
 
     /// Whether this many bytes take enough of the cache to push other data out.
     pub fn is_large(&self, bytes: usize) -> bool {
-        bytes >= self.last_level / 4
+        match self.hints.step(Knob::Streaming) {
+            0 => bytes >= self.last_level / 4,
+            step => step > 0 && self.outgrows_own_caches(bytes),
+        }
     }
 
     /// Whether an output should be streamed, in a phase that has `touched` so many bytes in all. The smaller
@@ -459,6 +569,11 @@ impl Machine {
         let overflows = touched >= self.last_level / 4 * 5;
         self.is_huge(bytes) || (overflows && self.is_large(bytes) && !is_used_next)
     }
+}
+
+/// Whether a total is light enough, beside the heaviest node of its loop, to keep its pieces for each turn of a wavefront.
+pub(crate) fn can_wait(cost: usize, heaviest: usize) -> bool {
+    cost <= heaviest / 4
 }
 
 /// Whether a node is so light, beside the heaviest of its loop, that one thread may run it while the rest wait.

@@ -81,7 +81,7 @@ impl Explainer<'_> {
             }
             rest = &rest[1..];
             match flow {
-                Flow::Sync => {}
+                Flow::Sync(_) => {}
                 Flow::Agree => self.line(depth, "the ranks agree that none has failed"),
                 Flow::Exchange(exchange) => self.exchange(depth, exchange),
                 Flow::Step(number) => {
@@ -162,8 +162,8 @@ impl Explainer<'_> {
     }
 
     fn phase(&mut self, depth: usize, number: usize, phase: &Phase) {
-        if let Some(reason) =
-            reason(&phase.barrier).filter(|_| !phase.is_interlude || phase.barrier == Barrier::Sync)
+        if let Some(reason) = reason(&phase.barrier)
+            .filter(|_| !phase.is_interlude || matches!(phase.barrier, Barrier::Sync(_)))
         {
             self.line(depth, &format!("barrier: {reason}"));
         }
@@ -323,15 +323,25 @@ fn refusal(why: &Refusal) -> String {
         Refusal::Narrow => "each thread's strip would be mostly seams".into(),
         Refusal::Deep => "its window would outgrow the cache".into(),
         Refusal::NoSaving => "it would save too little traffic".into(),
+        Refusal::Dear => "its seams and shorter calls would cost more than it saves".into(),
         Refusal::TooManyCalls => "it would have too many calls".into(),
-        Refusal::Control => "the body has a `sync`, a branch or a long loop".into(),
+        Refusal::Sync(None) => "the body has a `sync`".into(),
+        Refusal::Sync(Some(op)) => format!("the body has a `sync`, which `{op}` added"),
+        Refusal::Branch => "the body has a branch, or a loop with a predicate".into(),
+        Refusal::LongLoop => "the body has a long loop".into(),
+        Refusal::Unshrunk(name) => format!("`{name}` could then no longer shrink"),
+        Refusal::ManyResults => {
+            "the pieces of each turn's totals would take too much memory".into()
+        }
+        Refusal::Tuned => "`tune` found it slower".into(),
     }
 }
 
 fn reason(barrier: &Barrier) -> Option<String> {
     Some(match barrier {
         Barrier::Control => return None,
-        Barrier::Sync => "the program has a `sync` here".into(),
+        Barrier::Sync(None) => "the program has a `sync` here".into(),
+        Barrier::Sync(Some(op)) => format!("`{op}` has a `sync` here"),
         Barrier::Unoptimised => "optimisation is off".into(),
         Barrier::TooLong => format!("a phase holds at most {MOST_STEPS} steps"),
         Barrier::Conflict(name) => {

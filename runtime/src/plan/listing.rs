@@ -164,7 +164,7 @@ pub(crate) fn sequence<S: Idx>(flows: &[Flow<S>]) -> String {
     for flow in flows {
         parts.push(match flow {
             Flow::Step(step) => step.index().to_string(),
-            Flow::Sync => "sync".into(),
+            Flow::Sync(_) => "sync".into(),
             Flow::Agree => "agree".into(),
             Flow::Exchange(exchange) => format!("exchange {}", exchange.number),
             Flow::Repeat(times, body) => format!("repeat {times} {}", sequence(body)),

@@ -25,7 +25,7 @@ pub(crate) use strip::{Blocking, Leg, Prefetch, Refusal, Strip, Unblocked};
 pub(crate) use verify::{Loan, VerifiedPlan, verify};
 
 use crate::base::{LabelId, PhaseId, VariableId, sort_by_key};
-use crate::cluster::Ranks;
+use crate::cluster::{Ranks, digest};
 use crate::graph::{Constant, Exchange, Flow};
 
 #[derive(Clone, Debug)]
@@ -49,7 +49,7 @@ impl Plan {
         let number = |phase: &Phase| {
             // One that begins a sequence goes with the phase after it.
             let leads =
-                phase.is_interlude && matches!(phase.barrier, Barrier::Control | Barrier::Sync);
+                phase.is_interlude && matches!(phase.barrier, Barrier::Control | Barrier::Sync(_));
             real += usize::from(!phase.is_interlude);
             if leads { real.min(count - 1) } else { real.max(1) - 1 }
         };
@@ -73,6 +73,25 @@ impl Plan {
 
     pub fn phase_count(&self) -> usize {
         self.phases.iter().filter(|phase| !phase.is_interlude).count()
+    }
+
+    /// A digest of how its work is cut, which tells apart the plans of one program.
+    pub fn outline(&self) -> u64 {
+        let mut figures = vec![self.shared_bytes, self.local_bytes];
+        for phase in &self.phases {
+            figures.extend([phase.tasks.len(), phase.ends.len()]);
+            for group in &phase.groups {
+                figures.push(group.calls.iter().filter(|call| !call.streams).count());
+                figures.push(group.calls.len());
+                if let Order::Blocks(blocks) = &group.order {
+                    figures.extend([blocks.grains, blocks.prefetches.len()]);
+                }
+                for strip in group.strips() {
+                    figures.extend([strip.ticks, strip.legs.len(), strip.prefetches.len()]);
+                }
+            }
+        }
+        digest(figures)
     }
 
     /// The total cost over the critical path, with each phase counted once. It bounds the speed-up.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::{Blocking, Call, Prefetch, Strip, Unblocked};
 use crate::base::arithmetic::share;
 use crate::base::{VariableId, sort_by_key};
+use crate::machine::Hints;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Phase<C = Call> {
@@ -24,6 +25,8 @@ pub(crate) struct Phase<C = Call> {
     pub unblocked: Option<Unblocked>,
     /// Whether it is a few scalar steps, which the leader runs at the barrier beside a real phase.
     pub is_interlude: bool,
+    /// Those of its program.
+    pub hints: Hints,
 }
 
 /// Why a phase is not part of the one before it.
@@ -31,7 +34,8 @@ pub(crate) struct Phase<C = Call> {
 pub(crate) enum Barrier {
     /// It begins a program, or a loop or a branch lies between them.
     Control,
-    Sync,
+    /// With the op that added it, if one did.
+    Sync(Option<Arc<str>>),
     Unoptimised,
     TooLong,
     /// They divide this variable differently.
@@ -121,6 +125,7 @@ impl<C> Phase<C> {
             blocking: None,
             unblocked: None,
             is_interlude: false,
+            hints: Hints::default(),
         }
     }
 

@@ -101,7 +101,17 @@ pub(crate) enum Refusal {
     /// The data between the first call and the last would not fit in the cache.
     Deep,
     NoSaving,
+    /// It would save traffic, but lose as much to seams and to short calls.
+    Dear,
     TooManyCalls,
-    /// The loop's body has a `sync`, a branch or a long loop.
-    Control,
+    /// This temporary would have to exist whole, though it need not without the wavefront.
+    Unshrunk(Arc<str>),
+    /// Each turn's totals would keep too many pieces.
+    ManyResults,
+    /// What the loop's body has. A `sync` comes with the op that added it, if one did.
+    Sync(Option<Arc<str>>),
+    Branch,
+    LongLoop,
+    /// A hint forbids it.
+    Tuned,
 }

@@ -20,12 +20,19 @@ pub(crate) struct Profiler {
 
 impl Profiler {
     pub fn new(executor: &Executor, accounts: Accounts) -> Self {
+        let mut profiler = Self { runs: 0, accounts: Arc::new(accounts) };
+        profiler.attach(executor);
+        profiler
+    }
+
+    /// Begins anew, for the plan that the executor now has.
+    pub fn attach(&mut self, executor: &Executor) {
         let (phases, threads) = (executor.plan().phases.len(), executor.plan().threads);
         for (thread, mut workspace) in executor.workspaces().enumerate() {
             workspace.recorder =
                 Some(Recorder::new(executor.plan().labels.len(), phases, threads, thread == 0));
         }
-        Self { runs: 0, accounts: Arc::new(accounts) }
+        self.runs = 0;
     }
 
     pub fn reset(&mut self, executor: &mut Executor) {

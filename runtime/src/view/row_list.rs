@@ -89,7 +89,13 @@ impl<T> Tensor<T> {
         let offsets =
             offsets.ok_or_else(|| Error::invalid("the offset of a row cannot be negative"))?;
         check_offsets(&offsets, self.len())?;
-        let rows = RowShape::Ragged(offsets[1..].iter().map(|end| end - offsets[0]).collect());
+        let (count, width) = (offsets.len() - 1, offsets.get(1).map_or(0, |end| end - offsets[0]));
+        let rows = if width > 0 && offsets.array_windows().all(|[start, end]| end - start == width)
+        {
+            RowShape::Uniform { count, width }
+        } else {
+            RowShape::Ragged(offsets[1..].iter().map(|end| end - offsets[0]).collect())
+        };
         let layout = self.layout.part(offsets[0]..offsets[offsets.len() - 1]);
         Ok(RowList::new(Operand { graph: self.graph, layout, rows: Some(rows) }))
     }

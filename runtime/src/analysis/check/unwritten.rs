@@ -144,7 +144,7 @@ fn temporaries_touched<'a>(graph: &'a Graph, step: &Flow<Step>) -> Vec<Touch<'a>
             let what = "its predicate or selector";
             add(&selector.operand.layout, Direction::Input, what, selector.location);
         }
-        Flow::Sync | Flow::Agree | Flow::Exchange(_) | Flow::Repeat(..) => {}
+        Flow::Sync(_) | Flow::Agree | Flow::Exchange(_) | Flow::Repeat(..) => {}
     }
     touches.retain(|touch| variables.holding(touch.set.start).is_temporary());
     touches
@@ -164,7 +164,7 @@ impl Walker<'_, '_> {
     fn walk(&mut self, steps: &[Flow<Step>]) -> Result<()> {
         steps.iter().try_for_each(|step| match step {
             Flow::Step(_) => self.touch(step),
-            Flow::Sync | Flow::Agree | Flow::Exchange(_) | Flow::Repeat(0, _) => Ok(()),
+            Flow::Sync(_) | Flow::Agree | Flow::Exchange(_) | Flow::Repeat(0, _) => Ok(()),
             Flow::Repeat(_, body) => self.walk(body),
             Flow::While { condition, body, .. } => {
                 self.walk(condition)?;

@@ -64,7 +64,7 @@ fn with_agreements(flows: &[Flow<StepId>]) -> Vec<Flow<StepId>> {
     for flow in flows {
         match flow {
             Flow::Step(_) => all.push(flow.clone()),
-            Flow::Sync => all.extend([Flow::Agree, Flow::Sync]),
+            Flow::Sync(_) => all.extend([Flow::Agree, flow.clone()]),
             Flow::Repeat(times, body) => all.append(&mut loop_with_agreements(*times, body)),
             _ => all.extend(flow.with_bodies(with_agreements)),
         }
@@ -95,7 +95,7 @@ fn steps_run(flows: &[Flow<StepId>]) -> usize {
             Flow::Step(_) => 1,
             Flow::Repeat(times, _) => inside.saturating_mul(*times),
             Flow::While { .. } | Flow::Switch { .. } => inside.saturating_add(1),
-            Flow::Sync | Flow::Agree | Flow::Exchange(_) => 0,
+            Flow::Sync(_) | Flow::Agree | Flow::Exchange(_) => 0,
         });
     }
     total

@@ -1,4 +1,4 @@
-//! Swaps: in a loop they become changes of name, and elsewhere three copies through a temporary.
+//! Swaps: in a loop, or in a sequence with several, they become changes of name. A lone one is three copies through a temporary.
 //!
 //! `repeat 5 [b = f(a); swap a b]` becomes `repeat 2 [b = f(a); a = f(b)]; b = f(a)` and one real
 //! exchange. A loop with a predicate is unrolled likewise, with a test before each turn. Each copy of the
@@ -39,6 +39,14 @@ fn resolve(
     everywhere: &Mentions,
     optimise: bool,
 ) -> Result<Flows> {
+    let is_swap =
+        |flow: &&Flow<StepId>| matches!(flow, Flow::Step(step) if lowered.steps[*step].is_swap);
+    if optimise && flows.iter().filter(is_swap).count() > 1 {
+        let once = &Flow::Repeat(1, flows.to_vec());
+        if let Some(places) = Places::of_loop(once, lowered) {
+            return Renamer::new(lowered, places, everywhere).whole_loop(once);
+        }
+    }
     let mut resolved = Vec::new();
     for flow in flows {
         if let Flow::Step(step) = *flow {

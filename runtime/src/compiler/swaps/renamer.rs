@@ -7,7 +7,7 @@ use super::places::{Holders, Places};
 use super::{Flows, as_three_copies};
 use crate::base::{IdMap, Result, VariableId};
 use crate::graph::{Flow, Lifetime, Selector};
-use crate::machine::tuning::{MOST_RENAMED_NODES, MOST_RENAMED_TURNS};
+use crate::machine::tuning::{MOST_RENAMED_LEVELS, MOST_RENAMED_NODES, MOST_RENAMED_TURNS};
 use crate::view::{Layout, Operand};
 
 /// How often some flows mention each temporary.
@@ -31,6 +31,16 @@ pub(super) fn mentions(flows: &[Flow<StepId>], lowered: &Lowered) -> Mentions {
         }
     }
     mentions
+}
+
+/// How deeply loops are nested in some flows.
+fn levels(flows: &[Flow<StepId>]) -> usize {
+    let mut deepest = 0;
+    for flow in flows {
+        let is_loop = matches!(flow, Flow::Repeat(..) | Flow::While { .. });
+        deepest = deepest.max(usize::from(is_loop) + flow.bodies().map(levels).max().unwrap_or(0));
+    }
+    deepest
 }
 
 pub(super) struct Renamer<'a> {
@@ -71,7 +81,7 @@ impl<'a> Renamer<'a> {
         let mut renamed = Vec::new();
         for flow in flows {
             match flow {
-                Flow::Sync | Flow::Agree | Flow::Exchange(_) => renamed.push(flow.clone()),
+                Flow::Sync(_) | Flow::Agree | Flow::Exchange(_) => renamed.push(flow.clone()),
                 Flow::Step(step) => renamed.append(&mut self.step(*step)?),
                 Flow::Repeat(times, body) => {
                     renamed.append(&mut self.repeat(*times, body, &self.private_to(flow))?)
@@ -138,7 +148,7 @@ impl<'a> Renamer<'a> {
         let entry = self.places.holders.clone();
         let mut cycle = self.new_turn(body, private)?;
         let mut turns = 1;
-        while turns < times && self.may_unroll(turns, &entry) {
+        while turns < times && self.may_unroll(turns, &entry, levels(body)) {
             cycle.append(&mut self.new_turn(body, private)?);
             turns += 1;
         }
@@ -172,7 +182,7 @@ impl<'a> Renamer<'a> {
         let leave = self.restore(entry)?;
         self.places.holders = at_test;
         let mut stay = self.flows(body)?;
-        if self.may_unroll(turn, entry) {
+        if self.may_unroll(turn, entry, levels(condition).max(levels(body))) {
             stay.append(&mut self.turns_while(unrolling, turn + 1)?);
         } else {
             stay.append(&mut self.restore(entry)?);
@@ -214,10 +224,11 @@ impl<'a> Renamer<'a> {
         self.names.in_layout(&self.places.locate(layout))
     }
 
-    /// Whether another turn should follow so many. Asking counts as a node, so that even empty loops end.
-    fn may_unroll(&mut self, turns: usize, entry: &Holders) -> bool {
+    /// Whether another turn should follow so many, around so many `levels` of loops. Asking counts as a node, so that even empty loops end.
+    fn may_unroll(&mut self, turns: usize, entry: &Holders, levels: usize) -> bool {
         self.nodes += 1;
         self.places.holders != *entry
+            && levels < MOST_RENAMED_LEVELS
             && turns < MOST_RENAMED_TURNS
             && self.nodes < MOST_RENAMED_NODES
     }

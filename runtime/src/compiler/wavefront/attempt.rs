@@ -16,11 +16,11 @@ use super::wishes::Wishes;
 use super::{Former, Supplies};
 use crate::base::{IdMap, PhaseId, VariableId, VariableSet};
 use crate::graph::Variables;
-use crate::machine::Machine;
 use crate::machine::tuning::{
-    MOST_WAVEFRONT_CALLS, Merit, accepts_longer_path, fusion_budget, is_border, saves_enough,
-    strips_per_thread,
+    MOST_WAVEFRONT_CALLS, Merit, accepts_longer_path, can_run_alone, fusion_budget, is_border,
+    saves_enough, strips_per_thread,
 };
+use crate::machine::{Knob, Machine};
 use crate::plan::{Blocking, Group, Order, Refusal, Strip};
 use crate::region::{Access, StridedSet, conflicts_within};
 
@@ -34,7 +34,7 @@ pub(super) struct Candidate<'a> {
     /// The temporaries that nothing else uses, with how many of the phases do.
     pub confined: IdMap<VariableId, usize>,
     pub used_next: VariableSet,
-    pub machine: &'a Machine,
+    pub machine: Machine,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -111,6 +111,9 @@ impl<'a> Candidate<'a> {
         former: &Former<'a>,
     ) -> Result<Self, Refusal> {
         let machine = former.machine;
+        if machine.hints.forbids(Knob::Wavefronts) {
+            return Err(Refusal::Tuned);
+        }
         let phases: Vec<_> = run.iter().map(|&phase| &former.old[phase]).collect();
         let calls =
             |phase: &&DraftPhase| phase.groups.iter().map(|group| group.calls.len()).sum::<usize>();
@@ -159,29 +162,35 @@ impl<'a> Candidate<'a> {
     ) -> Result<Wavefront, Setback> {
         let bytes =
             traffic(chain.nodes.iter(), variables, &|variable| !chain.is_windowed(variable));
-        self.refuse_if_in_cache(chain, bytes)?;
+        self.refuse_if_in_cache(chain, bytes, variables)?;
+        self.refuse_more_memory(chain, wishes, variables)?;
         let sweep = match self.style {
             Style::Planes => self.sweep(&laid_out(chain, variables)?, bytes, variables)?,
             Style::Panels { budget } => {
                 let (tiler, stand_in) = Tiler::of(chain, variables)?;
                 let front = laid_out(&stand_in, variables)?;
-                tiler.sweep(&front, bytes.div_ceil(front.axis), budget, self.machine, variables)?
+                tiler.sweep(&front, bytes.div_ceil(front.axis), budget, &self.machine, variables)?
             }
         };
         let Balance { path, surplus } =
-            Balance::of(&sweep.rounds, total_cost(&chain.nodes), self.machine)?;
+            Balance::of(&sweep.rounds, total_cost(&chain.nodes), &self.machine)?;
         let depth = sweep.depth;
-        if depth.bytes() > self.machine.most_wavefront_bytes() {
+        let touched = bytes.saturating_add(self.temporaries_at_once(variables));
+        if depth.bytes() > self.machine.most_wavefront_bytes_for(touched) {
             return Err(Refusal::Deep.into());
         }
         let traffic =
             bytes as f64 * (1.0 + sweep.overlap) / self.traffic_as_it_is(variables) as f64;
-        if !saves_enough(traffic) {
-            return Err(Refusal::NoSaving.into());
+        let time = path + sweep.short_lines + self.beginning_calls(&sweep.rounds[0]);
+        match self.machine.wavefront_gain(touched, depth.bytes(), traffic, self.line()) {
+            _ if self.machine.hints.urges(Knob::Wavefronts) => {}
+            _ if !saves_enough(traffic) => return Err(Refusal::NoSaving.into()),
+            gain if gain <= time - 1.0 + surplus => return Err(Refusal::Dear.into()),
+            _ => {}
         }
         // An ordinary store first reads its line.
         let traffic = traffic * (1.0 + wishes.unstreamed_bytes as f64 / bytes.max(1) as f64);
-        let merit = self.machine.merit(path + sweep.short_lines, surplus, traffic, depth.bytes());
+        let merit = self.machine.merit(time, surplus, traffic, depth.bytes());
         Ok(Wavefront { depth, phases: self.phases(chain, sweep, surplus), merit })
     }
 
@@ -192,7 +201,7 @@ impl<'a> Candidate<'a> {
         bytes: usize,
         variables: &Variables,
     ) -> Result<Sweep, Setback> {
-        let tempo = Tempo::of(front, 1, self.machine);
+        let tempo = Tempo::of(front, 1, &self.machine);
         let width = self.machine.width_for_cost(total_cost(&front.chain.nodes));
         let mut calls = Vec::new();
         for (node, band_units) in front.chain.nodes.iter().zip(&front.bands.units) {
@@ -223,11 +232,83 @@ impl<'a> Candidate<'a> {
         Ok(Sweep { rounds, depth, tile: Vec::new(), overlap: 0.0, short_lines: 0.0 })
     }
 
-    /// Small data gain nothing from a wavefront, unless it spares them some temporaries.
-    fn refuse_if_in_cache(&self, chain: &Chain, bytes: usize) -> Result<(), Refusal> {
-        let spares_temporaries = self.turns == 1 && chain.has_windows();
-        let gains = self.machine.outgrows_own_caches(bytes) || spares_temporaries;
+    /// The most bytes of whole temporaries that any one of the phases uses.
+    fn temporaries_at_once(&self, variables: &Variables) -> usize {
+        let is_whole = |variable| self.confined.get(variable).is_some_and(|&phases| phases > 1);
+        let bytes =
+            self.phases.iter().map(|phase| traffic(nodes(phase).into_iter(), variables, &is_whole));
+        bytes.max().unwrap_or(0)
+    }
+
+    /// The share that beginning its calls adds to the time of the vertices that walk tiles.
+    fn beginning_calls(&self, strips: &Round) -> f64 {
+        let (mut overhead, mut cost) = (0.0, 1.0);
+        for node in strips.groups.iter().flat_map(|group| &group.calls) {
+            cost += node.cost() as f64;
+            if let Some(lattice) = node.lattice.as_ref().filter(|_| node.walks_tiles()) {
+                let points = node.tick_units.unwrap_or(1).min(node.units) * lattice.unit_points;
+                overhead += node.cost() as f64 * self.machine.call_overhead(points).min(1.0);
+            }
+        }
+        overhead / cost
+    }
+
+    /// The points in a line of the costliest vertex that walks tiles.
+    fn line(&self) -> Option<usize> {
+        let costliest =
+            self.body.iter().filter(|node| node.walks_tiles()).max_by_key(|node| node.cost());
+        costliest?.lattice.as_ref().map(|lattice| lattice.line())
+    }
+
+    /// Small data gain nothing from a wavefront, unless it spares them enough temporaries to stay in the cache.
+    fn refuse_if_in_cache(
+        &self,
+        chain: &Chain,
+        bytes: usize,
+        variables: &Variables,
+    ) -> Result<(), Refusal> {
+        let is_whole = |variable| self.confined.get(variable) != Some(&1);
+        let spares_temporaries = self.turns == 1
+            && chain.has_windows()
+            && self.machine.outgrows_own_caches(traffic(
+                self.body.iter().copied(),
+                variables,
+                &is_whole,
+            ));
+        let gains = self.machine.outgrows_own_caches(bytes)
+            || spares_temporaries
+            || self.machine.hints.urges(Knob::Wavefronts);
         if !chain.nodes.is_empty() && gains { Ok(()) } else { Err(Refusal::Small) }
+    }
+
+    /// A temporary of one phase would shrink to a block there, and each turn's totals would share their pieces.
+    fn refuse_more_memory(
+        &self,
+        chain: &Chain,
+        wishes: &Wishes,
+        variables: &Variables,
+    ) -> Result<(), Refusal> {
+        let (mut spared, mut added, mut example) = (0, 0, None);
+        for (variable, &phases) in self.confined.iter() {
+            match (phases, wishes.shrunk.contains(&variable)) {
+                (2.., true) => spared += variables[variable].bytes(),
+                (1, false) => {
+                    (added, example) = (added + variables[variable].bytes(), Some(variable))
+                }
+                _ => {}
+            }
+        }
+        if let Some(example) =
+            example.filter(|_| added > spared && self.machine.outgrows_own_caches(added))
+        {
+            return Err(Refusal::Unshrunk(variables[example].name.clone()));
+        }
+        let heaviest = self.body.iter().map(|node| node.cost()).max().unwrap_or(0);
+        if self.machine.can_keep_results(total_cost(&chain.after), heaviest) {
+            Ok(())
+        } else {
+            Err(Refusal::ManyResults)
+        }
     }
 
     /// That of all the turns, phase by phase. A temporary of one phase would shrink to a block there.
@@ -237,7 +318,7 @@ impl<'a> Candidate<'a> {
         for phase in &self.phases {
             bytes = bytes.saturating_add(traffic(nodes(phase).into_iter(), variables, &is_whole));
             for node in nodes(phase) {
-                bytes = bytes.saturating_add(read_again(node, self.machine));
+                bytes = bytes.saturating_add(read_again(node, &self.machine));
             }
         }
         bytes.saturating_mul(self.turns)
@@ -259,7 +340,16 @@ impl<'a> Candidate<'a> {
         for round in sweep.rounds {
             phases.push((std::mem::replace(&mut blocking, Blocking::Seams), round.groups));
         }
-        phases.push((Blocking::Totals, in_one_task(&chain.after)));
+        let heaviest = self.body.iter().map(|node| node.cost()).max().unwrap_or(0);
+        let is_light = |node: &Node| can_run_alone(node.cost(), heaviest);
+        for nodes in chain.after.chunk_by(|a, b| is_light(a) && is_light(b)) {
+            let mut groups = in_one_task(nodes);
+            // Only a total can be heavy, and its elements are independent.
+            if !is_light(&nodes[0]) {
+                groups[0] = Group::new(groups[0].calls.clone(), nodes[0].units, groups[0].cost);
+            }
+            phases.push((Blocking::Totals, groups));
+        }
         phases.retain(|(_, groups)| groups.iter().any(|group| !group.calls.is_empty()));
         phases
     }

@@ -5,6 +5,7 @@
 use super::Former;
 use super::attempt::Style;
 use crate::base::PhaseId;
+use crate::machine::Knob;
 use crate::machine::tuning::{ENOUGH_WAVEFRONT_PHASES, MOST_WAVEFRONT_PHASES, Merit};
 use crate::plan::Refusal;
 
@@ -30,18 +31,26 @@ impl Former<'_> {
         let mut best = fitting.and_then(|turns| {
             self.deepest(run, times, Style::Planes, [fewest, turns.clamp(fewest, most)])
         });
+        let urges_panels = self.machine.hints.urges(Knob::Panels);
         for budget in [self.machine.best_wavefront_bytes(), self.machine.most_wavefront_bytes()] {
             let is_settled = match &best {
+                Ok(trial) if urges_panels => trial.choice.style != Style::Planes,
                 Ok(trial) => trial.merit.leaves_little_to_gain(trial.choice.turns == times),
                 Err(why) => {
-                    matches!(why, Refusal::Small | Refusal::NoSaving | Refusal::TooManyCalls)
+                    matches!(
+                        why,
+                        Refusal::Small | Refusal::NoSaving | Refusal::TooManyCalls | Refusal::Tuned
+                    )
                 }
             };
-            if is_settled || !self.has_points(run) {
+            if is_settled || !self.has_points(run) || self.machine.hints.forbids(Knob::Panels) {
                 break;
             }
             if let Ok(trial) = self.deepest(run, times, Style::Panels { budget }, [fewest, most])
-                && best.as_ref().ok().is_none_or(|best| trial.merit.beats(best.merit))
+                && best
+                    .as_ref()
+                    .ok()
+                    .is_none_or(|best| urges_panels || trial.merit.beats(best.merit))
             {
                 best = Ok(trial);
             }

@@ -63,8 +63,8 @@ use super::draft::{Draft, DraftPhase, Labels, as_steps, runs, used_by};
 use super::unroll::unroll;
 use crate::base::{IdMap, LabelId, PhaseId, VariableId, VariableSet, sort_by_key};
 use crate::graph::{Flow, Variables};
-use crate::machine::Machine;
 use crate::machine::tuning::MOST_WAVEFRONT_PHASES;
+use crate::machine::{Hints, Machine};
 use crate::plan::{Barrier, Blocking, Refusal, Unblocked};
 
 type Flows = Vec<Flow<PhaseId>>;
@@ -99,18 +99,24 @@ struct Former<'a> {
     supplies: Supplies<'a>,
     /// For each of the old variables, the phases, selectors and exchanges that use it.
     users: IndexVec<VariableId, usize>,
-    machine: &'a Machine,
+    /// With the hints of the program that is being formed.
+    machine: Machine,
 }
 
-pub(super) fn form_wavefronts(draft: &mut Draft, machine: &Machine) {
+pub(super) fn form_wavefronts(
+    draft: &mut Draft,
+    machine: &Machine,
+    hints: &dyn Fn(usize) -> Hints,
+) {
     if draft.phases.len() < 2 {
         return;
     }
     let users = count_users(draft);
     let supplies = Supplies { variables: &mut draft.variables, labels: &mut draft.labels };
     let mut former =
-        Former { old: &draft.phases, phases: IndexVec::new(), supplies, users, machine };
-    for program in &mut draft.programs {
+        Former { old: &draft.phases, phases: IndexVec::new(), supplies, users, machine: *machine };
+    for (number, program) in draft.programs.iter_mut().enumerate() {
+        former.machine = machine.with(hints(number));
         *program = former.flows(program);
     }
     draft.phases = former.phases;
@@ -138,7 +144,7 @@ fn count_users(draft: &Draft) -> IndexVec<VariableId, usize> {
 }
 
 /// A loop's body as phases, if it has nothing but those and short loops of them.
-fn flattened(flows: &[Flow<PhaseId>]) -> Option<Vec<PhaseId>> {
+fn flattened(flows: &[Flow<PhaseId>]) -> Result<Vec<PhaseId>, Refusal> {
     const MOST_INNER_PHASES: usize = MOST_WAVEFRONT_PHASES / 4;
     let mut phases = Vec::new();
     for flow in flows {
@@ -147,14 +153,16 @@ fn flattened(flows: &[Flow<PhaseId>]) -> Option<Vec<PhaseId>> {
             Flow::Repeat(times, body) => {
                 let body = flattened(body)?;
                 if body.len().saturating_mul(*times) > MOST_INNER_PHASES {
-                    return None;
+                    return Err(Refusal::LongLoop);
                 }
                 phases.extend(body.repeat(*times));
             }
-            _ => return None,
+            Flow::Sync(op) => return Err(Refusal::Sync(op.clone())),
+            Flow::Agree | Flow::Exchange(_) => return Err(Refusal::Sync(None)),
+            Flow::While { .. } | Flow::Switch { .. } => return Err(Refusal::Branch),
         }
     }
-    Some(phases)
+    Ok(phases)
 }
 
 /// A loop around one phase will sink into it. One that meets other ranks is already unrolled as far as its halos allow.
@@ -173,13 +181,17 @@ struct Prefix {
 impl Former<'_> {
     fn flows(&mut self, flows: &[Flow<PhaseId>]) -> Flows {
         let mut formed = Vec::new();
-        for run in runs(flows) {
+        let mut runs = runs(flows).peekable();
+        // The phases after a loop that its last wavefront has taken.
+        let mut taken = 0;
+        while let Some(run) = runs.next() {
             if let Some(phases) = as_steps(run) {
-                formed.append(&mut self.straight(&phases));
+                formed.append(&mut self.straight(&phases[std::mem::take(&mut taken)..]));
             } else if let Flow::Repeat(times, body) = &run[0]
                 && may_be_blocked(body)
             {
-                let blocked = self.blocked_in_time(*times, body);
+                let after = runs.peek().and_then(|run| as_steps(run)).unwrap_or_default();
+                let blocked = self.blocked_in_time(*times, body, &after, &mut taken);
                 formed.append(&mut blocked.unwrap_or_else(|why| self.unblocked(*times, body, why)));
             } else {
                 formed.extend(run[0].with_bodies(|body| self.flows(body)));
@@ -236,7 +248,7 @@ impl Former<'_> {
     /// Doubles the length until one is refused, and then bisects.
     fn longest_prefix(&mut self, phases: &[PhaseId]) -> Prefix {
         let mut prefix = Prefix { len: 1, choice: Err(Refusal::NoSaving), why_no_longer: None };
-        let mut too_long = phases.len().min(MOST_WAVEFRONT_PHASES) + 1;
+        let mut too_long = phases.len() + 1;
         while prefix.len + 1 < too_long {
             let len = match prefix.why_no_longer {
                 None => (2 * prefix.len).min(too_long - 1),
@@ -244,8 +256,11 @@ impl Former<'_> {
             };
             match self.choose(&phases[..len], 1) {
                 // With more phases it may yet save enough.
-                choice @ (Ok(_) | Err(Refusal::NoSaving)) => {
+                choice @ (Ok(_) | Err(Refusal::NoSaving | Refusal::Small)) => {
                     prefix = Prefix { len, choice, ..prefix }
+                }
+                Err(Refusal::Dear) if prefix.choice.is_err() => {
+                    prefix = Prefix { len, choice: Err(Refusal::Dear), ..prefix }
                 }
                 Err(why) => {
                     too_long = len;
@@ -256,21 +271,59 @@ impl Former<'_> {
         prefix
     }
 
-    /// A loop as wavefronts over as many turns as suit the cache.
-    fn blocked_in_time(&mut self, times: usize, flows: &[Flow<PhaseId>]) -> Result<Flows, Refusal> {
-        let body = flattened(flows).filter(|body| !body.is_empty()).ok_or(Refusal::Control)?;
+    /// A loop as wavefronts over as many turns as suit the cache. If the phases `after` it begin another
+    /// turn, as an odd count of swaps leaves them, the last wavefront may take those too.
+    fn blocked_in_time(
+        &mut self,
+        mut times: usize,
+        flows: &[Flow<PhaseId>],
+        after: &[PhaseId],
+        taken: &mut usize,
+    ) -> Result<Flows, Refusal> {
+        let body = flattened(flows)?;
+        if body.is_empty() {
+            return Err(Refusal::Small);
+        }
         let choice = self.choose(&body, times)?;
-        let cycle = self.form(&body, choice, None)?;
+        let part_of_a_turn = &after[..self.alike(&body[..body.len() - 1], after)];
+        let last_turns = (times - 1) % choice.turns + 1;
+        let last_run = [&body.repeat(last_turns), part_of_a_turn].concat();
+        let at_once = Choice { turns: 1, ..choice };
+        let has_longer_end = !part_of_a_turn.is_empty() && self.try_out(&last_run, at_once).is_ok();
+        if has_longer_end {
+            times -= last_turns;
+        }
+        let cycle = if times > 0 { self.form(&body, choice, None)? } else { Vec::new() };
         let rest = |turns| {
             self.form(&body, Choice { turns, ..choice }, None)
                 .unwrap_or_else(|_| Flow::repeated(turns, self.flows(flows)))
         };
-        Ok(unroll(times, choice.turns, cycle, rest))
+        let mut formed = unroll(times, choice.turns, cycle, rest);
+        if has_longer_end {
+            let first = self.phases.next_idx();
+            formed.append(&mut self.form(&last_run, at_once, None)?);
+            for phase in &mut self.phases[first..] {
+                if let Some(Blocking::Wavefront { phases, turns, .. }) = &mut phase.blocking
+                    && last_turns > 1
+                {
+                    (*phases, *turns) = (body.len(), last_turns);
+                }
+            }
+            *taken = part_of_a_turn.len();
+        }
+        Ok(formed)
+    }
+
+    /// How many phases at the start of both run the same steps.
+    fn alike(&self, first: &[PhaseId], second: &[PhaseId]) -> usize {
+        let labels = |phase: PhaseId| self.old[phase].calls().map(|node| node.origin.label.id);
+        first.iter().zip(second).take_while(|(a, b)| labels(**a).eq(labels(**b))).count()
     }
 
     fn unblocked(&mut self, times: usize, body: &[Flow<PhaseId>], why: Refusal) -> Flows {
         // Where the data fit in the cache, a wavefront only spares some temporaries.
-        let renamed = flattened(body).filter(|it| why != Refusal::Small && self.repeats_a_step(it));
+        let renamed =
+            flattened(body).ok().filter(|it| why != Refusal::Small && self.repeats_a_step(it));
         let start = self.phases.next_idx();
         let body = self.flows(body);
         let is_blocked_within = self.phases[start..].iter().any(|phase| match phase.blocking {
@@ -313,7 +366,11 @@ impl Former<'_> {
         let mut flows = Vec::new();
         let mut barrier = self.old[run[0]].barrier.clone();
         for (blocking, groups) in wavefront.phases {
-            let phase = DraftPhase { blocking: Some(blocking), ..DraftPhase::new(groups, barrier) };
+            let phase = DraftPhase {
+                blocking: Some(blocking),
+                hints: self.machine.hints,
+                ..DraftPhase::new(groups, barrier)
+            };
             flows.push(Flow::Step(self.phases.push(phase)));
             barrier = Barrier::Control;
         }

@@ -8,7 +8,7 @@ use super::super::node::Node;
 use super::attempt::Candidate;
 use crate::base::{VariableId, VariableSet};
 use crate::graph::Variables;
-use crate::machine::tuning::{SCALAR_BYTES, can_run_alone};
+use crate::machine::tuning::{SCALAR_BYTES, can_run_alone, can_wait};
 use crate::vertex::Direction;
 use crate::view::Layout;
 
@@ -50,8 +50,10 @@ impl<'a> Sidelines<'a> {
     /// Light nodes whose results the others do not need, and whose inputs can wait for them.
     fn move_after(&mut self, candidate: &Candidate<'_>) {
         let heaviest = candidate.body.iter().map(|node| node.cost()).max().unwrap_or(0);
-        let mut has_changed =
-            self.reassign(When::During, When::After, &|node| can_run_alone(node.cost(), heaviest));
+        let mut has_changed = self.reassign(When::During, When::After, &|node| {
+            can_run_alone(node.cost(), heaviest)
+                || (node.is_total() && can_wait(node.cost(), heaviest))
+        });
         while has_changed {
             let mut needed = self.used(When::Before);
             needed.extend(self.used(When::During));

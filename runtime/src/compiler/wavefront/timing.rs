@@ -6,6 +6,8 @@
 
 use std::ops::Range;
 
+use super::super::cuts::{paying_parts, whole_lines};
+use super::super::node::Node;
 use super::bands::Track;
 use super::front::Front;
 use super::strips::{Assignment, BandsOf};
@@ -33,8 +35,13 @@ impl Tempo {
             band_bytes = band_bytes.max(node.split_bytes().div_ceil(count * panels));
             whole_bytes = whole_bytes.max(node.whole_bytes());
             let least_units = node.least_units(&|bytes| machine.tick_points(bytes) * panels);
+            let least_units =
+                least_units.max(if node.is_copy() { whole_lines(node, true, machine) } else { 1 });
             least_bands = least_bands.max(least_units / node.units.div_ceil(count));
         }
+        let nodes: Vec<&Node> = front.chain.nodes.iter().collect();
+        let paying = paying_parts(&nodes, front.axis * panels, machine.tick_field_bytes());
+        least_bands = least_bands.max(paying.min(machine.most_call_bytes() / 2 / band_bytes));
         let tick = machine.tick_bands(band_bytes, whole_bytes, least_bands, front.axis);
         let quantum = machine.band_quantum(tick);
         Self { tick: tick / quantum * quantum, quantum }

@@ -7,13 +7,13 @@
 use index_vec::{IndexVec, index_vec};
 
 use super::{Plan, VerifiedPlan, require};
-use crate::base::{Error, PhaseId, Result, VariableId, ensure};
+use crate::base::{Error, PhaseId, Result, VariableId, VariableSet, ensure};
 use crate::graph::Flow;
 use crate::plan::Kernel;
 use crate::vertex::Base;
 
 /// A slice that stands in for a variable.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Loan {
     pub variable: VariableId,
     pub base: Base,
@@ -83,6 +83,26 @@ fn written_by(plan: &Plan, flows: &[Flow<PhaseId>]) -> Result<Vec<(VariableId, P
 }
 
 impl VerifiedPlan {
+    pub fn written_by(&self, program: usize) -> impl Iterator<Item = VariableId> {
+        self.demands.written[program].iter().map(|entry| entry.0)
+    }
+
+    pub fn read_by(&self, program: usize) -> VariableSet {
+        let mut read = VariableSet::new();
+        for flow in Flow::all(&self.programs[program]) {
+            if let Some(selector) = flow.selector() {
+                read.extend(selector.operand.layout.variables());
+            }
+            let &Flow::Step(phase) = flow else { continue };
+            for call in self.phases[phase].calls() {
+                for (_, binding) in call.tensors().filter(|(field, _)| field.direction.reads()) {
+                    read.extend(binding.variables());
+                }
+            }
+        }
+        read
+    }
+
     /// Refuses loans that `program` cannot run on. It sorts them, and allocates only for an error.
     pub fn verify_loans(&self, program: usize, loans: &mut [Loan]) -> Result<()> {
         ensure!(
