@@ -33,8 +33,8 @@ pub use tilewright_runtime::{
     Engine, Error, ErrorKind, Graph, Grid, GridMut, GridRef, InOut, Input, Integer, Near, NearMut,
     NearRef, Options, Output, Piece, Point, Profile, Program, Result, RowList, Rows, RowsBuf,
     RowsIter, RowsIterMut, RowsMut, RowsRef, Scratch, ScratchBuffer, Side, SimdLevel, SplitVertex,
-    State, Strided, Sweep, Target, Tensor, Tuning, Vertex, VertexId, VertexInfo, bf16, f16, limits,
-    profile, split_regions,
+    State, Strided, Sweep, Target, Tensor, Tuning, Vertex, VertexId, VertexInfo, bf16, bytes_of,
+    f16, limits, profile, split_regions, view_bytes, view_bytes_mut,
 };
 
 /// What most programs need: `use tilewright::prelude::*`.
@@ -64,6 +64,7 @@ mod manual {
         Cli: "../docs/cli.md",
         Embedding: "../docs/embedding.md",
         Graphs: "../docs/graphs.md",
+        LowPrecision: "../docs/low-precision.md",
         Math: "../docs/math.md",
         Ops: "../docs/ops.md",
         Performance: "../docs/performance.md",

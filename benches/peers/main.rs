@@ -66,7 +66,7 @@ macro_rules! stored {
         }
     )*};
 }
-stored!(f16: F16, f32: F32, i32: I32, u16: U16, u32: U32);
+stored!(f16: F16, f32: F32, i8: I8, i32: I32, u8: U8, u16: U16, u32: U32);
 
 /// A pixel, whose channels become a last dimension.
 impl Stored for [u8; 3] {
@@ -248,6 +248,21 @@ fn matmul(mut task: Task, program: &mut Program) -> Fallible<f64> {
     task.time(program, &out)
 }
 
+/// NumPy has no `bf16`, so the files hold their bits.
+fn matmul_bf16(mut task: Task, program: &mut Program) -> Fallible<f64> {
+    let (a, b) = (task.input::<u16>("a")?.reinterpret::<bf16>()?, task.values::<u16>("b")?);
+    let b = task.graph.constant("b", [4096; 2], &b)?.reinterpret()?;
+    let out = ops::matmul(&mut task.graph, program, &a, &b)?;
+    task.time(program, &out.reinterpret::<u16>()?)
+}
+
+fn matmul_bytes(mut task: Task, program: &mut Program) -> Fallible<f64> {
+    let (a, b) = (task.input::<u8>("a")?, task.values::<i8>("b")?);
+    let b = task.graph.constant("b", [4096; 2], &b)?;
+    let out = ops::matmul_mixed(&mut task.graph, program, &a, &b)?;
+    task.time(program, &out)
+}
+
 fn encoder(task: Task, _: &mut Program) -> Fallible<f64> {
     let (ids, lengths) = (task.values::<u32>("ids")?, task.values::<u32>("lengths")?);
     let mut encoder = Encoder::new(
@@ -286,6 +301,8 @@ fn measure(job: &Value, task: &Value) -> Fallible<Value> {
         "attention" => attention,
         "wave" => wave,
         "matmul" => matmul,
+        "matmul_bf16" => matmul_bf16,
+        "matmul_bytes" => matmul_bytes,
         "encoder" => encoder,
         "gelu" => rowwise::time_gelu,
         "softmax" => rowwise::time_softmax,

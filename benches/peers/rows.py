@@ -25,6 +25,7 @@ class Family(Enum):
     GRIDS = "3-D grids"
     LAYERS = "row-wise layers"
     PRODUCTS = "products"
+    NARROW = "products of halves and bytes"
     MODELS = "whole models"
 
 
@@ -48,6 +49,8 @@ FAMILIES = {
     "layer_norm": Family.LAYERS,
     "cross_entropy": Family.LAYERS,
     "matmul": Family.PRODUCTS,
+    "matmul_bf16": Family.NARROW,
+    "matmul_bytes": Family.NARROW,
     "attention": Family.MODELS,
     "encoder": Family.MODELS,
 }
@@ -143,6 +146,18 @@ def multiplying(rows: int, side: int, transposed: bool, rng: np.random.Generator
     return {"a": a, "b": b, "transposed": np.array(transposed, np.uint32)}
 
 
+def multiplying_bf16(rows: int, rng: np.random.Generator) -> Inputs:
+    """The bits of eighths, whose sums are exact in any order."""
+    a, b = (rng.integers(-8, 9, (side, 4096)).astype(np.float32) / 8 for side in [rows, 4096])
+    return {name: (x.view(np.uint32) >> 16).astype(np.uint16) for name, x in [("a", a), ("b", b)]}
+
+
+def multiplying_bytes(rows: int, rng: np.random.Generator) -> Inputs:
+    """`a` means the same with a sign or without, since each peer takes only one of those."""
+    a = rng.integers(128, size=(rows, 4096), dtype=np.uint8)
+    return {"a": a, "b": rng.integers(-128, 128, (4096, 4096), dtype=np.int8)}
+
+
 def encoding(sentences: int, tokens: int, rng: np.random.Generator) -> Inputs:
     """The last of several sentences is padded. Each side gets the path of its own model's file."""
     weights = hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors")
@@ -216,6 +231,11 @@ ROWS = [
         Row(f"matmul {rows}x4096{', transposed' * flipped}", "matmul", partial(multiplying, rows, 4096, flipped), 1e-3)
         for rows in [1, 16]
         for flipped in [False, True]
+    ),
+    *(
+        Row(f"matmul {kind} {rows}x4096", f"matmul_{kind}", partial(inputs, rows))
+        for kind, inputs in [("bf16", multiplying_bf16), ("bytes", multiplying_bytes)]
+        for rows in [1, 16, 128, 1024]
     ),
     *(
         Row(f"encoder {sentences}x{tokens}", "encoder", partial(encoding, sentences, tokens), 1e-4)

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import onnxruntime  # type: ignore[import-untyped]
-from onnx import NodeProto, TensorProto, ValueInfoProto, helper
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from rows import Array, Inputs
 from worker import Formulations, Prepared, serve
@@ -88,6 +88,15 @@ def encoder(inputs: Inputs, threads: int) -> Prepared:
     return Prepared(run, lambda: run()[0])
 
 
+def matmul_integer(inputs: Inputs, threads: int) -> Prepared:
+    """The weights are a constant, which it packs once."""
+    nodes = [
+        helper.make_node("Constant", [], ["b"], value=numpy_helper.from_array(inputs["b"])),
+        helper.make_node("MatMulInteger", ["a", "b"], ["out"]),
+    ]
+    return bind(nodes, {"a": inputs["a"].copy()}, np.empty(inputs["a"].shape, np.int32), threads)
+
+
 INDEX_TYPES = ["int32", "int64"]
 FORMULATIONS: Formulations = {
     "scalar_multiply": {"Mul": mul},
@@ -96,6 +105,7 @@ FORMULATIONS: Formulations = {
         f"ScatterElements, {i}": partial(scatter_elements, i) for i in INDEX_TYPES
     },
     "gather": {"Gather": gather},
+    "matmul_bytes": {"MatMulInteger": matmul_integer},
     "encoder": {"InferenceSession": encoder},
     "update_add": {"ScatterND, one thread": scatter_nd},
 }

@@ -57,6 +57,33 @@ def mm(a: Tensor, b: Tensor, transposed: Tensor) -> Call:
     return partial(torch.mm, a, b.T if int(transposed) else b, out=out), out
 
 
+def mm_bf16(a: Tensor, b: Tensor) -> Call:
+    out = torch.empty_like(a)
+    a, b, halves = (x.view(torch.bfloat16) for x in [a, b, out])
+    return partial(torch.mm, a, b, out=halves), out
+
+
+def mm_bf16_transposed(a: Tensor, b: Tensor) -> Call:
+    return mm_bf16(a, b.T.contiguous().T)
+
+
+def packed_linear(a: Tensor, b: Tensor) -> Call:
+    """What `torch.compile` makes of a frozen `Linear`: oneDNN, on weights that it has packed."""
+    a, weights = a.view(torch.bfloat16), b.view(torch.bfloat16).T.contiguous()
+    packed = torch.ops.mkldnn._reorder_linear_weight(weights, len(a))
+    run = partial(torch.ops.mkldnn._linear_pointwise, a, packed, None, "none", [], "")
+    return run, run().view(torch.uint16)
+
+
+def int_mm(a: Tensor, b: Tensor) -> Call:
+    out = torch.empty_like(a, dtype=torch.int32)
+    return partial(torch._int_mm, a.view(torch.int8), b, out=out), out
+
+
+def int_mm_transposed(a: Tensor, b: Tensor) -> Call:
+    return int_mm(a, b.T.contiguous().T)
+
+
 def gelu(x: Tensor) -> Call:
     out = torch.empty_like(x)
     return partial(torch.ops.aten.gelu.out, x, out=out), out
@@ -164,6 +191,9 @@ BUILDERS: dict[str, list[Callable[..., Call]]] = {
     "gather": [index_select, gather_expanded],
     "update_add": [index_add, scatter_add_expanded],
     "matmul": [mm],
+    "matmul_bf16": [mm_bf16, mm_bf16_transposed]
+    + [packed_linear] * torch.ops.mkldnn._is_mkldnn_bf16_supported(),
+    "matmul_bytes": [int_mm, int_mm_transposed],
     "gelu": [gelu, compiled_gelu],
     "softmax": [softmax, compiled_softmax],
     "layer_norm": [layer_norm, compiled_layer_norm],

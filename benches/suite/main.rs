@@ -17,6 +17,7 @@ mod math;
 mod nas;
 mod own_data;
 mod peer;
+mod products;
 mod recurrences;
 mod reductions;
 mod scalar_multiply;
@@ -32,6 +33,7 @@ fn main() {
         Family::new("arithmetic", [scalar_multiply::cases(), arithmetic::cases()]),
         Family::new("gathers and indexing", [gather::cases(), indexing::cases()]),
         Family::new("maths", [math::cases()]),
+        Family::new("products", [products::cases()]),
         Family::new("the compiler", [compiler::cases()]),
         Family::new("stencils", [stencils::cases()]),
         Family::new("recurrences", [recurrences::cases()]),

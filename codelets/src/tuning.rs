@@ -42,6 +42,24 @@ pub(crate) const COLUMN_BLOCK: usize = 128;
 /// With no more blocks than this, a second step costs more than sharing the first saves.
 pub(crate) const FEW_BLOCKS: usize = 8;
 
+/// How the right operand of a product lies in memory.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Arrangement {
+    Rows,
+    Columns,
+    Panels,
+}
+
+/// Whether a constant right operand is worth a packed copy. A few rows take dot products with contiguous columns, at the
+/// memory's rate, and a small or narrow operand would be mostly padding.
+pub(crate) fn packs_once(
+    [m, k, n]: [usize; 3],
+    panel: usize,
+    has_contiguous_columns: bool,
+) -> bool {
+    n >= 2 * panel && k * n >= 1 << 12 && (m > 4 || !has_contiguous_columns)
+}
+
 /// How a batch of products is cut, and which operand a step packs beforehand.
 pub(crate) struct ProductCuts {
     /// The rows and the columns of a piece.
@@ -52,7 +70,7 @@ pub(crate) struct ProductCuts {
 }
 
 impl ProductCuts {
-    pub fn new<T>(matrices: usize, [m, k, n]: [usize; 3], has_contiguous_columns: bool) -> Self {
+    pub fn new<T>(matrices: usize, [m, k, n]: [usize; 3], b: Arrangement) -> Self {
         /// Pieces that are enough to keep many threads even, and the multiplications that pay for one.
         const PIECES: usize = 64;
         const LEAST_WORK: usize = 1 << 16;
@@ -66,21 +84,30 @@ impl ProductCuts {
             let least = match k * n * size_of::<T>() {
                 ..0x30_0000 => 3,
                 0x30_0000..0x80_0000 => 8,
+                // Narrow types multiply faster, and so need more.
+                _ if size_of::<T>() < 4 => 32,
                 _ => 16,
             };
             let rows = TILE[0]
-                * (m / pieces / TILE[0]).max(least).min(16.max(LEAST_WORK / TILE[0] / (k * n)));
+                * (m / pieces / TILE[0])
+                    .max(least)
+                    .min(least.max(16).max(LEAST_WORK / TILE[0] / (k * n)));
             let bands = if least > 3 { 2 * pieces / m.div_ceil(rows) } else { 1 };
             let width = n.div_ceil(bands.max(1)).next_multiple_of(2 * TILE[1]).min(n);
-            return Self { rows, width, packs_a: false, packs_b: n > 1 && rows < m };
+            return Self {
+                rows,
+                width,
+                packs_a: false,
+                packs_b: n > 1 && rows < m && b != Arrangement::Panels,
+            };
         }
         // With few rows it is `b` that must be read only once, and where it lies.
-        let packs_a = has_contiguous_columns && m > 4 && n >= 2 * m && pieces > 1;
+        let packs_a = b == Arrangement::Columns && m > 4 && n >= 2 * m && pieces > 1;
         let multiple = match () {
-            () if has_contiguous_columns => 8 * TILE[0],
-            () if m > 4 * TILE[0] => TILE[1],
+            () if b == Arrangement::Columns && size_of::<T>() >= 4 => 8 * TILE[0],
+            () if b != Arrangement::Rows || (m > 4 * TILE[0] && size_of::<T>() >= 4) => TILE[1],
             // Shorter runs of each row would waste the memory's bandwidth.
-            () => 2048 / size_of::<T>(),
+            () => 2048 / size_of::<T>().max(4) / if m > 4 * TILE[0] { 2 } else { 1 },
         };
         let width = (n / pieces).max(1).next_multiple_of(multiple).min(n);
         let whole_matrices =

@@ -23,10 +23,9 @@ fn advance<const R: usize>(
     other: InOut<f32>,
 ) {
     let mut laplacian = 3.0 * WEIGHTS[R][0] * u[[0, 0, 0]];
-    for far in 1..R + 1 {
-        let d = far as isize;
+    for d in 1..R as isize + 1 {
         let around = (u[[-d, 0, 0]] + u[[d, 0, 0]]) + (u[[0, -d, 0]] + u[[0, d, 0]]);
-        laplacian += WEIGHTS[R][far] * (around + (u[[0, 0, -d]] + u[[0, 0, d]]));
+        laplacian += WEIGHTS[R][d as usize] * (around + (u[[0, 0, -d]] + u[[0, 0, d]]));
     }
     *other = 2.0 * u[[0, 0, 0]] - *other + courant * laplacian;
 }

@@ -34,8 +34,9 @@ fn implement(input: &DeriveInput) -> syn::Result<TokenStream> {
         let message = "only a struct can be an element, since every bit pattern must be valid; store an integer";
         return Err(Error::new_spanned(ident, message));
     };
-    if !input.generics.params.is_empty() {
-        let message = "an element cannot be generic, since its padding must be known here; write one struct for each type";
+    if input.generics.params.len() > input.generics.const_params().count() {
+        let message =
+            "an element can be generic only over constants; write one struct for each type";
         return Err(Error::new_spanned(&input.generics, message));
     }
     if data.fields.is_empty() {
@@ -61,20 +62,31 @@ fn implement(input: &DeriveInput) -> syn::Result<TokenStream> {
     let padded = format!(
         "`{ident}` has padding, so it cannot be an element; add fields to fill it, or use fields of one size"
     );
-    let bytes = quote!(0 #(+ __size(|#ident { #members: #ours, .. }| #ours))*);
+    let bytes = quote!(0 #(+ __size(|Self { #members: #ours, .. }| #ours))*);
     let no_padding = quote_spanned! {near(ident)=>
-        ::core::assert!(::core::mem::size_of::<#ident>() == #bytes, #padded)
+        ::core::assert!(::core::mem::size_of::<Self>() == #bytes, #padded)
     };
+    // A generic one is checked wherever it is used.
+    let check_now = input
+        .generics
+        .params
+        .is_empty()
+        .then(|| quote!(const _: () = <#ident as #runtime::Element>::HAS_NO_PADDING;));
+    let (declared, given, where_clause) = input.generics.split_for_impl();
+    let field_types = types.clone();
     Ok(quote! {
-        const _: () = {
-            const fn __size<Whole, Field>(_: fn(Whole) -> Field) -> ::core::primitive::usize {
-                ::core::mem::size_of::<Field>()
-            }
-            #no_padding
-        };
+        #check_now
         #[automatically_derived]
         #[diagnostic::do_not_recommend]
-        unsafe impl #runtime::Element for #ident {
+        unsafe impl #declared #runtime::Element for #ident #given #where_clause {
+            const HAS_NO_PADDING: () = {
+                const fn __size<Whole, Field>(_: fn(Whole) -> Field) -> ::core::primitive::usize {
+                    ::core::mem::size_of::<Field>()
+                }
+                #(let () = <#field_types as #runtime::Element>::HAS_NO_PADDING;)*
+                #no_padding
+            };
+
             fn agrees_with(self, __other: Self) -> ::core::primitive::bool {
                 let (Self { #(#members: #ours),* }, Self { #(#members: #theirs),* }) = (self, __other);
                 true #(&& <#types as #runtime::Element>::agrees_with(#ours, #theirs))*

@@ -79,7 +79,7 @@ pub fn vertex(arguments: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 /// Lets tensors hold a struct. It must be `Copy`, have only elements as fields, and have no
-/// padding and no generics.
+/// padding, and no generics but constants.
 ///
 /// `#[element(crate = path)]` says where `tilewright` is, if this crate does not depend on it
 /// directly.

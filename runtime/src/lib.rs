@@ -36,7 +36,9 @@ mod engine;
 #[path = "private.rs"]
 pub mod __private;
 
-pub use base::{Element, Error, ErrorKind, Integer, Result, limits};
+pub use base::{
+    Element, Error, ErrorKind, Integer, Result, bytes_of, limits, view_bytes, view_bytes_mut,
+};
 pub use cpu::SimdLevel;
 pub use engine::{BoundRun, Engine, Options, Sweep, Tuning};
 pub use exec::CancelHandle;

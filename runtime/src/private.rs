@@ -6,14 +6,14 @@ use std::fmt::Display;
 use std::marker::PhantomData;
 
 pub use crate::base::arithmetic::chunks;
-pub use crate::base::element::{as_bytes, as_bytes_mut, as_elements_mut};
-pub use crate::cpu::{AHEAD, LINE, prefetch_bytes, prefetch_line, transpose};
+pub use crate::base::element::{as_bytes, as_bytes_mut, as_elements, as_elements_mut};
+pub use crate::cpu::{AHEAD, LINE, prefetch_bytes, prefetch_line, transpose_words};
 pub use inventory;
 
 use crate::base::{Element, Result};
 pub use crate::cluster::Transport;
 pub use crate::exec::par;
-pub use crate::graph::{IntoGrids, Op, make_each, note_grids};
+pub use crate::graph::{IntoGrids, Op, derived_constant, make_each, note_grids};
 pub use crate::machine::Hardware;
 use crate::vertex::Rows;
 pub use crate::vertex::{

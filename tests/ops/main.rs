@@ -5,6 +5,7 @@ mod bounds;
 mod dynamic;
 mod gather;
 mod gather_last_dim;
+mod low_precision;
 mod map;
 mod matmul;
 mod packed;

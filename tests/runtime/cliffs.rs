@@ -60,10 +60,10 @@ fn no_number_of_turns_takes_a_third_grid() -> Result<()> {
         }
     }
     let program = Program::repeat(33, turn);
-    let plans = Options::default().threads(1).on_ranks(2, |_, options| {
-        Engine::compile_for(DESKTOP, &graph, std::slice::from_ref(&program), options).unwrap()
+    Options::default().threads(1).on_ranks(2, |_, options| {
+        let programs = std::slice::from_ref(&program);
+        assert_takes_at_most(&Engine::compile_for(DESKTOP, &graph, programs, options).unwrap(), 34);
     });
-    plans.iter().for_each(|engine| assert_takes_at_most(engine, 34));
     Ok(())
 }
 

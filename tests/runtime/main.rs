@@ -11,6 +11,7 @@ mod hostile;
 mod listings;
 mod many_cores;
 mod mapping;
+mod others_memory;
 mod panels;
 mod plans;
 mod races;

@@ -100,13 +100,16 @@ fn random_programs_in_panels_match_their_model() {
 #[test]
 fn loops_are_tiled_with_every_border() -> Result<()> {
     let borders = [Border::Clamp, Border::Wrap, Border::Mirror, Border::Symmetric].map(Some);
-    for shape in [&[41, 197, 7][..], &[37, 1009], &[3, 211, 67]] {
+    for shape in [&[41, 197, 7][..], &[37, 1009], &[3, 1009, 13]] {
         for border in borders.into_iter().chain([None]) {
             let mut graph = host();
             let (program, [now, _]) = heat(&mut graph, shape, border, 9)?;
             for threads in [1, 3, 8] {
                 let plan = compare(&graph, &program, [&now, &now], small(threads, 256));
-                assert!(plan.contains("in tiles of") && !plan.contains("not blocked"), "{plan}");
+                assert!(
+                    plan.contains("in tiles of") && !plan.contains("not blocked"),
+                    "{shape:?} {border:?}: {plan}"
+                );
             }
         }
     }

@@ -148,11 +148,13 @@ fn an_output_that_overflows_the_cache_is_streamed_unless_the_next_phase_uses_it(
     let mut graph = host();
     // The last level of cache holds 8 MiB.
     let (x, out) = (graph.variable("x", [3 * LEN / 2])?, graph.variable("out", [3 * LEN / 2])?);
-    let times = spread(&mut graph, Times { factor: 3, x, out: out.clone() });
+    let lone = spread(&mut graph, Times { factor: 3, x, out: out.clone() });
+    let times = Program::sequence([lone.clone(), spread(&mut graph, AddOne { x: out.clone() })]);
     let fill = spread(&mut graph, SetTo { value: 1, out: out.clone() });
     let reader = spread(&mut graph, AddOne { x: out });
     let streams = |steps: Vec<Program>| compile(&graph, steps).explain().contains("streamed");
     assert!(streams(vec![times.clone()]));
     assert!(!streams(vec![times, Program::sync(), reader]) && !streams(vec![fill]));
+    assert!(!streams(vec![lone]));
     Ok(())
 }

@@ -82,7 +82,8 @@ fn vertices_at_a_point_agree_with_a_plain_model() {
             assert!(
                 plan.lines().all(|line| !line.contains("staged")
                     || line.contains("AddOne")
-                    || line.contains("shrunk")),
+                    || line.contains("shrunk")
+                    || line.contains("shrink")),
                 "{plan}"
             );
             (0..features.len()).for_each(|at| seen[at] += usize::from(plan.contains(features[at])));

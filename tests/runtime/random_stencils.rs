@@ -18,7 +18,7 @@ fn wavefronts_give_the_bits_of_the_plain_run() {
         "the totals of",
     ];
     let (mut seen, mut failures) = (features.map(|_| 0), 0);
-    for_seeds(120, |dice| {
+    for_seeds(180, |dice| {
         let Case { graph, program, variables: grids, all, values } = generate(dice, host());
 
         let mut outcome = |options: Options, is_bound: bool| {

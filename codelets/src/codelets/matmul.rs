@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use tilewright_macros::vertex;
-use tilewright_math::simd::{Gemm, Matrix, gemm};
-use tilewright_runtime::{Input, Output, Piece, Rows, Scratch, State};
+use tilewright_math::simd::Matrix;
+use tilewright_runtime::{Element, Input, Output, Piece, Rows, Scratch, State};
 
 use crate::loop_nest::LoopNest;
 
 type Outcome<T = ()> = Result<T, &'static str>;
+pub(crate) type Product<A, B, Out> = fn(Matrix<'_, A>, Matrix<'_, B>, &mut [Out]);
 
 /// Where the matrices of one operand lie in its storage.
 #[derive(Clone, Debug)]
@@ -22,7 +23,7 @@ pub(crate) struct Matrices {
 
 impl Matrices {
     /// Part of one matrix. Of a packed one, that is all its rows, from the start of a panel.
-    fn part<'a, T: Gemm>(
+    fn part<'a, T: Element>(
         &self,
         storage: &'a [T],
         matrix: usize,
@@ -38,9 +39,22 @@ impl Matrices {
                 let corner = rows.start as isize * down + columns.start as isize * across;
                 Matrix::new(storage, origin.wrapping_add_signed(corner), shape, strides)
             }
-            None => Matrix::packed(&storage[origin + columns.start * self.shape[0]..], shape),
+            None => {
+                let skipped =
+                    columns.start / Matrix::<T>::PANEL * Matrix::<T>::panel_len(self.shape[0]);
+                Matrix::packed(&storage[origin + skipped..], shape)
+            }
         };
         part.ok_or("an operand lies outside its storage")
+    }
+
+    /// Writes one panel, counting through all the matrices.
+    pub fn pack<T: Element>(&self, storage: &[T], panel: usize, out: &mut [T]) -> Outcome {
+        let ([rows, columns], width) = (self.shape, Matrix::<T>::PANEL);
+        let (matrix, first) =
+            (panel / columns.div_ceil(width), panel % columns.div_ceil(width) * width);
+        self.part(storage, matrix, 0..rows, first..columns.min(first + width))
+            .map(|part| part.pack(out))
     }
 }
 
@@ -59,28 +73,26 @@ fn by_matrix(
 
 /// Each row of `panels` is one.
 #[vertex(split(panels))]
-pub(crate) fn pack<T: Gemm>(
+pub(crate) fn pack<T: Element>(
     piece: Piece,
     x: Input<[T]>,
     panels: Output<Rows<T>>,
     matrices: State<Matrices>,
 ) -> Outcome {
-    let ([rows, columns], width) = (matrices.shape, Matrix::<T>::PANEL);
     for (panel, out) in (piece.start()..).zip(panels) {
-        let (matrix, first) =
-            (panel / columns.div_ceil(width), panel % columns.div_ceil(width) * width);
-        matrices.part(x, matrix, 0..rows, first..columns.min(first + width))?.pack(out);
+        matrices.pack(x, panel, out)?;
     }
     Ok(())
 }
 
 /// For a contiguous `a`, whose rows go with those of `out`, and so can come from a fused step.
 #[vertex(split(a, out), name = "Matmul")]
-pub(crate) fn matmul_rows<T: Gemm>(
+pub(crate) fn matmul_rows<A: Element, B: Element, Out: Element>(
     piece: Piece,
-    a: Input<Rows<T>>,
-    b: Input<[T]>,
-    out: Output<Rows<T>>,
+    a: Input<Rows<A>>,
+    b: Input<[B]>,
+    out: Output<Rows<Out>>,
+    gemm: Product<A, B, Out>,
     height: usize,
     in_b: State<Matrices>,
 ) -> Outcome {
@@ -102,30 +114,32 @@ pub(crate) struct Bands {
     pub height: usize,
     pub columns: Range<usize>,
     pub width: usize,
-    /// Whether `a` is packed and both are transposed, so that `b` times `a` is the transposed product.
-    pub is_swapped: bool,
 }
 
-/// `out` is `[matrix, band, row]` rows of one band each.
+/// `out` is `[matrix, band, row]` rows of one band each. If there is a `swapped` kernel, `a` is packed and both are
+/// transposed, so that `b` times `a` is the transposed product.
 #[vertex(split(out))]
-pub(crate) fn matmul<T: Gemm>(
+#[allow(clippy::too_many_arguments, reason = "they are its fields")]
+pub(crate) fn matmul<A: Element, B: Element, Out: Element>(
     scratch: Scratch,
     piece: Piece,
-    a: Input<[T]>,
-    b: Input<[T]>,
-    out: Output<Rows<T>>,
+    a: Input<[A]>,
+    b: Input<[B]>,
+    out: Output<Rows<Out>>,
+    gemm: Product<A, B, Out>,
+    swapped: Option<Product<B, A, Out>>,
     bands: State<Bands>,
 ) -> Outcome {
     let (width, count, panel) =
-        (bands.width, bands.columns.len() / bands.width, Matrix::<T>::PANEL);
+        (bands.width, bands.columns.len() / bands.width, Matrix::<Out>::PANEL);
     for (band, rows, units) in by_matrix(piece.start(), out.len(), bands.height) {
         let (matrix, first, height) =
             (band / count, bands.columns.start + band % count * width, rows.len());
         let (product, panels) = scratch.pair(
             height * width,
-            if bands.is_swapped { height * width.next_multiple_of(panel) } else { 0 },
+            if swapped.is_some() { height * width.next_multiple_of(panel) } else { 0 },
         );
-        if bands.is_swapped {
+        if let Some(gemm) = swapped {
             let depth = 0..bands.a.shape[0];
             gemm(
                 bands.b.part(b, matrix, first..first + width, depth.clone())?,

@@ -1,17 +1,18 @@
-use tilewright_math::simd::{Gemm, Matrix};
-use tilewright_runtime::{Error, Graph, Program, Result, Tensor};
+use tilewright_math::simd::{Gemm, Matrix, MixedGemm, gemm, gemm_mixed};
+use tilewright_runtime::__private::derived_constant;
+use tilewright_runtime::{Element, Error, Graph, Program, Result, Tensor};
 
 use super::broadcast::{common_shape, stretch_strides};
 use super::spread::spread_in_pieces;
 use super::{fill, spread};
-use crate::codelets::matmul::{Bands, Matmul, MatmulRows, Matrices, Pack};
+use crate::codelets::matmul::{Bands, Matmul, MatmulRows, Matrices, Pack, Product};
 use crate::loop_nest::{LoopNest, Table};
-use crate::tuning::ProductCuts;
+use crate::tuning::{Arrangement, ProductCuts, packs_once};
 
-/// `[.., M, K]` times `[.., K, N]` gives `[.., M, N]`, in `f32` or `f64`. The leading dimensions
-/// broadcast.
+/// `[.., M, K]` times `[.., K, N]` gives `[.., M, N]`, in `f32`, `f64`, `f16` or `bf16`. The leading dimensions
+/// broadcast. Halves are added in `f32`, and rounded once.
 ///
-/// Transposed, sliced and broadcast operands are read where they lie. The result does not depend
+/// Transposed, sliced and broadcast operands are read where they lie, and a large `b` from [`Graph::constant`] is packed once for the graph. The result does not depend
 /// on threads or tiles, but its rounding may differ from one CPU to another.
 #[track_caller]
 pub fn matmul<T: Gemm>(
@@ -20,6 +21,29 @@ pub fn matmul<T: Gemm>(
     a: &Tensor<T>,
     b: &Tensor<T>,
 ) -> Result<Tensor<T>> {
+    product(graph, program, (a, b), gemm, (!Matrix::<T>::IS_NARROW).then_some(gemm))
+}
+
+/// As [`matmul`], for a `b` of halves or bytes, with the sums left in `f32` or `i32`. [`MixedGemm`] lists the types.
+#[track_caller]
+pub fn matmul_mixed<A: MixedGemm<B>, B: Element>(
+    graph: &mut Graph,
+    program: &mut Program,
+    a: &Tensor<A>,
+    b: &Tensor<B>,
+) -> Result<Tensor<A::Sum>> {
+    product(graph, program, (a, b), gemm_mixed, None)
+}
+
+/// With a `swapped` kernel, `a` may be packed instead of `b`.
+#[track_caller]
+fn product<A: Element, B: Element, Out: Element>(
+    graph: &mut Graph,
+    program: &mut Program,
+    (a, b): (&Tensor<A>, &Tensor<B>),
+    gemm: Product<A, B, Out>,
+    swapped: Option<Product<B, A, Out>>,
+) -> Result<Tensor<Out>> {
     let (mut batch, [mut m, k, n]) = sizes(a.shape(), b.shape()).ok_or_else(|| {
         Error::invalid(format!(
             "matmul: shapes {:?} and {:?} are not [.., M, K] and [.., K, N] with leading dimensions that broadcast",
@@ -29,7 +53,7 @@ pub fn matmul<T: Gemm>(
     })?;
     let result = graph.temporary("matmul", [&batch[..], &[m, n]].concat())?;
     if k == 0 || result.is_empty() {
-        fill(graph, program, &result, T::zeroed())?;
+        fill(graph, program, &result, Out::zeroed())?;
         return Ok(result);
     }
 
@@ -39,9 +63,18 @@ pub fn matmul<T: Gemm>(
         (a, b, batch, m) = (a.reshape([rows, k])?, b.reshape([k, n])?, Vec::new(), rows);
     }
     let (mut stored_a, mut stored_b) = (Stored::of(graph, &a)?, Stored::of(graph, &b)?);
-    let cuts =
-        ProductCuts::new::<T>(rows / m, [m, k, n], stored_b.table.strides[b.rank() - 2] == 1);
-    if cuts.packs_a {
+    let has_contiguous_columns = stored_b.table.strides[b.rank() - 2] == 1;
+    if packs_once([m, k, n], Matrix::<B>::PANEL, has_contiguous_columns) {
+        stored_b = stored_b.packed_once(graph)?;
+    }
+    let arrangement = match () {
+        () if stored_b.is_packed => Arrangement::Panels,
+        () if has_contiguous_columns => Arrangement::Columns,
+        () => Arrangement::Rows,
+    };
+    let cuts = ProductCuts::new::<B>(rows / m, [m, k, n], arrangement);
+    let swapped = swapped.filter(|_| cuts.packs_a);
+    if swapped.is_some() {
         stored_a = stored_a.transposed().packed(graph, program)?;
         stored_b = stored_b.transposed();
     } else if cuts.packs_b {
@@ -49,8 +82,8 @@ pub fn matmul<T: Gemm>(
     }
     let (in_a, in_b, b) =
         (stored_a.matrices(&batch), stored_b.matrices(&batch), stored_b.table.storage);
-    if cuts.width == n && !cuts.packs_a && a.is_contiguous() && a.len() == rows * k {
-        let vertex = MatmulRows { a: a.rows(), b, out: result.rows(), height: m, in_b };
+    if cuts.width == n && swapped.is_none() && a.is_contiguous() && a.len() == rows * k {
+        let vertex = MatmulRows { a: a.rows(), b, out: result.rows(), gemm, height: m, in_b };
         spread_in_pieces(graph, program, "matmul", cuts.rows, vertex)?;
         return Ok(result);
     }
@@ -62,18 +95,11 @@ pub fn matmul<T: Gemm>(
         let out = result.reshape([rows / m, m, n])?.slice(2, columns.clone())?;
         let out =
             out.reshape([rows / m, m, columns.len() / width, width])?.permute([0, 2, 1, 3])?.rows();
-        let bands = Bands {
-            a: in_a.clone(),
-            b: in_b.clone(),
-            height: m,
-            columns,
-            width,
-            is_swapped: cuts.packs_a,
-        };
+        let bands = Bands { a: in_a.clone(), b: in_b.clone(), height: m, columns, width };
         graph.spread_in_pieces(
             set,
             cuts.rows,
-            Matmul { a: stored_a.table.storage.clone(), b: b.clone(), out, bands },
+            Matmul { a: stored_a.table.storage.clone(), b: b.clone(), out, gemm, swapped, bands },
         )?;
     }
     program.push(Program::execute(set));
@@ -94,7 +120,7 @@ struct Stored<T> {
     is_packed: bool,
 }
 
-impl<T: Gemm> Stored<T> {
+impl<T: Element> Stored<T> {
     fn of(graph: &Graph, operand: &Tensor<T>) -> Result<Self> {
         Ok(Self {
             table: Table::new(graph, operand)?,
@@ -123,16 +149,39 @@ impl<T: Gemm> Stored<T> {
         }
     }
 
-    /// Appends a step that packs each matrix once, for all the pieces that will read it.
-    #[track_caller]
-    fn packed(self, graph: &mut Graph, program: &mut Program) -> Result<Self> {
-        let (batch, width) = (&self.shape[..self.shape.len() - 2], Matrix::<T>::PANEL);
+    /// Its own matrices, and the shape of their panels.
+    fn panels(&self) -> (Matrices, Vec<usize>) {
+        let batch = &self.shape[..self.shape.len() - 2];
         let matrices = self.matrices(batch);
         let [rows, columns] = matrices.shape;
-        let panels = graph.temporary(
-            "matmul panels",
-            [batch, &[columns.div_ceil(width), rows * width]].concat(),
-        )?;
+        (
+            matrices,
+            [batch, &[columns.div_ceil(Matrix::<T>::PANEL), Matrix::<T>::panel_len(rows)]].concat(),
+        )
+    }
+
+    /// Packed now, if it is one of the graph's own constants. Products that use it alike share the panels.
+    fn packed_once(self, graph: &mut Graph) -> Result<Self> {
+        let (matrices, shape) = self.panels();
+        let fill = |storage: &[T], panels: &mut [T]| {
+            for (panel, out) in panels.chunks_mut(shape[shape.len() - 1]).enumerate() {
+                matrices.pack(storage, panel, out).expect("a view lies within its storage");
+            }
+        };
+        let purpose = format!("panels of {matrices:?}");
+        match derived_constant(graph, &self.table.storage, (purpose, &shape), &fill)? {
+            Some(panels) => {
+                Ok(Self { table: Table::new(graph, &panels)?, is_packed: true, ..self })
+            }
+            None => Ok(self),
+        }
+    }
+
+    /// Appends a step that packs each matrix on every run, for all the pieces that will read it.
+    #[track_caller]
+    fn packed(self, graph: &mut Graph, program: &mut Program) -> Result<Self> {
+        let (matrices, shape) = self.panels();
+        let panels = graph.temporary("matmul panels", shape)?;
         spread(
             graph,
             program,

@@ -38,7 +38,7 @@ pub use gather::{gather, gather_slices, multi_slice};
 pub use gather_last_dim::{gather_last_dim, gather_last_dim_grad};
 pub use gather_xla::{GatherDims, gather_xla};
 pub use map::{MapInputs, map};
-pub use matmul::matmul;
+pub use matmul::{matmul, matmul_mixed};
 pub use packed::{Batch, Sequences, packed_data_block};
 pub use print::print;
 pub use reduce::{max, sum};

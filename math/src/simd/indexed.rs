@@ -30,6 +30,7 @@ pub fn gather<T: Element, I: Integer>(
     index: &[I],
     out: &mut [T],
 ) -> bool {
+    const { T::HAS_NO_PADDING };
     let Some((width, picks)) = check(rows, table.len(), index, out.len()) else { return false };
     let ahead = distance_to_next(index);
     // The reads of a row are in no order that the hardware can foresee, so while one row is worked
@@ -80,6 +81,7 @@ pub fn scatter<T: Element, I: Integer>(
     values: &[T],
     combine: impl Fn(T, T) -> T,
 ) -> bool {
+    const { T::HAS_NO_PADDING };
     let Some((width, picks)) = check(rows, table.len(), index, values.len()) else { return false };
     let ahead = distance_to_next(index);
     // The next call's part of the table is fetched meanwhile, if it is about as large as this one's picks.

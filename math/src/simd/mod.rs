@@ -16,6 +16,7 @@
 
 pub(crate) mod cast;
 mod convert;
+mod dot;
 mod float;
 mod gemm;
 mod indexed;
@@ -23,10 +24,11 @@ mod map;
 mod table;
 pub(crate) mod token;
 
+pub use dot::{Bf16Dot, dot_i8, dot_i16, dot_u8_i8};
 pub use fearless_simd;
 pub use fearless_simd::{Select, Simd, SimdBase, SimdFloat, SimdInt, SimdMask};
 pub use float::Float;
-pub use gemm::{Gemm, Matrix, gemm};
+pub use gemm::{Gemm, Matrix, MixedGemm, gemm, gemm_mixed};
 pub use indexed::{gather, scatter};
 pub use map::{map, map_in_place, zip_map, zip_map_in_place};
 pub use table::lookup;

@@ -20,6 +20,7 @@ pub struct ElementType {
 
 impl ElementType {
     pub(crate) const fn of<T: Element>() -> Self {
+        const { T::HAS_NO_PADDING };
         Self {
             size: size_of::<T>(),
             align: align_of::<T>(),

@@ -9,10 +9,12 @@ mod id_map;
 mod ids;
 pub mod limits;
 pub(crate) mod pages;
+#[allow(unsafe_code)]
+pub(crate) mod shared;
 mod sort;
 pub(crate) mod text;
 
-pub use element::{Element, Integer};
+pub use element::{Element, Integer, bytes_of, view_bytes, view_bytes_mut};
 pub(crate) use element_type::ElementType;
 pub(crate) use element_type::check_element;
 pub(crate) use error::ensure;

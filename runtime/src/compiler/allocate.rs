@@ -60,8 +60,10 @@ pub(super) fn allocate(draft: &mut Draft, share_memory: bool) -> Result<Storage>
     for (id, variable) in draft.variables.iter_enumerated() {
         let live = live_ranges[id].clone();
         let is_unused = variable.is_temporary() && live.is_empty();
-        let is_elsewhere =
-            variable.is_constant() || buffered.contains(&id) || windowed.contains(&id);
+        let is_elsewhere = matches!(variable.lifetime, Lifetime::Lent)
+            || variable.is_constant()
+            || buffered.contains(&id)
+            || windowed.contains(&id);
         tenants.push(Tenant {
             bytes: if is_unused || is_elsewhere { 0 } else { variable.bytes() },
             live: if variable.is_temporary() && share_memory { live } else { ALWAYS },
@@ -70,15 +72,19 @@ pub(super) fn allocate(draft: &mut Draft, share_memory: bool) -> Result<Storage>
     let arena = pack(&tenants)?;
 
     let mut homes = IndexVec::new();
-    let mut windows_end = 0;
+    let mut homeless_end = 0_usize;
     for (id, variable) in draft.variables.iter_enumerated() {
         let name = variable.name.clone();
         homes.push(if let Lifetime::Constant(values) = &variable.lifetime {
             Home { name, memory: Memory::Constant(values.clone()), bytes: values.len() }
+        } else if let Lifetime::Lent = variable.lifetime {
+            let start = homeless_end;
+            homeless_end = start.saturating_add(variable.bytes());
+            Home { name, memory: Memory::Lent(start), bytes: variable.bytes() }
         } else if windowed.contains(&id) {
-            let start = windows_end;
-            windows_end += variable.bytes();
-            Home { name, memory: Memory::Windows(start..windows_end), bytes: 0 }
+            let start = homeless_end;
+            homeless_end = start.saturating_add(variable.bytes());
+            Home { name, memory: Memory::Windows(start..homeless_end), bytes: 0 }
         } else {
             Home {
                 name,

@@ -70,8 +70,11 @@ fn least_units(node: &Node, port: &Port, is_fused: bool, machine: &Machine) -> u
     let mut least = whole_lines;
     let mut interleaved = 0_usize;
     for patch in port.layout().patches() {
-        // Such an axis runs along memory, but across the view.
-        for axis in patch.axes.iter().filter(|axis| axis.stride == 1 && axis.step > 1) {
+        // Such an axis runs along memory, but across the view. A broadcast has one too, and reads it in order.
+        let is_broadcast = patch.axes.last().is_some_and(|axis| axis.stride == 0);
+        for axis in
+            patch.axes.iter().filter(|axis| axis.stride == 1 && axis.step > 1 && !is_broadcast)
+        {
             let lines =
                 if is_fused { machine.transposed_lines(axis.step) } else { TRANSPOSED_LINES };
             least = least.max(axis.step * axis.len.min(lines * whole_lines));

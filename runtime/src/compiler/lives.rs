@@ -9,7 +9,6 @@ use super::unroll::Names;
 use crate::base::{IdMap, Result, VariableId, VariableSet};
 use crate::graph::Flow;
 use crate::machine::tuning::MOST_RENAMED_NODES;
-use crate::vertex::Direction;
 use crate::view::Layout;
 
 pub(super) fn part_lives(lowered: &mut Lowered) -> Result<()> {
@@ -30,7 +29,7 @@ pub(super) fn part_lives(lowered: &mut Lowered) -> Result<()> {
 fn outputs(nodes: &[Node]) -> IdMap<VariableId, Vec<&Layout>> {
     let mut outputs = IdMap::<VariableId, Vec<&Layout>>::default();
     for node in nodes {
-        for port in node.ports.iter().filter(|port| port.field.direction == Direction::Output) {
+        for port in node.ports.iter().filter(|port| port.overwrites()) {
             for variable in port.layout().variables() {
                 outputs.get_or_default(variable).push(port.layout());
             }
@@ -100,7 +99,8 @@ impl<'a> Census<'a> {
         for nodes in lowered.steps[step].lists() {
             self.nodes_to_copy += if self.seen.contains(step) { nodes.len() } else { 0 };
             let outputs = outputs(nodes);
-            for port in nodes.iter().flat_map(|node| &node.ports).filter(|port| port.reads()) {
+            for port in nodes.iter().flat_map(|node| &node.ports).filter(|port| !port.overwrites())
+            {
                 for variable in port.layout().variables() {
                     let is_alive = self.births.get(variable).is_some_and(|it| it.run == self.run);
                     if lowered.variables[variable].is_temporary()

@@ -74,6 +74,11 @@ impl Port {
         self.field.direction.reads()
     }
 
+    /// Whether what it touches held nothing that it needs. The results of pieces start from nothing, even for an `InOut`.
+    pub fn overwrites(&self) -> bool {
+        !self.reads() || self.holds_results
+    }
+
     pub fn writes(&self) -> bool {
         self.field.direction.writes()
     }

@@ -12,4 +12,4 @@ pub use level::SimdLevel;
 pub use memory::{AHEAD, LINE, prefetch_bytes, prefetch_line};
 pub(crate) use memory::{copy, stream, stream_fence};
 pub(crate) use strided::{CopyLoop, STREAMED_RUN, copy_nest, copy_run};
-pub use transpose::transpose;
+pub use transpose::transpose_words;

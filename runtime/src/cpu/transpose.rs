@@ -41,6 +41,37 @@ pub fn transpose<const SIZE: usize, const N: usize>(
     flipped
 }
 
+/// Transposes 16 x 16 words of four bytes, from rows that begin at `first` and lie `pitch` bytes apart.
+///
+/// # Panics
+///
+/// If a row of either side is outside its slice.
+#[inline]
+pub fn transpose_words(from: &[u8], first: usize, pitch: isize, to: &mut [u8], to_pitch: usize) {
+    const ROW: usize = 4 * TILE;
+    let last =
+        pitch.checked_mul(TILE as isize - 1).and_then(|reach| first.checked_add_signed(reach));
+    assert!(last.is_some_and(|last| from.len().checked_sub(ROW) >= Some(first.max(last))));
+    assert!(
+        to_pitch >= ROW
+            && to.len().checked_sub(ROW).is_some_and(|room| room / (TILE - 1) >= to_pitch)
+    );
+    let sides = (from.as_ptr().wrapping_add(first).cast_mut(), to.as_mut_ptr());
+    // SAFETY: the first and last rows of both sides are in bounds, and the slices are apart.
+    if unsafe { transpose_wide::<4>(sides, [pitch, to_pitch as isize]) } {
+        return;
+    }
+    let mut tile = [[[0; 4]; TILE]; TILE];
+    for (row, words) in (0..).zip(&mut tile) {
+        words
+            .as_flattened_mut()
+            .copy_from_slice(&from[first.wrapping_add_signed(row * pitch)..][..ROW]);
+    }
+    for (words, to) in transpose(&tile).iter().zip(to.chunks_mut(to_pitch)) {
+        to[..ROW].copy_from_slice(words.as_flattened());
+    }
+}
+
 /// Transposes a [`TILE`] from one place to another, if the CPU has a quick way for this size. The rows of the
 /// two sides lie `pitches` bytes apart.
 ///

@@ -122,7 +122,7 @@ impl<'a> BoundRun<'a> {
 }
 
 fn whole_variable<T>(host: &Host, tensor: &Tensor<T>, len: usize) -> Result<Option<VariableId>> {
-    host.check_visible(tensor)?;
+    host.check_lasting(tensor)?;
     let (name, shape) = (host.variables.name_of(&tensor.layout), tensor.shape());
     ensure!(
         len == tensor.len(),

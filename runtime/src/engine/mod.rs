@@ -23,13 +23,13 @@ pub use tuning::Tuning;
 use self::ranks::Member;
 use self::tune::Planner;
 use crate::analysis::{accounting, check, check_destination};
-use crate::base::element::{as_bytes, as_elements, as_elements_mut};
+use crate::base::element::{as_bytes, as_elements_mut, view_bytes};
 use crate::base::{Element, Error, GraphId, Result, VariableId, ensure};
 use crate::cluster::{Ranks, digest};
 use crate::compiler::{Mode, compile};
 use crate::cpu::SimdLevel;
 use crate::exec::{CancelHandle, Executor, Settings, hardware};
-use crate::graph::{Graph, Program, Variables};
+use crate::graph::{Graph, Lifetime, Program, Variables};
 use crate::machine::Hardware;
 use crate::plan::{explain, listing, verify};
 use crate::profile::{Profile, Profiler};
@@ -110,6 +110,16 @@ impl Engine {
             (options.machine(hardware)?, options.level(), options.link().cloned());
         let token = level.checked()?;
         check(graph, programs)?;
+        if let Some(lent) = link
+            .as_ref()
+            .and_then(|_| graph.variables.iter().find(|it| matches!(it.lifetime, Lifetime::Lent)))
+        {
+            let help = "help: make it with `graph.variable`, and fill it with `write_owned`";
+            return Err(Error::invalid(format!(
+                "`{}` must be bound, which a cluster cannot do\n{help}",
+                lent.name
+            )));
+        }
         let accounts = accounting::check(graph, programs, options.profile)?;
         let ranks = link.as_ref().map(|link| Ranks {
             own: link.rank(),
@@ -138,7 +148,7 @@ impl Engine {
             digest: digest((program_digest, level as u8)),
         });
         let host = Host { graph: graph.id, variables: graph.variables.clone(), member };
-        let profiler = accounts.map(|accounts| Profiler::new(&executor, accounts));
+        let profiler = accounts.map(|accounts| Profiler::new(&executor, accounts, &graph.scopes));
         Ok(Self { executor, host, level, profiler, planner })
     }
 
@@ -213,6 +223,7 @@ impl Engine {
     pub fn write<T: Element>(&mut self, view: &Tensor<T>, values: &[T]) -> Result<()> {
         self.host.check_writable(view)?;
         check_length(view, values)?;
+        self.executor.check_room(size_of_val(values))?;
         if self.host.member.is_none() {
             self.executor.write(&view.layout, size_of::<T>(), as_bytes(values));
             return Ok(());
@@ -255,7 +266,7 @@ impl Engine {
         self.host.check_visible(view)?;
         let Some((variable, bytes)) = bytes(view)? else { return Ok(&[]) };
         self.check_owned(view)?;
-        Ok(as_elements(&self.executor.bytes(variable)[bytes]))
+        view_bytes(&self.executor.bytes(variable)[bytes])
     }
 
     /// A contiguous view's elements, where they lie. On a cluster, the rank must own them.
@@ -264,6 +275,7 @@ impl Engine {
         self.host.check_writable(view)?;
         let Some((variable, bytes)) = bytes(view)? else { return Ok(&mut []) };
         self.check_owned(view)?;
+        self.executor.check_room(bytes.len())?;
         Ok(as_elements_mut(&mut self.executor.bytes_mut(variable)[bytes]))
     }
 
@@ -355,6 +367,19 @@ struct Host {
 
 impl Host {
     fn check_visible<T>(&self, view: &Tensor<T>) -> Result<()> {
+        self.check_lasting(view)?;
+        for variable in view.layout.variables().map(|variable| &self.variables[variable]) {
+            ensure!(
+                !matches!(variable.lifetime, Lifetime::Lent),
+                "`{}` has no memory of its own, so the host cannot read or write it\n\
+                 help: bind a slice to it, or make it with `graph.variable`",
+                variable.name
+            );
+        }
+        Ok(())
+    }
+
+    fn check_lasting<T>(&self, view: &Tensor<T>) -> Result<()> {
         self.graph.owns(view.graph, "the tensor")?;
         for patch in view.layout.patches() {
             ensure!(

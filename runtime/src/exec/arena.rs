@@ -17,6 +17,8 @@ pub(super) struct Arena {
     /// For a later plan that needs more: the homes that do not fit in `shared` are here, at their own offsets.
     annex: Option<Mapping>,
     pages: Pages,
+    /// Whether it is larger than the system would promise.
+    is_overdrawn: bool,
     /// Absent only while it is dropped.
     locals: Option<Mapping>,
     local_pitch: usize,
@@ -47,6 +49,11 @@ impl Mapping {
     }
 }
 
+/// Whether the system would promise so many bytes.
+pub(super) fn check_room(bytes: usize) -> Result<()> {
+    Mapping::new(bytes, Pages::default()).map(drop)
+}
+
 fn local_pitch(local_bytes: usize) -> usize {
     local_bytes.saturating_add(AHEAD).div_ceil(PAGE).saturating_mul(PAGE)
 }
@@ -64,7 +71,16 @@ impl Arena {
         let bytes = local_pitch.saturating_mul(threads);
         let spare = SPARE.try_with(Cell::take).ok().flatten().filter(|spare| spare.bytes >= bytes);
         let locals = Some(spare.map_or_else(|| Mapping::new(bytes, Pages::default()), Ok)?);
-        Ok(Self { shared, annex: None, pages, locals, local_pitch })
+        Ok(Self { shared, annex: None, pages, is_overdrawn: false, locals, local_pitch })
+    }
+
+    pub fn overdrawn(mut self) -> Self {
+        self.is_overdrawn = true;
+        self
+    }
+
+    pub fn check_room(&self, bytes: usize) -> Result<()> {
+        if self.is_overdrawn && bytes >= WORTH_HUGE_PAGES { check_room(bytes) } else { Ok(()) }
     }
 
     /// Grows to suit another plan too. Whatever is not in `shared` may move, and lose its contents.

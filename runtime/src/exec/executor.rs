@@ -7,7 +7,7 @@ use std::sync::{Arc, MutexGuard};
 use crate::cpu::SimdLevel;
 
 use super::CancelHandle;
-use super::arena::Arena;
+use super::arena::{Arena, check_room};
 use super::courier::Courier;
 use super::dispatch::pays_for_waking;
 use super::leader::Leader;
@@ -62,7 +62,13 @@ impl Executor {
         Settings { check, huge_pages, link }: Settings,
     ) -> Result<Self> {
         let pages = Pages { are_huge: huge_pages, are_sparse: link.is_some() };
-        let arena = Arena::new(plan.shared_bytes, plan.local_bytes, plan.threads, pages)?;
+        let arena_with =
+            |pages| Arena::new(plan.shared_bytes, plan.local_bytes, plan.threads, pages);
+        // What no program writes may only ever be bound, and then needs no memory.
+        let arena = arena_with(pages).or_else(|error| {
+            check_room(plan.written_bytes()).map_err(|_| error)?;
+            arena_with(Pages { are_sparse: true, ..pages }).map(Arena::overdrawn)
+        })?;
         let courier = link.map(|link| Courier::new(link, &plan)).transpose()?;
         let (leader, stop) = (Leader::new(&plan, machine, courier), CancelHandle::new());
         let scratch_grew = AtomicBool::new(false);
@@ -127,6 +133,9 @@ impl Executor {
 
     pub fn run(&mut self, program: usize) -> Result<()> {
         let Self { leader, context, .. } = self;
+        context
+            .plan
+            .check_bound(program, |variable| context.variables[variable].0 != Base::NOWHERE.0)?;
         if !std::mem::replace(&mut self.has_run, true) {
             // Starting threads allocates, which later runs must not.
             if context.plan.phases.iter().any(|phase| phase.tasks.len() > 1) {
@@ -152,8 +161,20 @@ impl Executor {
     }
 
     fn raw_bytes(&self, variable: VariableId) -> *mut [u8] {
-        let bytes = self.context.plan.homes[variable].bytes;
-        std::ptr::slice_from_raw_parts_mut(self.context.variables[variable].0, bytes)
+        std::ptr::slice_from_raw_parts_mut(
+            self.context.variables[variable].0,
+            self.own_bytes(variable),
+        )
+    }
+
+    fn own_bytes(&self, variable: VariableId) -> usize {
+        let home = &self.plan().homes[variable];
+        if matches!(home.memory, Memory::Lent(_)) { 0 } else { home.bytes }
+    }
+
+    /// Refuses to let the host fill so many bytes, if the system has not promised them and would not.
+    pub fn check_room(&self, bytes: usize) -> Result<()> {
+        self.arena.check_room(bytes)
     }
 
     /// A variable's memory. Tasks run only inside `run`, which takes `&mut self`.
@@ -205,9 +226,9 @@ impl Executor {
     /// `values` holds as many elements as the view. The caller may write the side that this is
     /// `toward`, and read the other.
     unsafe fn move_view(&self, layout: &Layout, size: usize, values: Base, toward: Toward) {
-        let Context { plan, variables, .. } = &self.context;
+        let variables = &self.context.variables;
         let fits = |patch: &Patch| {
-            patch.slab().addresses(0, size).bounds().end <= plan.homes[patch.variable].bytes
+            patch.slab().addresses(0, size).bounds().end <= self.own_bytes(patch.variable)
         };
         assert!(layout.patches().all(fits));
         let move_part = |part: std::ops::Range<usize>| {
@@ -271,7 +292,7 @@ fn find_bases(Context { plan, variables, locals, .. }: &mut Context, arena: &Are
     let base = |home: &Home| match &home.memory {
         Memory::Arena(start) => arena.home(*start, home.bytes),
         Memory::Constant(values) => Base(values.as_ptr().cast_mut()),
-        Memory::Windows(_) => Base::NOWHERE,
+        Memory::Lent(_) | Memory::Windows(_) => Base::NOWHERE,
     };
     *variables = plan.homes.iter().map(base).collect();
     *locals = (0..plan.threads).map(|thread| arena.local(thread)).collect();

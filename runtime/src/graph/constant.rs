@@ -8,9 +8,10 @@ use memmap2::MmapMut;
 use crate::base::element::as_elements_mut;
 use crate::base::limits::MAX_ALIGN;
 use crate::base::pages::{self, Pages, WORTH_HUGE_PAGES};
+use crate::base::shared::SharedBytes;
 use crate::base::{Element, Error, Result};
 
-/// Bytes that are aligned for any element.
+/// Bytes that are aligned for any element, unless they are someone else's.
 pub(crate) struct Constant {
     memory: Memory,
     bytes: Range<usize>,
@@ -19,6 +20,7 @@ pub(crate) struct Constant {
 enum Memory {
     Heap(Vec<u8>),
     Mapped(MmapMut),
+    Shared(SharedBytes),
 }
 
 impl Constant {
@@ -26,6 +28,14 @@ impl Constant {
         let mut constant = Self::zeros(name, values.len(), false)?;
         constant.copy_from_slice(values);
         Ok(constant)
+    }
+
+    pub fn shared(bytes: SharedBytes) -> Self {
+        Self { bytes: 0..bytes.len(), memory: Memory::Shared(bytes) }
+    }
+
+    pub fn is_shared(&self) -> bool {
+        matches!(self.memory, Memory::Shared(_))
     }
 
     /// If it `is_sparse`, only the pages that are then written take memory.
@@ -52,6 +62,7 @@ impl Deref for Constant {
         match &self.memory {
             Memory::Heap(heap) => &heap[self.bytes.clone()],
             Memory::Mapped(map) => &map[self.bytes.clone()],
+            Memory::Shared(bytes) => bytes,
         }
     }
 }
@@ -61,6 +72,7 @@ impl DerefMut for Constant {
         match &mut self.memory {
             Memory::Heap(heap) => &mut heap[self.bytes.clone()],
             Memory::Mapped(map) => &mut map[self.bytes.clone()],
+            Memory::Shared(_) => unreachable!("only new constants are filled"),
         }
     }
 }

@@ -15,6 +15,7 @@ mod regions;
 mod target;
 mod variable;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 pub use by_name::VertexId;
@@ -28,9 +29,11 @@ pub use program::Program;
 pub(crate) use program::{Step, Transfer};
 pub use regions::{Strided, split_regions};
 pub use target::Target;
+pub use variable::derived_constant;
 pub(crate) use variable::{Lifetime, Variable, Variables};
 
 use crate::base::{GraphId, Result, Tile, ensure};
+use crate::view::Layout;
 
 /// Variables and compute sets, placed on a [`Target`]'s tiles. It describes work and holds no
 /// data but its constants; an [`Engine`](crate::Engine) runs it.
@@ -42,6 +45,10 @@ pub struct Graph {
     tiles: Range<usize>,
     /// What [`Self::with_scope`] puts before new names.
     scope: String,
+    /// Every one that it has had, with its dot.
+    pub(crate) scopes: BTreeSet<String>,
+    /// See [`derived_constant`].
+    derived: BTreeMap<String, Layout>,
     pub(crate) variables: Variables,
     pub(crate) sets: Vec<SetRecord>,
 }
@@ -55,6 +62,8 @@ impl Graph {
             whole_target: target,
             tiles,
             scope: String::new(),
+            scopes: BTreeSet::new(),
+            derived: BTreeMap::new(),
             variables: Variables::default(),
             sets: Vec::new(),
         }
@@ -97,6 +106,7 @@ impl Graph {
         build: impl FnOnce(&mut Graph) -> Result<R>,
     ) -> Result<R> {
         let (id, inner) = (self.id, self.scoped(name.as_ref()) + ".");
+        self.scopes.insert(inner.clone());
         let (outer, result) = (std::mem::replace(&mut self.scope, inner), build(self));
         if self.id == id {
             self.scope = outer;

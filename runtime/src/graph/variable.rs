@@ -7,7 +7,8 @@ use index_vec::{IndexSlice, IndexVec};
 
 use super::mapping::Mapping;
 use super::{Constant, Formula, Graph};
-use crate::base::element::{as_bytes, as_elements};
+use crate::base::element::{as_bytes, as_elements, as_elements_mut};
+use crate::base::shared::SharedBytes;
 use crate::base::{Element, Error, Result, VariableId, ensure};
 use crate::region::StridedSet;
 use crate::view::{Layout, Tensor, element_count};
@@ -15,6 +16,8 @@ use crate::view::{Layout, Tensor, element_count};
 #[derive(Clone, Debug)]
 pub(crate) enum Lifetime {
     Persistent,
+    /// It is always the caller's slice.
+    Lent,
     Constant(Arc<Constant>),
     /// A constant whose values are not made until it is compiled.
     Formula(Arc<Formula>),
@@ -136,17 +139,35 @@ impl Graph {
         values: &[T],
     ) -> Result<Tensor<T>> {
         let (name, shape) = (name.as_ref(), shape.as_ref());
-        let len = element_count::<T>(shape)?;
-        ensure!(
-            values.len() == len,
-            "constant `{name}` of shape {shape:?} needs {len} values, not {}",
-            values.len()
-        );
+        check_values::<T>(name, shape, values.len())?;
         self.add_variable(
             name,
             shape,
             Lifetime::Constant(Constant::new(name, as_bytes(values))?.into()),
         )
+    }
+
+    /// A constant that stays in your own memory, such as an `Arc<[T]>` or a mapped file. It is never copied.
+    ///
+    /// `values` is asked for its slice once, and is kept until this graph and all its engines are gone.
+    pub fn constant_shared<T: Element>(
+        &mut self,
+        name: impl AsRef<str>,
+        shape: impl AsRef<[usize]>,
+        values: impl AsRef<[T]> + Send + Sync + 'static,
+    ) -> Result<Tensor<T>> {
+        let (name, shape, bytes) = (name.as_ref(), shape.as_ref(), SharedBytes::new(values));
+        check_values::<T>(name, shape, bytes.len() / size_of::<T>().max(1))?;
+        self.add_variable(name, shape, Lifetime::Constant(Constant::shared(bytes).into()))
+    }
+
+    /// A variable with no memory of its own. Every run that uses it must [bind](crate::Engine::bind) it.
+    pub fn input<T: Element>(
+        &mut self,
+        name: impl AsRef<str>,
+        shape: impl AsRef<[usize]>,
+    ) -> Result<Tensor<T>> {
+        self.add_variable(name.as_ref(), shape.as_ref(), Lifetime::Lent)
     }
 
     /// A constant whose element at each row-major position is `value(position)`. Compiling makes the values:
@@ -257,4 +278,38 @@ impl Graph {
         self.variables[newest].mapping = Mapping::linear(len, &self.tiles, vector);
         Ok(Tensor::new(self.id, shape, layout))
     }
+}
+
+fn check_values<T>(name: &str, shape: &[usize], given: usize) -> Result<()> {
+    let len = element_count::<T>(shape)?;
+    ensure!(given == len, "constant `{name}` of shape {shape:?} needs {len} values, not {given}");
+    Ok(())
+}
+
+/// A constant that `fill` makes from a contiguous part of one that the graph owns, or nothing if `of` is not that.
+///
+/// It is made only once for each `purpose`.
+pub fn derived_constant<T: Element>(
+    graph: &mut Graph,
+    of: &Tensor<T>,
+    (purpose, shape): (String, &[usize]),
+    fill: &dyn Fn(&[T], &mut [T]),
+) -> Result<Option<Tensor<T>>> {
+    graph.id.owns(of.graph, "the tensor")?;
+    let Some((variable, first)) = of.layout.as_dense() else { return Ok(None) };
+    let source = &graph.variables[variable];
+    let Lifetime::Constant(values) = &source.lifetime else { return Ok(None) };
+    if values.is_shared() {
+        return Ok(None);
+    }
+    let key = format!("{purpose} of {} from {first} of {variable} as {shape:?}", of.len());
+    if let Some(layout) = graph.derived.get(&key) {
+        return Ok(Some(Tensor::new(graph.id, shape, layout.clone())));
+    }
+    let name = format!("{}, packed", source.name);
+    let mut derived = Constant::zeros(&name, element_count::<T>(shape)? * size_of::<T>(), false)?;
+    fill(&as_elements(values)[first..][..of.len()], as_elements_mut(&mut derived));
+    let tensor = graph.add_variable(&name, shape, Lifetime::Constant(derived.into()))?;
+    graph.derived.insert(key, tensor.layout.clone());
+    Ok(Some(tensor))
 }

@@ -24,6 +24,8 @@ pub(crate) struct Machine {
     pub l2: usize,
     /// Of all the caches that those cores have between them.
     pub last_level: usize,
+    /// The cores that share one of those caches.
+    pub sharers: usize,
     pub hints: Hints,
 }
 
@@ -36,8 +38,9 @@ impl Machine {
         );
         let ([l1, l2, last_level], cpus) = (hardware.caches, hardware.cpus.min(threads));
         let cores = hardware.cpus.div_ceil(hardware.cpus_per_core).min(threads);
-        let last_level = last_level * cpus.div_ceil(hardware.cpus_per_last_level);
-        Ok(Self { threads, cpus, cores, l1, l2, last_level, hints: Hints::default() })
+        let last_levels = cpus.div_ceil(hardware.cpus_per_last_level);
+        let (last_level, sharers) = (last_level * last_levels, cores.div_ceil(last_levels));
+        Ok(Self { threads, cpus, cores, l1, l2, last_level, sharers, hints: Hints::default() })
     }
 
     /// For the phases that have these hints.

@@ -463,9 +463,14 @@ impl Machine {
             .max(self.best_wavefront_bytes())
     }
 
-    /// The same, for steps that touch so many bytes in all. If the last level holds those anyway, only the second is a gain.
+    /// What steps may touch and still be served well by the last level. The more cores share its bandwidth, the less.
+    fn resident_bytes(&self) -> usize {
+        self.last_level / self.sharers.max(2)
+    }
+
+    /// What may lie there for steps that touch so many bytes in all. If the last level holds those anyway, only the second is a gain.
     pub fn most_wavefront_bytes_for(&self, touched: usize) -> usize {
-        if touched > self.last_level / 2 {
+        if touched > self.resident_bytes() {
             self.most_wavefront_bytes()
         } else {
             self.best_wavefront_bytes() / 3 * 4
@@ -484,7 +489,8 @@ impl Machine {
         /// What waiting adds to a typical kernel.
         const FOR_LAST_LEVEL: f64 = 0.4;
         const FOR_MEMORY: f64 = 1.6;
-        let from_memory = (touched as f64 / self.last_level as f64 - 0.5).clamp(0.0, 1.0);
+        let from_memory =
+            ((touched as f64 / self.resident_bytes() as f64 - 1.0) / 2.0).clamp(0.0, 1.0);
         let from_last_level = f64::from(depth <= self.most_wavefront_bytes_for(0));
         let spared = from_memory * FOR_MEMORY + from_last_level * FOR_LAST_LEVEL;
         spared * (1.0 - traffic) / (1.0 + line.map_or(0.0, |points| self.line_overhead(points)))

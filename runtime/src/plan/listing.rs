@@ -22,6 +22,7 @@ pub(crate) fn listing(plan: &Plan) -> String {
         let bytes = match home.memory {
             Memory::Arena(start) => format!("{:?}", start..start + home.bytes),
             Memory::Constant(_) => "constant".into(),
+            Memory::Lent(_) => "bound".into(),
             Memory::Windows(_) => continue,
         };
         listing.lines.push(format!("  {}: {bytes}", listing.name(variable)));
@@ -57,8 +58,9 @@ impl Listing<'_> {
     #[inline]
     fn phase(&mut self, id: PhaseId, phase: &Phase) {
         let Phase { repeat, barrier, .. } = phase;
+        let barrier = format!("{barrier:?}").replace("Sync(None)", "Sync");
         self.lines
-            .push(format!("phase {id}: cost {}, repeat {repeat}, after {barrier:?}", phase.cost()));
+            .push(format!("phase {id}: cost {}, repeat {repeat}, after {barrier}", phase.cost()));
         phase.groups.iter().enumerate().for_each(|(number, group)| self.group(number, group));
         let mut start = 0;
         for (thread, &end) in phase.ends.iter().enumerate() {

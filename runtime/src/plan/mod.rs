@@ -116,7 +116,9 @@ pub(crate) enum Memory {
     /// From this byte of the arena.
     Arena(usize),
     Constant(Arc<Constant>),
+    /// It is always the caller's slice. It would begin at this byte, were it laid out with the variables that have no home.
+    Lent(usize),
     /// Only strips' windows hold parts of it. It would take these bytes, were it laid out with the
-    /// other such variables.
+    /// variables that have no home.
     Windows(Range<usize>),
 }

@@ -40,6 +40,8 @@ pub struct Profile {
     time: Duration,
     level: SimdLevel,
     vertices: Vec<VertexProfile>,
+    vertex_types: Vec<Total>,
+    scopes: Vec<Total>,
     phases: Vec<PhaseProfile>,
     threads: Vec<ThreadProfile>,
     messages: Vec<MessageProfile>,
@@ -73,6 +75,20 @@ impl VertexProfile {
     pub fn gigabytes_per_second(&self) -> f64 {
         self.bytes as f64 / self.time.as_nanos().max(1) as f64
     }
+}
+
+/// The sum of some [`VertexProfile`]s.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Total {
+    /// That of the vertex type, or of the scope.
+    pub name: String,
+    /// How many pieces ran.
+    pub calls: u64,
+    /// The time in those calls, summed over the threads.
+    pub time: Duration,
+    /// The bytes read plus the bytes written.
+    pub bytes: u64,
 }
 
 /// The work between two barriers.
@@ -165,6 +181,16 @@ impl Profile {
         &self.vertices
     }
 
+    /// For each vertex type, its work in all compute sets, with its staging. Longest first.
+    pub fn vertex_types(&self) -> &[Total] {
+        &self.vertex_types
+    }
+
+    /// For each [scope](crate::Graph::with_scope), the work of its compute sets and of the scopes inside it. Longest first.
+    pub fn scopes(&self) -> &[Total] {
+        &self.scopes
+    }
+
     /// Every phase, numbered as in [`Engine::explain`](crate::Engine::explain).
     pub fn phases(&self) -> &[PhaseProfile] {
         &self.phases
@@ -240,9 +266,9 @@ impl fmt::Display for Profile {
         tables::summary(self).iter().try_for_each(|line| writeln!(f, "{line}"))?;
         let tables =
             [tables::vertices, tables::phases, tables::threads, tables::memory, tables::exchange];
-        tables
-            .iter()
-            .map(|table| table(self))
+        tables::totals(self)
+            .into_iter()
+            .chain(tables.iter().map(|table| table(self)))
             .chain(tables::messages(self))
             .try_for_each(|table| write!(f, "\n{table}"))
     }

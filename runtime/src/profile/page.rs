@@ -17,6 +17,11 @@ pub(super) fn render(profile: &Profile) -> String {
         style = include_str!("page.css"),
         script = include_str!("page.js"),
         summary = summary.join("<br>"),
+        totals = String::from_iter(
+            tables::totals(profile)
+                .iter()
+                .map(|table| format!("<section>{}</section>", section(table)))
+        ),
         vertices = section(&tables::vertices(profile)),
         phases = section(&tables::phases(profile)),
         threads = section(&tables::threads(profile)),

@@ -1,11 +1,13 @@
 //! Gives each thread a recorder, and gathers what they hold into a [`Profile`].
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::tables::nanoseconds;
-use super::{MessageProfile, PhaseProfile, Profile, Span, ThreadProfile, Timeline, VertexProfile};
+use super::{
+    MessageProfile, PhaseProfile, Profile, Span, ThreadProfile, Timeline, Total, VertexProfile,
+};
 use crate::analysis::accounting::Accounts;
 use crate::base::{PhaseId, sort_by_key};
 use crate::cpu::SimdLevel;
@@ -16,11 +18,13 @@ use crate::plan::{Label, Phase};
 pub(crate) struct Profiler {
     pub runs: u64,
     accounts: Arc<Accounts>,
+    /// Each with its dot.
+    scopes: BTreeSet<String>,
 }
 
 impl Profiler {
-    pub fn new(executor: &Executor, accounts: Accounts) -> Self {
-        let mut profiler = Self { runs: 0, accounts: Arc::new(accounts) };
+    pub fn new(executor: &Executor, accounts: Accounts, scopes: &BTreeSet<String>) -> Self {
+        let mut profiler = Self { runs: 0, accounts: Arc::new(accounts), scopes: scopes.clone() };
         profiler.attach(executor);
         profiler
     }
@@ -58,11 +62,20 @@ impl Profiler {
             .map(|(ids, labels)| phase(ids, labels, &recorders))
             .collect();
         let time = phases.iter().map(|phase| phase.time).sum();
+        let vertices = vertices(&executor.plan().labels.raw, &members, &recorders);
         Profile {
+            vertex_types: totals(&vertices, &|work| vec![work.vertex]),
+            scopes: totals(&vertices, &|work| {
+                let prefixes = work.step.match_indices('.').map(|(dot, _)| &work.step[..=dot]);
+                prefixes
+                    .filter(|it| self.scopes.contains(*it))
+                    .map(|it| &it[..it.len() - 1])
+                    .collect()
+            }),
             runs: self.runs,
             time,
             level,
-            vertices: vertices(&executor.plan().labels.raw, &members, &recorders),
+            vertices,
             phases,
             threads: recorders.iter().map(|recorder| thread(&recorder.tasks, time)).collect(),
             messages: plan.exchanges().map(|exchange| message(exchange, executor)).collect(),
@@ -107,6 +120,26 @@ fn vertices(
     }
     sort_by_key(&mut vertices, |vertex| !nanoseconds(vertex.time));
     vertices
+}
+
+/// One for each of the `names` that any work goes under, longest first.
+fn totals(all: &[VertexProfile], names: &dyn Fn(&VertexProfile) -> Vec<&str>) -> Vec<Total> {
+    let mut places = BTreeMap::new();
+    let mut totals = Vec::new();
+    for work in all {
+        for name in names(work) {
+            let place = *places.entry(name).or_insert(totals.len());
+            if place == totals.len() {
+                totals.push(Total { name: name.into(), calls: 0, time: Duration::ZERO, bytes: 0 });
+            }
+            let total = &mut totals[place];
+            total.calls += work.calls;
+            total.time += work.time;
+            total.bytes = total.bytes.saturating_add(work.bytes);
+        }
+    }
+    sort_by_key(&mut totals, |total| !nanoseconds(total.time));
+    totals
 }
 
 /// Each label of a phase, once.

@@ -5,7 +5,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::{Exchange, MessageProfile, PhaseProfile, Profile, ThreadProfile, VertexProfile};
+use super::{Exchange, MessageProfile, PhaseProfile, Profile, ThreadProfile, Total, VertexProfile};
 use crate::base::sort_by_key;
 use crate::base::text::{count, size};
 
@@ -146,6 +146,36 @@ pub(super) fn vertices(profile: &Profile) -> Table {
         names: 2,
         rows: profile.vertices.iter().take(MOST_ROWS).map(row).collect(),
     }
+}
+
+/// By vertex type, if any is in several steps, and by scope, if there are any.
+#[inline]
+pub(super) fn totals(profile: &Profile) -> Vec<Table> {
+    let all = profile.vertices.iter().map(|vertex| vertex.time).sum();
+    let row = |total: &Total| {
+        vec![
+            total.name.clone(),
+            total.calls.to_string(),
+            time(total.time),
+            share(total.time, all),
+            bytes(total.bytes),
+        ]
+    };
+    let table = |title, text, totals: &[Total]| Table {
+        title,
+        note: note(text, totals.len()),
+        headings: &["name", "calls", "time", "share", "bytes"],
+        names: 1,
+        rows: totals.iter().take(MOST_ROWS).map(row).collect(),
+    };
+    let mut tables = Vec::new();
+    if profile.vertex_types.len() < profile.vertices.len() {
+        tables.push(table("Vertex types", "each in all its steps", &profile.vertex_types));
+    }
+    if !profile.scopes.is_empty() {
+        tables.push(table("Scopes", "each with those inside it", &profile.scopes));
+    }
+    tables
 }
 
 #[inline]

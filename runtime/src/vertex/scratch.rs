@@ -73,6 +73,7 @@ fn room<T>(len: usize) -> usize {
 
 #[inline]
 fn carve<T: Element>(bytes: &mut [u8], len: usize) -> (&mut [T], &mut [u8]) {
+    const { T::HAS_NO_PADDING };
     let padding = bytes.as_ptr().addr().wrapping_neg() % alignment::<T>();
     let (taken, rest) = bytes[padding..].split_at_mut(len * size_of::<T>());
     // SAFETY: `taken` is aligned, initialised and `len` elements long; any bits are an element.

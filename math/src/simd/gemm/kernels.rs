@@ -9,13 +9,13 @@ use tilewright_runtime::__private::chunks;
 use tilewright_runtime::__private::{LINE, prefetch_line};
 
 /// The rows of a tile. With two vectors of each, its sums take 12 of 16 registers; with four, 24 of 32.
-const ROWS: usize = 6;
+pub const ROWS: usize = 6;
 /// The rows of `b` that are followed at once where they lie: as many as a cache set holds.
 const STREAMS: usize = 8;
 
 /// The most vectors in a row of a tile.
 #[inline(always)]
-fn most_vectors<S: Simd>() -> usize {
+pub fn most_vectors<S: Simd>() -> usize {
     if S::f32s::LEN == 16 || cfg!(target_arch = "aarch64") { 4 } else { 2 }
 }
 

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::Gemm;
-use tilewright_runtime::__private::transpose;
-use tilewright_runtime::__private::{as_bytes, as_bytes_mut};
+use super::narrow::{self, per_word};
+use tilewright_runtime::__private::{as_bytes, as_bytes_mut, transpose_words};
+use tilewright_runtime::Element;
 
 /// A matrix that lies in a slice at any strides, for [`gemm`](super::gemm).
 #[derive(Clone, Copy, Debug)]
@@ -43,14 +43,20 @@ impl<'a, T> Matrix<'a, T> {
     }
 }
 
-/// A *panel* is a cache line's worth of columns, row after row. The last is padded with zeros.
+/// A *panel* is a cache line's worth of columns, row after row. The last is padded with zeros. Halves and bytes have panels of their own.
 #[doc(hidden)]
-impl<'a, T: Gemm> Matrix<'a, T> {
-    pub const PANEL: usize = 64 / size_of::<T>();
+impl<'a, T: Element> Matrix<'a, T> {
+    pub const IS_NARROW: bool = size_of::<T>() < 4;
+    pub const PANEL: usize = if Self::IS_NARROW { narrow::COLUMNS } else { 64 / size_of::<T>() };
+
+    /// The elements of a panel of so many rows.
+    pub fn panel_len(rows: usize) -> usize {
+        rows.div_ceil(per_word::<T>()).saturating_mul(per_word::<T>() * Self::PANEL)
+    }
 
     /// What [`Self::pack`] made of a matrix of this shape, or `None` if `values` are too few.
     pub fn packed(values: &'a [T], shape: [usize; 2]) -> Option<Self> {
-        let len = shape[1].checked_next_multiple_of(Self::PANEL)?.checked_mul(shape[0])?;
+        let len = shape[1].div_ceil(Self::PANEL).checked_mul(Self::panel_len(shape[0]))?;
         Some(Self {
             values: values.get(..len)?,
             origin: 0,
@@ -64,10 +70,15 @@ impl<'a, T: Gemm> Matrix<'a, T> {
     pub fn pack(self, out: &mut [T]) {
         let [rows, columns] = self.shape;
         assert!(!self.is_packed);
-        for (first, panel) in
-            (0..columns).step_by(Self::PANEL).zip(out.chunks_exact_mut(rows.max(1) * Self::PANEL))
+        for (first, panel) in (0..columns)
+            .step_by(Self::PANEL)
+            .zip(out.chunks_exact_mut(Self::panel_len(rows.max(1))))
         {
             let part = self.columns(first..columns.min(first + Self::PANEL));
+            if Self::IS_NARROW {
+                narrow::pack_panel(part, panel);
+                continue;
+            }
             let done = if part.shape[1] == Self::PANEL { part.pack_quickly(panel) } else { 0 };
             for (row, line) in panel.chunks_exact_mut(Self::PANEL).enumerate().take(rows).skip(done)
             {
@@ -90,12 +101,14 @@ impl<'a, T: Gemm> Matrix<'a, T> {
             return 0;
         }
         for (row, lines) in (0..).step_by(TILE).zip(panel.chunks_exact_mut(TILE * TILE)) {
-            let mut tile = [[[0; 4]; TILE]; TILE];
-            for (column, line) in tile.iter_mut().enumerate() {
-                line.as_flattened_mut()
-                    .copy_from_slice(as_bytes(&self.values[self.offset(row, column)..][..TILE]));
-            }
-            as_bytes_mut(lines).copy_from_slice(transpose(&tile).as_flattened().as_flattened());
+            let first = 4 * self.offset(row, 0);
+            transpose_words(
+                as_bytes(self.values),
+                first,
+                4 * self.strides[1],
+                as_bytes_mut(lines),
+                4 * TILE,
+            );
         }
         self.shape[0] / TILE * TILE
     }
@@ -114,6 +127,21 @@ impl<'a, T: Gemm> Matrix<'a, T> {
             shape: [self.shape[0], columns.len()],
             ..self
         }
+    }
+
+    pub(super) fn rows(self, rows: Range<usize>) -> Self {
+        self.transposed().columns(rows).transposed()
+    }
+
+    /// For a matrix whose rows are contiguous.
+    #[inline(always)]
+    pub(super) fn row(&self, row: usize) -> &'a [T] {
+        &self.values[self.offset(row, 0)..][..self.shape[1]]
+    }
+
+    /// In row-major order.
+    pub(super) fn dense(values: &'a [T], shape: [usize; 2]) -> Self {
+        Self::new(values, 0, shape, [shape[1] as isize, 1]).expect("there are so many values")
     }
 
     pub(super) fn transposed(self) -> Self {

@@ -3,60 +3,6 @@
 //! `a` is read where it lies, an element at a time, and multiplies vectors of `b`. Those come from packed
 //! panels, unless `a` has too few rows to pay for packing.
 
-mod kernels;
-mod matrix;
-
-use std::cell::Cell;
-use std::ops::{Add, Mul};
-
-use fearless_simd::{Level, Simd, SimdFloat, SimdFloatElement};
-pub use matrix::Matrix;
-
-use crate::simd::baseline;
-use tilewright_runtime::__private::as_elements_mut;
-use tilewright_runtime::__private::chunks;
-use tilewright_runtime::Element;
-
-/// Up to so many rows, columns that are contiguous are taken as dot products.
-const DOT_ROWS: usize = 4;
-/// Up to so many, rows of `b` that are contiguous are read where they lie.
-const UNPACKED_ROWS: usize = 24;
-/// The bytes that are packed at a time, which stay in the second cache.
-const PACKED_BYTES: usize = 128 << 10;
-
-/// The elements that [`gemm`] multiplies: `f32` and `f64`.
-pub trait Gemm: Element + sealed::Sealed {}
-
-mod sealed {
-    pub trait Sealed: Sized {
-        /// It is `#[inline]`, so that the kernels are compiled only in a crate that multiplies.
-        fn product(a: super::Matrix<'_, Self>, b: super::Matrix<'_, Self>, out: &mut [Self]);
-    }
-}
-
-trait Lane: Gemm + SimdFloatElement + Add<Output = Self> + Mul<Output = Self> {
-    type Vector<S: Simd>: SimdFloat<S, Element = Self>;
-}
-
-macro_rules! elements {
-    ($($float:ty: $vector:ident),*) => {$(
-        impl Gemm for $float {}
-
-        impl sealed::Sealed for $float {
-            #[inline]
-            fn product(a: Matrix<'_, Self>, b: Matrix<'_, Self>, out: &mut [Self]) {
-                product(a, b, out);
-            }
-        }
-
-        impl Lane for $float {
-            type Vector<S: Simd> = S::$vector;
-        }
-    )*};
-}
-
-elements!(f32: f32s, f64: f64s);
-
 /// As `fearless_simd::dispatch!`, but with no copy for a level that is not a [`SimdLevel`](super::level::SimdLevel).
 macro_rules! dispatch {
     ($level:expr, $simd:ident => $kernel:expr) => {
@@ -82,10 +28,46 @@ macro_rules! dispatch {
     };
 }
 
+mod buffer;
+mod kernels;
+mod matrix;
+mod narrow;
+mod types;
+
+use std::ops::{Add, Mul};
+
+use fearless_simd::{Level, Simd, SimdFloat, SimdFloatElement};
+pub use matrix::Matrix;
+pub use types::{Gemm, MixedGemm};
+
+use self::buffer::Buffer;
+use crate::simd::baseline;
+use tilewright_runtime::__private::chunks;
+use tilewright_runtime::Element;
+
+/// Up to so many rows, columns that are contiguous are taken as dot products.
+const DOT_ROWS: usize = 4;
+/// Up to so many, rows of `b` that are contiguous are read where they lie.
+const UNPACKED_ROWS: usize = 24;
+/// The bytes that are packed at a time, which stay in the second cache.
+const PACKED_BYTES: usize = 128 << 10;
+
+trait Lane: Element + SimdFloatElement + Add<Output = Self> + Mul<Output = Self> {
+    type Vector<S: Simd>: SimdFloat<S, Element = Self>;
+}
+
+impl Lane for f32 {
+    type Vector<S: Simd> = S::f32s;
+}
+
+impl Lane for f64 {
+    type Vector<S: Simd> = S::f64s;
+}
+
 /// `out = a b`, with `out` in row-major order.
 ///
 /// It uses the best instructions that the CPU has, whatever the engine's SIMD level. Each thread keeps a
-/// buffer to pack operands in.
+/// buffer to pack operands in. Halves are added in `f32`, and rounded once.
 ///
 /// ```
 /// # use tilewright_math::simd::{Matrix, gemm};
@@ -102,19 +84,53 @@ macro_rules! dispatch {
 /// If the shapes do not fit together.
 #[track_caller]
 pub fn gemm<T: Gemm>(a: Matrix<'_, T>, b: Matrix<'_, T>, out: &mut [T]) {
+    if has_terms(a, b, out) {
+        T::product(a, b, out);
+    }
+}
+
+/// As [`gemm`], for a `b` of halves or bytes, with the sums left in 32 bits. Those of bytes are exact, and wrap on overflow.
+///
+/// ```
+/// # use tilewright_math::simd::{Matrix, gemm_mixed};
+/// let (a, b) = ([200_u8, 100], [-128_i8, 3]);
+/// let mut out = [0];
+/// gemm_mixed(Matrix::new(&a, 0, [1, 2], [2, 1]).unwrap(), Matrix::new(&b, 0, [2, 1], [1, 1]).unwrap(), &mut out);
+/// assert_eq!(out, [-25_300]);
+/// ```
+#[track_caller]
+pub fn gemm_mixed<A: MixedGemm<B>, B: Element>(
+    a: Matrix<'_, A>,
+    b: Matrix<'_, B>,
+    out: &mut [A::Sum],
+) {
+    if has_terms(a, b, out) {
+        A::mixed_product(a, b, out);
+    }
+}
+
+/// Checks the shapes. A product of no terms is done with here.
+#[track_caller]
+fn has_terms<A: Element, B: Element, Out: Element>(
+    a: Matrix<'_, A>,
+    b: Matrix<'_, B>,
+    out: &mut [Out],
+) -> bool {
     let ([m, k], [inner, n]) = (a.shape, b.shape);
     assert!(
         k == inner && m.checked_mul(n) == Some(out.len()) && !a.is_packed,
         "cannot multiply {m} x {k} by {inner} x {n} into {} elements",
         out.len()
     );
-    if k == 0 || out.is_empty() { out.fill(T::zeroed()) } else { T::product(a, b, out) }
+    if k == 0 {
+        out.fill(Out::zeroed());
+    }
+    k > 0 && !out.is_empty()
 }
 
 /// Out of line, so that a vertex's copies for each level share it.
 #[inline(never)]
 fn product<T: Lane>(a: Matrix<'_, T>, b: Matrix<'_, T>, out: &mut [T]) {
-    thread_local!(static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
     let ([m, k], n, level) = (a.shape, b.shape[1], Level::new());
     if n == 1 && m > 1 && !b.is_packed {
         return product(b.transposed(), a.transposed(), out);
@@ -132,24 +148,16 @@ fn product<T: Lane>(a: Matrix<'_, T>, b: Matrix<'_, T>, out: &mut [T]) {
         () => width.min(n.next_multiple_of(Matrix::<T>::PANEL)),
     };
     let band = if a.strides[1] == 1 { 0 } else { m.min(4 * UNPACKED_ROWS) };
-    let (mut buffer, bytes) =
-        (BUFFER.try_with(Cell::take).unwrap_or_default(), (panels + band) * k * size_of::<T>());
-    let more = (bytes + 64).saturating_sub(buffer.len());
-    assert!(buffer.try_reserve(more).is_ok(), "cannot get {bytes} bytes to pack a matrix in");
-    buffer.resize(buffer.len() + more, 0);
-    let start = buffer.as_ptr().addr().wrapping_neg() % 64;
-    let (panels, copy) =
-        as_elements_mut::<T>(&mut buffer[start..][..bytes]).split_at_mut(panels * k);
+    let mut buffer = Buffer::new();
+    let (panels, copy) = buffer.get::<T>((panels + band) * k).split_at_mut(panels * k);
 
     for rows in chunks(0..m, if band > 0 { band } else { m }) {
-        let (out, mut a) =
-            (&mut out[rows.start * n..rows.end * n], a.transposed().columns(rows).transposed());
+        let (out, mut a) = (&mut out[rows.start * n..rows.end * n], a.rows(rows));
         if band > 0 {
             (0..k).for_each(|at| {
                 (0..a.shape[0]).for_each(|row| copy[row * k + at] = a.values[a.offset(row, at)])
             });
-            a = Matrix::new(copy, 0, a.shape, [k as isize, 1])
-                .expect("the copy has room for a band");
+            a = Matrix::dense(copy, a.shape);
         }
         if is_dots {
             dispatch!(level, simd => kernels::dots(simd, a, b, out));
@@ -166,7 +174,6 @@ fn product<T: Lane>(a: Matrix<'_, T>, b: Matrix<'_, T>, out: &mut [T]) {
             }
         }
     }
-    let _ = BUFFER.try_with(|kept| kept.set(buffer));
 }
 
 #[inline(never)]

@@ -92,7 +92,7 @@ pub(super) fn tenants<'a>(
     let mut tenants = Vec::new();
     for (number, variable) in graph.variables.iter_enumerated() {
         let kind = match variable.lifetime {
-            Lifetime::Persistent => "variable",
+            Lifetime::Persistent | Lifetime::Lent => "variable",
             Lifetime::Constant(_) | Lifetime::Formula(_) => "constant",
             Lifetime::Temporary if is_live[number.index()] => "temporary",
             Lifetime::Temporary => continue,

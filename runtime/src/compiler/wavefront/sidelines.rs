@@ -9,7 +9,6 @@ use super::attempt::Candidate;
 use crate::base::{VariableId, VariableSet};
 use crate::graph::Variables;
 use crate::machine::tuning::{SCALAR_BYTES, can_run_alone, can_wait};
-use crate::vertex::Direction;
 use crate::view::Layout;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -114,7 +113,7 @@ impl<'a> Sidelines<'a> {
             for port in node.ports.iter().filter(|port| port.uses(variable)) {
                 if when == When::After {
                     lives.push(std::mem::take(&mut views));
-                } else if port.field.direction == Direction::Output {
+                } else if port.overwrites() {
                     views.push(port.layout());
                 } else {
                     return false;

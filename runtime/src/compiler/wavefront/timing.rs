@@ -39,7 +39,8 @@ impl Tempo {
                 least_units.max(if node.is_copy() { whole_lines(node, true, machine) } else { 1 });
             least_bands = least_bands.max(least_units / node.units.div_ceil(count));
         }
-        let nodes: Vec<&Node> = front.chain.nodes.iter().collect();
+        let nodes: Vec<&Node> =
+            front.chain.nodes.iter().filter(|node| !node.walks_tiles()).collect();
         let paying = paying_parts(&nodes, front.axis * panels, machine.tick_field_bytes());
         least_bands = least_bands.max(paying.min(machine.most_call_bytes() / 2 / band_bytes));
         let tick = machine.tick_bands(band_bytes, whole_bytes, least_bands, front.axis);

@@ -69,7 +69,9 @@ fn verify_storage(plan: &Plan) -> Result<()> {
         let variable = format_args!("variable `{}`", home.name);
         let (start, room) = match &home.memory {
             Memory::Arena(start) => (*start, plan.shared_bytes.checked_sub(*start)),
-            Memory::Constant(values) => (values.as_ptr().addr(), Some(values.len())),
+            // `Demands` sees to its alignment.
+            Memory::Constant(values) => (0, Some(values.len())),
+            Memory::Lent(start) => (0, (isize::MAX as usize / 2).checked_sub(*start)),
             Memory::Windows(bytes) => (0, Some(0).filter(|_| bytes.end <= isize::MAX as usize / 2)),
         };
         require(is_aligned(start), variable, "is misaligned")?;

@@ -137,7 +137,7 @@ pub(super) fn lies_within(plan: &Plan, space: Space, bytes: &StridedSet, in_stri
 }
 
 /// Some bytes that lie within a space, as addresses in the arena. One thread's memory comes after the
-/// variables', and then those in windows. Temporaries share memory, so overlap is judged on these.
+/// variables', and then those with no home. Temporaries share memory, so overlap is judged on these.
 /// A constant has none.
 pub(super) fn in_arena(plan: &Plan, space: Space, bytes: StridedSet) -> Option<StridedSet> {
     let start = match space {
@@ -146,6 +146,7 @@ pub(super) fn in_arena(plan: &Plan, space: Space, bytes: StridedSet) -> Option<S
         Space::Variable(variable) => match &plan.homes[variable].memory {
             Memory::Arena(start) => *start,
             Memory::Constant(_) => return None,
+            Memory::Lent(start) => plan.shared_bytes + plan.local_bytes + start,
             Memory::Windows(bytes) => plan.shared_bytes + plan.local_bytes + bytes.start,
         },
     };
