@@ -33,6 +33,7 @@ PEERS = {
     "jax": "JAX",
     "halide": "Halide",
     "devito": "Devito",
+    "numba": "Numba",
 }
 # Peers get huge pages, as Tilewright does, and keep freed memory, so no call pays for page faults.
 PEER_ENVIRONMENT = {
@@ -93,10 +94,18 @@ def build_ours(profile: str) -> Contestant:
     return Contestant(US, [binary, "--job-on-stdin"], {})
 
 
+def build_ours_for_python() -> Contestant:
+    """The rows that are called from Python on both sides."""
+    module = ROOT / "python" / "tests" / "kernels"
+    command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--force-reinstall", str(module)]
+    output_of("pip", command, "", {"CARGO_TARGET_DIR": str(ROOT / "target")})
+    return Contestant(US, [sys.executable, str(HERE / "with_tilewright.py")], PEER_ENVIRONMENT)
+
+
 def compete(
     contestants: list[Contestant], rows: list[Row], folder: Path, arguments: argparse.Namespace
 ) -> list[Outcome]:
-    """The first contestant writes the answers that the others are checked against."""
+    """We come first, and write the answers that the others are checked against."""
     outcomes = [Outcome(row, {}, {}) for row in rows]
     samples: dict[tuple[str, str], list[float]] = {}
     for number in range(arguments.rounds):
@@ -143,14 +152,16 @@ def main() -> None:
         for peer, name in PEERS.items()
         if peer in arguments.peers
     ]
-    ours = build_ours(arguments.cargo_profile)
+    ours = [build_ours(arguments.cargo_profile)]
+    if any(row.op.startswith("python_") for row in rows):
+        ours.append(build_ours_for_python())
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: arguments.threads])
 
     RESULTS.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=RESULTS) as folder:
         for row in rows:
             save_file(row.inputs(np.random.default_rng(0)), Path(folder, row.name))
-        outcomes = compete([ours, *peers], rows, Path(folder), arguments)
+        outcomes = compete([*ours, *peers], rows, Path(folder), arguments)
     if not outcomes:
         sys.exit("none of these peers runs any of these rows")
 

@@ -315,6 +315,7 @@ fn measure(job: &Value, task: &Value) -> Fallible<Value> {
         "camera" => |task: Task<'_>, program: &mut _| pipeline(camera::picture, task, program),
         "recursive" => |task: Task<'_>, program: &mut _| pipeline(recursive::blur, task, program),
         "bilateral" => |task: Task<'_>, program: &mut _| pipeline(bilateral::smooth, task, program),
+        _ if op.starts_with("python_") => return Ok(json!({})),
         _ => return Err(format!("there is no op `{op}`").into()),
     };
     Ok(json!({ op: time(task, &mut Program::default())? }))

@@ -27,6 +27,7 @@ class Family(Enum):
     PRODUCTS = "products"
     NARROW = "products of halves and bytes"
     MODELS = "whole models"
+    PYTHON = "kernels called from Python"
 
 
 # By op.
@@ -53,6 +54,9 @@ FAMILIES = {
     "matmul_bytes": Family.NARROW,
     "attention": Family.MODELS,
     "encoder": Family.MODELS,
+    "python_leaky": Family.PYTHON,
+    "python_diffuse": Family.PYTHON,
+    "python_heat": Family.PYTHON,
 }
 
 
@@ -241,4 +245,7 @@ ROWS = [
         Row(f"encoder {sentences}x{tokens}", "encoder", partial(encoding, sentences, tokens), 1e-4)
         for sentences, tokens in [(1, 16), (1, 128), (16, 128)]
     ),
+    Row("from Python: leaky 16 Mi", "python_leaky", lambda rng: {"x": floats(rng, (1 << 24,))}),
+    Row("from Python: stencil 4096x4096", "python_diffuse", lambda rng: {"x": floats(rng, (4096, 4096))}, 1e-5),
+    Row("from Python: 32 steps of heat", "python_heat", lambda rng: {"x": floats(rng, (4096, 4096))}, 1e-5),
 ]

@@ -8,11 +8,12 @@ import statistics
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
+from pathlib import Path
 from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 
 from rows import Array, Inputs
 
@@ -55,7 +56,8 @@ def measure(
     if task["op"] not in formulations:
         return {}
     inputs, first_round = load_file(task["inputs"]), task["formulation"] is None
-    ours = load_file(task["answer"])["answer"] if first_round else None
+    answer = Path(task["answer"])
+    ours = load_file(answer)["answer"] if first_round and answer.exists() else None
     medians: dict[str, float] = {}
     for name, prepare in formulations[task["op"]].items():
         if not first_round and name != task["formulation"]:
@@ -64,6 +66,8 @@ def measure(
         run()
         if ours is not None and (why := disagreement(result(), ours, task["tolerance"])):
             sys.exit(f"{task['name']}: the answer of `{name}` is {why}")
+        if not answer.exists():
+            save_file({"answer": result()}, answer)
         warm_up = times(run, job["seconds"] / 4, at_least=1)
         hopeless = medians and min(warm_up) > 2 * min(medians.values())
         medians[name] = statistics.median(warm_up if hopeless else times(run, job["seconds"], 3))

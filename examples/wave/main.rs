@@ -102,6 +102,6 @@ mod tests {
     #[test]
     fn it_matches_plain_loops_and_runs_in_tiles() {
         check::<1>([31, 67, 19], 2048);
-        check::<4>([47, 101, 11], 8192);
+        check::<4>([61, 127, 19], 4096);
     }
 }

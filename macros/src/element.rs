@@ -62,17 +62,23 @@ fn implement(input: &DeriveInput) -> syn::Result<TokenStream> {
     let padded = format!(
         "`{ident}` has padding, so it cannot be an element; add fields to fill it, or use fields of one size"
     );
-    let bytes = quote!(0 #(+ __size(|Self { #members: #ours, .. }| #ours))*);
-    let no_padding = quote_spanned! {near(ident)=>
-        ::core::assert!(::core::mem::size_of::<Self>() == #bytes, #padded)
-    };
-    // A generic one is checked wherever it is used.
-    let check_now = input
-        .generics
-        .params
-        .is_empty()
-        .then(|| quote!(const _: () = <#ident as #runtime::Element>::HAS_NO_PADDING;));
     let (declared, given, where_clause) = input.generics.split_for_impl();
+    let whole = if input.generics.params.is_empty() { quote!(#ident) } else { quote!(Self) };
+    let bytes = quote!(0 #(+ __size(|#whole { #members: #ours, .. }| #ours))*);
+    let no_padding = quote_spanned! {near(ident)=>
+        ::core::assert!(::core::mem::size_of::<#whole>() == #bytes, #padded)
+    };
+    let check = quote!({
+        const fn __size<Whole, Field>(_: fn(Whole) -> Field) -> ::core::primitive::usize {
+            ::core::mem::size_of::<Field>()
+        }
+        #no_padding
+    });
+    // A generic one can be checked only where it is used.
+    let (check_now, check_later) = match input.generics.params.is_empty() {
+        true => (quote!(const _: () = #check;), quote!()),
+        false => (quote!(), check),
+    };
     let field_types = types.clone();
     Ok(quote! {
         #check_now
@@ -80,11 +86,8 @@ fn implement(input: &DeriveInput) -> syn::Result<TokenStream> {
         #[diagnostic::do_not_recommend]
         unsafe impl #declared #runtime::Element for #ident #given #where_clause {
             const HAS_NO_PADDING: () = {
-                const fn __size<Whole, Field>(_: fn(Whole) -> Field) -> ::core::primitive::usize {
-                    ::core::mem::size_of::<Field>()
-                }
                 #(let () = <#field_types as #runtime::Element>::HAS_NO_PADDING;)*
-                #no_padding
+                #check_later
             };
 
             fn agrees_with(self, __other: Self) -> ::core::primitive::bool {

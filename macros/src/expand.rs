@@ -38,7 +38,7 @@ fn vertex(vertex: &Vertex) -> TokenStream {
     let fallible = matches!(&function.sig.output, ReturnType::Type(_, ty) if !matches!(types::bare(ty), Type::Tuple(_)));
     let uses_piece =
         vertex.parameters.iter().any(|parameter| matches!(parameter.kind, Kind::Piece));
-    let each = each_description(vertex);
+    let (each, par_names) = (each_description(vertex), par::description(vertex));
     let signature = quote! {
         &#runtime::__private::Signature {
             name: #name,
@@ -48,6 +48,7 @@ fn vertex(vertex: &Vertex) -> TokenStream {
             fallible: #fallible,
             uses_piece: #uses_piece,
             each: ::core::option::Option::#each,
+            par: ::core::option::Option::#par_names,
         }
     };
     let arguments = vertex.fields().map(|(ident, field)| argument(vertex, ident, field));

@@ -54,6 +54,33 @@ pub fn function(vertex: &Vertex, is_stub: bool) -> TokenStream {
     }
 }
 
+/// The runtime's `ParNames`, or `None`.
+pub fn description(vertex: &Vertex) -> TokenStream {
+    if vertex.par.is_none() {
+        return quote!(None);
+    }
+    let runtime = &vertex.runtime;
+    let [function, structure] = [&vertex.function.sig.ident, &vertex.structure].map(names::plain);
+    let parameters = vertex.fields().map(|(ident, Parameter { cfgs, .. })| {
+        let name = names::plain(ident);
+        quote!(#(#cfgs)* #name)
+    });
+    let lines = vertex.function.attrs.iter().filter_map(|attribute| {
+        attribute
+            .meta
+            .require_name_value()
+            .ok()
+            .filter(|pair| pair.path.is_ident("doc"))
+            .map(|pair| &pair.value)
+    });
+    quote!(Some(#runtime::__private::ParNames {
+        function: #function,
+        structure: #structure,
+        parameters: &[#(#parameters),*],
+        doc: ::core::concat!(#(#lines, "\n"),*),
+    }))
+}
+
 /// Without neighbours, indices, steps or lines, shapes say nothing, and its grids are plain slices.
 fn takes_grids(vertex: &Vertex) -> bool {
     let needs_shape = |parameter: &Parameter| {

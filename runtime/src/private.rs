@@ -12,15 +12,15 @@ pub use inventory;
 
 use crate::base::{Element, Result};
 pub use crate::cluster::Transport;
-pub use crate::exec::par;
+pub use crate::exec::{Beyond, Foreign, ForeignArray, par, par_foreign};
 pub use crate::graph::{IntoGrids, Op, derived_constant, make_each, note_grids};
 pub use crate::machine::Hardware;
 use crate::vertex::Rows;
 pub use crate::vertex::{
     Argument, Blocks, Direction, Each, Field, FieldKind, Fold, Form, Frame, Instance, Lane, Lent,
-    Line, Lines, Nears, Points, Progress, RawRows, Reach, Reaches, Reads, Reduction, Samples,
-    Signature, SliceWrites, Stepping, Writes, Written, block, combine, fold, reach, step, walk,
-    written,
+    Line, Lines, Nears, ParNames, Points, Progress, RawRows, Reach, Reaches, Reads, Reduction,
+    Samples, Signature, SliceWrites, Stepping, Writes, Written, block, combine, fold, reach,
+    registered_signatures, step, walk, written,
 };
 use crate::view::{RowList, Tensor};
 
@@ -112,6 +112,7 @@ pub const STUB: Signature = Signature {
     entry: |_, _| Ok(()),
     fallible: false,
     uses_piece: false,
+    par: None,
     each: None,
 };
 

@@ -1,6 +1,7 @@
 """Tilewright's gather, and a vertex of its own, as PyTorch custom ops with gradients."""
 
-import math
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -9,84 +10,65 @@ from torch import Tensor
 from . import kernels  # type: ignore[attr-defined]
 
 
-def _rows(tensor: Tensor) -> Any:
-    """The tensor's own memory as a matrix. Only one that is not contiguous is copied."""
-    shape = math.prod(tensor.shape[:-1]), tensor.shape[-1]
-    return tensor.detach().resolve_neg().contiguous().view(shape).numpy()
-
-
 def _check(values: Tensor, index: Tensor) -> None:
-    if values.dtype not in (torch.float32, torch.float16) or index.dtype != torch.int64:
-        raise TypeError(f"needs float32 or float16 and int64, not {values.dtype} and {index.dtype}")
+    if values.dtype not in (torch.float32, torch.float16, torch.bfloat16) or index.dtype != torch.int64:
+        raise TypeError(f"needs float32, float16 or bfloat16, and int64, not {values.dtype} and {index.dtype}")
     if min(values.dim(), index.dim()) == 0 or values.shape[:-1] != index.shape[:-1]:
         raise ValueError(f"shapes {values.shape} and {index.shape} must match but for the last")
 
 
-@torch.library.custom_op("tilewright::gather_last_dim", mutates_args=(), device_types="cpu")
+def _indexing(kernel: Callable[..., None]) -> Callable[..., None]:
+    """These kernels can fail only on an index."""
+
+    @functools.wraps(kernel)
+    def run(*arguments: Any, **named: Any) -> None:
+        try:
+            kernel(*arguments, **named)
+        except RuntimeError as error:
+            raise IndexError(error) from None
+
+    return run
+
+
+_gather, _scatter = _indexing(kernels.gather), _indexing(kernels.scatter)
+kernels.gather_rows = lambda is_gradient, arrays: (_scatter if is_gradient else _gather)(*arrays)
+
+
+# Each gradient is an op too, so these can be differentiated any number of times.
+@kernels.torch_op(
+    "tilewright::gather_last_dim",
+    _gather,
+    lambda grad, data_shape, index: {"data": gather_last_dim_grad(grad, index, data_shape[-1])},
+)
 def gather_last_dim(data: Tensor, index: Tensor) -> Tensor:
     """`torch.gather(data, -1, index)`."""
-    out = _gathered(data, index)
-    kernels.gather_rows(False, (_rows(data), _rows(index), _rows(out)))
-    return out
-
-
-@torch.library.custom_op("tilewright::gather_last_dim_grad", mutates_args=(), device_types="cpu")
-def gather_last_dim_grad(grad: Tensor, index: Tensor, width: int) -> Tensor:
-    """Adds `grad` into rows of `width` zeros, at `index`."""
-    out = _scattered(grad, index, width)
-    kernels.gather_rows(True, (_rows(grad), _rows(index), _rows(out)))
-    return out
-
-
-@gather_last_dim.register_fake
-def _gathered(data: Tensor, index: Tensor) -> Tensor:
     _check(data, index)
     return data.new_empty(index.shape)
 
 
-@gather_last_dim_grad.register_fake
-def _scattered(grad: Tensor, index: Tensor, width: int) -> Tensor:
+@kernels.torch_op(
+    "tilewright::gather_last_dim_grad", _scatter, lambda grad, index: {"grad": gather_last_dim(grad, index)}
+)
+def gather_last_dim_grad(grad: Tensor, index: Tensor, width: int) -> Tensor:
+    """Adds `grad` into rows of `width` zeros, at `index`."""
     _check(grad, index)
     return grad.new_empty((*index.shape[:-1], width))
 
 
-def _keep_index(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    ctx.width = inputs[0].shape[-1]
-    ctx.save_for_backward(inputs[1])
-
-
-# Each is the other's gradient.
-gather_last_dim.register_autograd(
-    lambda ctx, grad: (gather_last_dim_grad(grad, ctx.saved_tensors[0], ctx.width), None),
-    setup_context=_keep_index,
+@kernels.torch_op(
+    "tilewright::leaky_relu", kernels.leaky_relu, lambda grad, x, slope: {"x": _leaky_relu_grad(x, grad, slope)}
 )
-gather_last_dim_grad.register_autograd(
-    lambda ctx, grad: (gather_last_dim(grad, ctx.saved_tensors[0]), None, None),
-    setup_context=_keep_index,
-)
-
-
-@torch.library.custom_op("tilewright::leaky_relu", mutates_args=(), device_types="cpu")
 def leaky_relu(x: Tensor, slope: float) -> Tensor:
     """`torch.nn.functional.leaky_relu`, for float32."""
-    out = _like(x, slope)
-    kernels.leaky_relu(slope, _rows(x.reshape(-1))[0], out.view(-1).numpy())
-    return out
-
-
-@leaky_relu.register_fake
-def _like(x: Tensor, slope: float) -> Tensor:
     if x.dtype != torch.float32:
         raise TypeError(f"needs float32, not {x.dtype}")
     return x.new_empty(x.shape)
 
 
-def _keep_input(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    ctx.slope = inputs[1]
-    ctx.save_for_backward(inputs[0])
-
-
-leaky_relu.register_autograd(
-    lambda ctx, grad: (torch.where(ctx.saved_tensors[0] > 0, grad, grad * ctx.slope), None),
-    setup_context=_keep_input,
+@kernels.torch_op(
+    "tilewright::leaky_relu_grad",
+    kernels.leaky_relu_grad,
+    lambda grad, x, slope: {"values": _leaky_relu_grad(x, grad, slope)},
 )
+def _leaky_relu_grad(x: Tensor, values: Tensor, slope: float) -> Tensor:
+    return x.new_empty(x.shape)

@@ -30,6 +30,10 @@ impl ElementType {
         }
     }
 
+    pub fn size_and_alignment(&self) -> [usize; 2] {
+        [self.size, self.align]
+    }
+
     pub(crate) fn short_name<T>() -> String {
         without_paths(type_name::<T>())
     }

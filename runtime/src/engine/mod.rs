@@ -298,6 +298,12 @@ impl Engine {
         self.executor.plan().parallelism()
     }
 
+    /// Whether the first program writes any variable of a view.
+    #[doc(hidden)]
+    pub fn writes<T: Element>(&self, view: &Tensor<T>) -> bool {
+        view.layout.variables().any(|variable| self.executor.writes(variable))
+    }
+
     /// The bytes of its variables and temporaries, and of all its threads' blocks and windows.
     #[doc(hidden)]
     pub fn memory(&self) -> usize {

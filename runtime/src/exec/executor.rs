@@ -113,6 +113,12 @@ impl Executor {
         &self.context.plan
     }
 
+    /// In the first program.
+    pub fn writes(&self, variable: VariableId) -> bool {
+        let plan = &self.context.plan;
+        !plan.programs.is_empty() && plan.written_by(0).any(|written| written == variable)
+    }
+
     pub fn workspaces(&self) -> impl Iterator<Item = MutexGuard<'_, Workspace>> {
         self.leader.workspaces()
     }

@@ -58,7 +58,16 @@ fn settings() -> (Machine, SimdLevel) {
 /// What a `par_` function calls.
 #[inline]
 pub fn par<V: SplitVertex>(fields: &mut [Lent<'_>]) -> Result<()> {
-    let signature = V::SIGNATURE;
+    par_erased(V::SIGNATURE, const { V::SIGNATURE.flat_grids() }, fields)
+}
+
+/// For a split vertex, whose signature has these `flat_grids`.
+#[inline(always)]
+pub(super) fn par_erased(
+    signature: &'static Signature,
+    flat_grids: u64,
+    fields: &mut [Lent<'_>],
+) -> Result<()> {
     let mut slots = signature.slots();
     assert!(
         fields.iter().all(|lent| slots.next().is_some_and(|slot| lent.suits(&slot)))
@@ -69,7 +78,7 @@ pub fn par<V: SplitVertex>(fields: &mut [Lent<'_>]) -> Result<()> {
             lent.cut = Cut::By(AccessMap::Whole);
         }
         // SAFETY: the fields suit the signature.
-        return unsafe { par_at_points(signature, const { V::SIGNATURE.flat_grids() }, fields) };
+        return unsafe { par_at_points(signature, flat_grids, fields) };
     }
     let lengths = signature.slots().zip(&*fields).map(|(slot, lent)| (slot, lent.rows.len));
     let units = common_length(lengths).map_err(|(problem, help)| {

@@ -4,7 +4,7 @@
 
 use index_vec::Idx;
 
-use super::{Call, Group, Leg, Memory, Order, Phase, Plan, Task};
+use super::{Barrier, Call, Group, Leg, Memory, Order, Phase, Plan, Task};
 use crate::base::{PhaseId, VariableId};
 use crate::graph::{Exchange, Flow, Message};
 use crate::vertex::{AccessMap, Binding, Space, Spacing, Window};
@@ -58,7 +58,8 @@ impl Listing<'_> {
     #[inline]
     fn phase(&mut self, id: PhaseId, phase: &Phase) {
         let Phase { repeat, barrier, .. } = phase;
-        let barrier = format!("{barrier:?}").replace("Sync(None)", "Sync");
+        let barrier =
+            if let Barrier::Sync(_) = barrier { "Sync".into() } else { format!("{barrier:?}") };
         self.lines
             .push(format!("phase {id}: cost {}, repeat {repeat}, after {barrier}", phase.cost()));
         phase.groups.iter().enumerate().for_each(|(number, group)| self.group(number, group));

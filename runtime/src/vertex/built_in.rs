@@ -22,5 +22,6 @@ pub(crate) const COUNT: &Signature = &Signature {
     },
     fallible: false,
     uses_piece: false,
+    par: None,
     each: None,
 };

@@ -1,6 +1,6 @@
 //! A field that is the caller's own data, for a vertex that runs with no graph.
 
-use std::any::TypeId;
+use std::any::{Any, TypeId};
 use std::marker::PhantomData;
 
 use super::{
@@ -55,7 +55,7 @@ macro_rules! constructors {
     ($($name:ident($value:ident: $type:ty) -> $kind:expr, $id:ty, $rows:expr;)*) => {$(
         #[inline(always)]
         pub fn $name<T: 'static>($value: $type) -> Self {
-            Self { rows: $rows, cut: Cut::By(AccessMap::Whole), plane: &[], kind: $kind, id: TypeId::of::<$id>(), borrow: PhantomData }
+            Self::erased($rows, $kind, TypeId::of::<$id>())
         }
     )*};
 }
@@ -81,6 +81,37 @@ impl<'a> Lent<'a> {
         grid_mut(grid: &'a mut GridMut<'_, T>) -> Kind::Grid { is_mutable: true }, T, run(&grid.raw, 1);
         state(value: &'a T) -> Kind::State, T, run(value, 1);
         state_slice(values: &'a [T]) -> Kind::StateSlice, Vec<T>, run(values.as_ptr(), values.len());
+    }
+
+    pub(crate) fn any_state(value: &'a (dyn Any + Send + Sync)) -> Self {
+        let rows = run(std::ptr::from_ref(value).cast::<u8>(), 1);
+        Self::erased(rows, Kind::State, <dyn Any>::type_id(value))
+    }
+
+    /// # Safety
+    ///
+    /// They are rows of the type `id`, which are borrowed for `'a`, and uniquely if they are mutable.
+    pub(crate) unsafe fn any_rows(
+        first: *mut u8,
+        shape: [usize; 2],
+        stride: isize,
+        form: Form,
+        id: TypeId,
+        is_mutable: bool,
+    ) -> Self {
+        Self::erased(RawRows::strided(first, shape, stride), tensor(form, is_mutable), id)
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::any_rows`], of the grid's elements.
+    pub(crate) unsafe fn any_grid(grid: &'a Borrowed, id: TypeId, is_mutable: bool) -> Self {
+        Self::erased(run(grid, 1), Kind::Grid { is_mutable }, id)
+    }
+
+    #[inline(always)]
+    fn erased(rows: RawRows, kind: Kind, id: TypeId) -> Self {
+        Self { rows, cut: Cut::By(AccessMap::Whole), plane: &[], kind, id, borrow: PhantomData }
     }
 
     /// Another for the same borrow.

@@ -48,10 +48,10 @@ pub(crate) use point::{
 pub use raw_rows::RawRows;
 pub use reduction::{Combine, Reduction, combine};
 pub(crate) use reduction::{Results, piece_count, piece_units};
-pub use registry::{Codelet, CodeletField, Instance};
+pub use registry::{Codelet, CodeletField, Instance, registered_signatures};
 pub(crate) use registry::{find_codelet, suggestion};
 pub use rows::{Rows, RowsBuf, RowsIter, RowsIterMut};
 pub use scratch::ScratchBuffer;
-pub use signature::{Direction, Each, Field, FieldKind, Form, Signature};
+pub use signature::{Direction, Each, Field, FieldKind, Form, ParNames, Signature};
 pub(crate) use signature::{Slot, common_length};
 pub(crate) use window::Window;

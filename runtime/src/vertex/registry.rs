@@ -19,6 +19,11 @@ impl Instance {
 
 inventory::collect!(Instance);
 
+/// Each with the module that defines it.
+pub fn registered_signatures() -> Vec<(&'static str, &'static Signature)> {
+    inventory::iter::<Instance>().map(|instance| (instance.module, instance.signature)).collect()
+}
+
 /// A vertex type that [`Graph::add_vertex_by_name`](crate::Graph::add_vertex_by_name) can find.
 #[derive(Clone, Copy, Debug)]
 pub struct Codelet(&'static Instance);

@@ -20,6 +20,17 @@ pub struct Signature {
     /// Whether the function takes a `Piece`, and so can tell where its vertex begins.
     pub uses_piece: bool,
     pub each: Option<Each>,
+    pub par: Option<ParNames>,
+}
+
+/// How a vertex with `par` is written in Rust, for another language to call it alike.
+#[derive(Clone, Copy, Debug)]
+pub struct ParNames {
+    pub function: &'static str,
+    pub structure: &'static str,
+    /// One for each field.
+    pub parameters: &'static [&'static str],
+    pub doc: &'static str,
 }
 
 /// What is known of a vertex at a point.

@@ -38,6 +38,7 @@ const IDLE: &Signature = &Signature {
     entry: |_, _| Ok(()),
     fallible: false,
     uses_piece: false,
+    par: None,
     each: None,
 };
 const SLICE: usize = 0;
