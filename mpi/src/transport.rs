@@ -1,13 +1,13 @@
 //! The runtime's transport on MPI. Nothing here blocks inside MPI, whose waits spin.
 
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 use mpi::Threading;
 use mpi::collective::SystemOperation;
-use mpi::environment::{Universe, is_finalized, threading_support};
+use mpi::environment::{is_finalized, threading_support};
 use mpi::point_to_point::Status;
 use mpi::request::{Request, Scope, scope};
 use mpi::topology::SimpleCommunicator;
@@ -15,34 +15,34 @@ use mpi::traits::*;
 use tilewright::__private::{Transport, cluster_error};
 use tilewright::Result;
 
+use crate::leaving::{self, Lease};
+
 /// An agreement that takes longer than this is waiting for a rank that is doing something else.
 const PATIENCE: Duration = Duration::from_millis(20);
-const NAP: Duration = Duration::from_micros(100);
+pub(crate) const NAP: Duration = Duration::from_micros(100);
 
 pub(crate) struct Mpi {
-    /// It is taken only when dropping.
-    handles: Mutex<Option<Handles>>,
+    /// It is taken only when leaving.
+    communicator: Mutex<Option<Duplicate>>,
+    /// It is dropped after the communicator has been freed.
+    _lease: Option<Arc<Lease>>,
     maker: ThreadId,
     allows_any_thread: bool,
     rank: usize,
     ranks: usize,
 }
 
-/// The communicator is freed before MPI is finalised.
-struct Handles {
-    communicator: SimpleCommunicator,
-    universe: Option<Universe>,
-}
+pub(crate) struct Duplicate(pub SimpleCommunicator);
 
-// SAFETY: MPI's handles belong to the process. `Mpi` uses and drops them only on threads that may call MPI.
+// SAFETY: MPI's handles belong to the process. This is used and dropped only on threads that may call MPI.
 #[allow(unsafe_code)]
-unsafe impl Send for Handles {}
+unsafe impl Send for Duplicate {}
 
 impl Mpi {
-    pub fn new(communicator: &impl Communicator, universe: Option<Universe>) -> Self {
-        let handles = Handles { communicator: communicator.duplicate(), universe };
+    pub fn new(communicator: &impl Communicator, lease: Option<Arc<Lease>>) -> Self {
         Self {
-            handles: Mutex::new(Some(handles)),
+            communicator: Mutex::new(Some(Duplicate(communicator.duplicate()))),
+            _lease: lease,
             maker: thread::current().id(),
             allows_any_thread: threading_support() == Threading::Multiple,
             rank: communicator.rank() as usize,
@@ -50,7 +50,7 @@ impl Mpi {
         }
     }
 
-    fn enter(&self) -> Result<MutexGuard<'_, Option<Handles>>> {
+    fn enter(&self) -> Result<MutexGuard<'_, Option<Duplicate>>> {
         if !self.allows_any_thread && self.maker != thread::current().id() {
             return Err(cluster_error(
                 "this MPI may be called only from the thread that made the cluster\n\
@@ -61,11 +61,11 @@ impl Mpi {
                 "MPI has been finalised\nhelp: keep its `Universe` for longer than the engines",
             ));
         }
-        Ok(self.handles.lock().unwrap_or_else(PoisonError::into_inner))
+        Ok(self.communicator.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     fn with_communicator<R>(&self, act: impl FnOnce(&SimpleCommunicator) -> R) -> Result<R> {
-        Ok(act(&self.enter()?.as_ref().expect("it has not been dropped").communicator))
+        Ok(act(&self.enter()?.as_ref().expect("it has not left").0))
     }
 }
 
@@ -135,18 +135,24 @@ impl Transport for Mpi {
             });
         })
     }
+
+    fn leave(&self, words: [i64; 4]) {
+        if let Ok(Some(communicator)) = self.enter().map(|mut kept| kept.take()) {
+            leaving::leave(communicator, words);
+        }
+    }
 }
 
 impl Drop for Mpi {
     fn drop(&mut self) {
         let may_call = self.enter().is_ok();
-        match self.handles.get_mut().unwrap_or_else(PoisonError::into_inner).take() {
-            // The others may be waiting for a message, and finalising would wait for them.
-            Some(handles) if may_call && thread::panicking() => handles.communicator.abort(101),
-            Some(handles) if may_call && self.maker == thread::current().id() => drop(handles),
-            // Only the thread that started MPI may finalise it.
-            Some(Handles { universe, .. }) if may_call => std::mem::forget(universe),
-            handles => std::mem::forget(handles),
+        let communicator =
+            self.communicator.get_mut().unwrap_or_else(PoisonError::into_inner).take();
+        if !may_call {
+            std::mem::forget(communicator);
+        } else if thread::panicking() {
+            // The others may be waiting for a message. An abort of a duplicate need not reach them.
+            SimpleCommunicator::world().abort(101);
         }
     }
 }

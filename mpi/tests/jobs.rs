@@ -12,16 +12,21 @@ mod random;
 
 use std::env;
 use std::process::Command;
+use std::thread;
+use std::time::Duration;
 
 use fixtures::*;
 use tilewright::prelude::*;
 use tilewright_mpi::Cluster;
-use tilewright_mpi::mpi::{self, topology::Color, traits::*};
+use tilewright_mpi::mpi::topology::{Color, SimpleCommunicator};
+use tilewright_mpi::mpi::{self, Threading, traits::*};
 
 const INSIDE: &str = "TILEWRIGHT_TEST_IS_A_RANK";
+/// A job that fails takes about two, and far more on a busy machine.
+const SECONDS_TO_FAIL: u32 = 30;
 
 /// Runs `rank` as a job of each size. Returns whether each succeeded, and what it printed.
-fn jobs(sizes: &[usize], rank: impl FnOnce() -> Result<()>) -> Vec<(bool, String)> {
+fn jobs(sizes: &[usize], seconds: u32, rank: impl FnOnce() -> Result<()>) -> Vec<(bool, String)> {
     if env::var_os(INSIDE).is_some() {
         rank().unwrap();
         println!("a rank has finished");
@@ -29,7 +34,7 @@ fn jobs(sizes: &[usize], rank: impl FnOnce() -> Result<()>) -> Vec<(bool, String
     }
     let job = |size: &usize| {
         let output = Command::new("timeout")
-            .args(["300", "mpiexec", "-n", &size.to_string()])
+            .args([&seconds.to_string(), "mpiexec", "-n", &size.to_string()])
             .arg(env::current_exe().unwrap())
             .args(["--exact", std::thread::current().name().unwrap(), "--nocapture"])
             .env(INSIDE, "1")
@@ -43,7 +48,7 @@ fn jobs(sizes: &[usize], rank: impl FnOnce() -> Result<()>) -> Vec<(bool, String
 }
 
 fn on_ranks(sizes: &[usize], rank: impl FnOnce() -> Result<()>) {
-    for ((succeeded, text), &size) in jobs(sizes, rank).into_iter().zip(sizes) {
+    for ((succeeded, text), &size) in jobs(sizes, 300, rank).into_iter().zip(sizes) {
         let finished = text.matches("a rank has finished").count();
         assert!(succeeded && finished == size, "on {size} ranks:\n{text}");
     }
@@ -110,7 +115,7 @@ fn a_rank_that_returns_early_gives_the_others_an_error() {
 }
 
 fn assert_the_job_ends(die: fn()) {
-    let outcomes = jobs(&[3], || {
+    let outcomes = jobs(&[3], SECONDS_TO_FAIL, || {
         let (cluster, (graph, program, _)) = (Cluster::init()?, rolling(usize::MAX)?);
         let mut engine = Engine::compile_with(&graph, &program, cluster.options())?;
         if cluster.rank() == 1 {
@@ -132,6 +137,89 @@ fn the_job_ends_if_a_rank_panics() {
 #[test]
 fn the_job_ends_if_a_rank_exits() {
     assert_the_job_ends(|| std::process::exit(3));
+}
+
+#[test]
+fn the_job_ends_if_a_rank_panics_while_the_others_are_outside_mpi() {
+    let outcomes = jobs(&[3], SECONDS_TO_FAIL, || {
+        let cluster = Cluster::init()?;
+        assert!(cluster.rank() != 1, "a rank is about to die");
+        loop {
+            thread::sleep(Duration::from_secs(1));
+        }
+    });
+    for (succeeded, text) in outcomes {
+        assert!(!succeeded && text.contains("about to die"), "{text}");
+    }
+}
+
+#[test]
+fn an_error_is_printed_while_the_others_wait_in_their_own_barrier() {
+    let outcomes = jobs(&[3], SECONDS_TO_FAIL, || {
+        let cluster = Cluster::init()?;
+        if cluster.rank() == 1 {
+            host().constant("too short", [2], &[1u32])?;
+        }
+        SimpleCommunicator::world().barrier();
+        Ok(())
+    });
+    for (succeeded, text) in outcomes {
+        assert!(!succeeded && text.contains("too short"), "{text}");
+    }
+}
+
+#[test]
+fn a_rank_may_finish_long_before_the_others() {
+    on_ranks(&[3], || {
+        let cluster = Cluster::init()?;
+        if cluster.rank() == 0 {
+            thread::sleep(Duration::from_secs(2));
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn clusters_may_be_dropped_in_any_order() {
+    on_ranks(&[2], || {
+        let first = Cluster::init()?;
+        let second = Cluster::from_communicator(&SimpleCommunicator::world())?;
+        drop(if first.rank() == 0 { [first, second] } else { [second, first] });
+        Ok(())
+    });
+}
+
+#[test]
+fn an_application_may_finalise_before_the_others_have_left() {
+    on_ranks(&[2], || {
+        let universe = mpi::initialize().unwrap();
+        let cluster = Cluster::from_communicator(&universe.world())?;
+        thread::sleep(Duration::from_secs(2 * cluster.rank() as u64));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_funneled_mpi_is_not_called_from_another_thread() {
+    on_ranks(&[2], || {
+        let (_universe, level) = mpi::initialize_with_threading(Threading::Funneled).unwrap();
+        assert_eq!(level, Threading::Funneled);
+        let join = || Cluster::from_communicator(&SimpleCommunicator::world());
+        let error = thread::spawn(join).join().unwrap().unwrap_err();
+        assert_mentions(error, &["only from the thread that started it"]);
+        join().map(drop)
+    });
+}
+
+#[test]
+fn an_mpi_of_a_single_thread_gets_no_workers() {
+    on_ranks(&[1], || {
+        let universe = mpi::initialize().unwrap();
+        let (cluster, (graph, program, _)) =
+            (Cluster::from_communicator(&universe.world())?, rolling(1)?);
+        assert_eq!(Engine::compile_with(&graph, &program, cluster.options())?.threads(), 1);
+        Ok(())
+    });
 }
 
 #[test]

@@ -117,8 +117,7 @@ impl Drop for Link {
     /// Leaving takes this rank's place in the others' next agreement, unless they leave too.
     fn drop(&mut self) {
         if self.left.get().is_none() && !std::thread::panicking() {
-            let _nobody_to_tell =
-                self.transport.minimum(&mut [self.rank() as i64, SILENT, SILENT, SILENT]);
+            self.transport.leave([self.rank() as i64, SILENT, SILENT, SILENT]);
         }
     }
 }

@@ -31,6 +31,11 @@ pub trait Transport: Debug + Send + Sync + RefUnwindSafe {
 
     /// Gives each word the least value that it has on any rank.
     fn minimum(&self, words: &mut [i64]) -> Result<()>;
+
+    /// This rank's last [`Self::minimum`], whose result it does not need, and so need not wait for.
+    fn leave(&self, mut words: [i64; 4]) {
+        let _nobody_to_tell = self.minimum(&mut words);
+    }
 }
 
 /// One rank's view of how a target's tiles are shared out: in order, and evenly.
