@@ -6,11 +6,12 @@ mod npy;
 mod npz;
 mod replace;
 mod safetensors;
+mod shards;
 
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -20,7 +21,7 @@ use crate::dtype::Dtype;
 
 const _: () = assert!(cfg!(target_endian = "little"), "files are written as memory holds them");
 
-/// `file.npy`, `file.npz:name` or `file.safetensors:name`.
+/// `file.npy`, `file.npz:name`, `file.safetensors:name` or `file.safetensors.index.json:name`.
 #[derive(Clone)]
 pub struct Location {
     path: PathBuf,
@@ -33,7 +34,15 @@ enum Format {
     Npy,
     Npz,
     Safetensors,
+    Shards,
 }
+
+const EXTENSIONS: [(&str, Format); 4] = [
+    (".npy", Format::Npy),
+    (".npz", Format::Npz),
+    (".safetensors", Format::Safetensors),
+    (".index.json", Format::Shards),
+];
 
 /// What a file says about one tensor.
 #[derive(Clone)]
@@ -70,6 +79,10 @@ impl Location {
                     npz::open(&file, name).map(|(header, entry)| (header, Some(entry)))?
                 }
                 Format::Safetensors => (safetensors::read_header(&mut file, name)?, None),
+                Format::Shards => {
+                    let (path, name) = shards::find(&self.path, file, name)?;
+                    return Self { path, format: Format::Safetensors, name: Some(name) }.open();
+                }
             };
             Ok(Source { header, location: self.clone(), file, entry })
         };
@@ -84,10 +97,13 @@ impl Location {
             Format::Npz => bail!(
                 "archives are only read\nhelp: write the result to FILE.npy or FILE.safetensors:NAME"
             ),
+            Format::Shards => bail!(
+                "sharded models are only read\nhelp: write the result to FILE.npy or FILE.safetensors:NAME"
+            ),
             Format::Safetensors => {
                 let name = self.name.as_deref().unwrap_or("result");
-                safetensors::check_replaceable(&self.path, name)?;
-                safetensors::write(file, name, dtype, shape, data)
+                let notes = safetensors::notes_to_keep(&self.path, name)?;
+                safetensors::write(file, name, dtype, shape, data, notes)
             }
         });
         saved.with_context(|| format!("cannot write {self}"))
@@ -99,18 +115,21 @@ impl FromStr for Location {
 
     fn from_str(text: &str) -> Result<Self> {
         let lower = text.to_ascii_lowercase();
-        // Paths and tensor names may both hold colons.
-        let named = |extension: &str, format| {
-            let end = lower.find(&format!("{extension}:"))? + extension.len();
-            Some((&text[..end], format, &text[end + 1..]))
+        // Paths and tensor names may both hold colons and extensions. The first file with a name is meant.
+        let named = EXTENSIONS[1..].iter().filter_map(|&(extension, format)| {
+            Some((lower.find(&format!("{extension}:"))? + extension.len(), format))
+        });
+        let bare = EXTENSIONS.iter().find(|(extension, _)| lower.ends_with(extension));
+        let bare = bare.map(|&(_, format)| (text.len(), format));
+        let (end, format) = match (named.min_by_key(|&(end, _)| end), bare) {
+            (Some(_), Some(bare)) if Path::new(text).exists() => bare,
+            (Some(named), _) => named,
+            (None, Some(bare)) => bare,
+            (None, None) => bail!(
+                "expected FILE.npy, FILE.npz[:NAME] or FILE.safetensors[:NAME]; save what a pipe gives to such a file first"
+            ),
         };
-        let bare = |extension, format| lower.ends_with(extension).then_some((text, format, ""));
-        let (path, format, name) = named(".safetensors", Format::Safetensors)
-    .or(bare(".safetensors", Format::Safetensors))
-    .or(bare(".npy", Format::Npy))
-    .or(named(".npz", Format::Npz))
-    .or(bare(".npz", Format::Npz))
-    .context("expected FILE.npy, FILE.npz[:NAME] or FILE.safetensors[:NAME]; save what a pipe gives to such a file first")?;
+        let (path, name) = (&text[..end], text.get(end + 1..).unwrap_or(""));
         Ok(Self { path: path.into(), format, name: (!name.is_empty()).then(|| name.into()) })
     }
 }

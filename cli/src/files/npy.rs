@@ -59,6 +59,11 @@ pub fn read_header(file: impl Read) -> Result<(Header, usize)> {
         ErrorKind::FileTooLarge => anyhow!(
             "unsupported dtype or damaged header: it is too intricate for an array of numbers"
         ),
+        // The library reads the magic number and the version, and refuses others, before it reads more.
+        _ if counted.get_ref().bytes > 12 => anyhow!(
+            "the header is damaged, or in a form that is not supported: {error}\n\
+             help: if NumPy reads the file, save it again from there"
+        ),
         _ => anyhow!("{error}\n{LIKELY_CAUSES}"),
     })?;
     let (dtype, big_endian) = element(&header.dtype()).with_context(|| {

@@ -16,6 +16,9 @@ pub fn open(file: &File, name: Option<&str>) -> Result<(Header, usize)> {
     let names = (0..archive.len()).filter_map(|entry| archive.name_for_index(entry));
     let names: Vec<_> =
         names.map(|name| name.strip_suffix(".npy").unwrap_or(name).to_owned()).collect();
+    // As in NumPy, an array also goes by its entry's name.
+    let is_known = name.is_some_and(|name| names.iter().any(|known| known == name));
+    let name = name.map(|name| name.strip_suffix(".npy").filter(|_| !is_known).unwrap_or(name));
     let number = names::choose(&names, name)?;
     let entry = archive.by_index(number)?;
     let size = entry.size();

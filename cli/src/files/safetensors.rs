@@ -1,5 +1,6 @@
 //! Hugging Face's format: the header's length, the header as JSON, then every tensor's data.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufReader, ErrorKind, Read, Seek, Write};
 use std::path::Path;
@@ -57,10 +58,13 @@ fn read_contents(file: &mut File) -> Result<Metadata> {
     Ok(contents)
 }
 
+/// A file's `__metadata__`.
+type Notes = Option<HashMap<String, String>>;
+
 /// Refuses to write `name` over a file that may hold other tensors, such as the model that it came from.
-pub fn check_replaceable(path: &Path, name: &str) -> Result<()> {
+pub fn notes_to_keep(path: &Path, name: &str) -> Result<Notes> {
     let mut file = match File::open(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         file => file?,
     };
     let contents = (remaining(&mut file)? > 0).then(|| read_contents(&mut file)).transpose().map_err(|error| {
@@ -77,7 +81,7 @@ pub fn check_replaceable(path: &Path, name: &str) -> Result<()> {
              help: write to a new file, or remove this one first"
         );
     }
-    Ok(())
+    Ok(contents.as_ref().and_then(|contents| contents.metadata().clone()))
 }
 
 pub fn write(
@@ -86,6 +90,7 @@ pub fn write(
     dtype: Dtype,
     shape: &[usize],
     data: &[u8],
+    notes: Notes,
 ) -> Result<()> {
     ensure!(name != "__metadata__", "the format reserves that name");
     let &(_, code) = CODES.iter().find(|entry| entry.0 == dtype).expect("every type has a code");
@@ -93,5 +98,5 @@ pub fn write(
     Vec::<u8>::new()
         .try_reserve_exact(data.len())
         .context("cannot get the memory for a copy of the result")?;
-    Ok(file.write_all(&safetensors::serialize([(name, tensor)], None)?)?)
+    Ok(file.write_all(&safetensors::serialize([(name, tensor)], notes)?)?)
 }

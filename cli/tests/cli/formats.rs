@@ -113,7 +113,9 @@ fn files_as_numpy_and_people_save_them() {
         }
         archive.finish().unwrap();
     }
-    for data in ["X.NPY", "two.npy", "one.safetensors", "one.npz", "two.npz:data"] {
+    for data in
+        ["X.NPY", "two.npy", "one.safetensors", "one.npz", "two.npz:data", "two.npz:data.npy"]
+    {
         assert_eq!(folder.run(&format!("gather-last-dim {data} two.npz:index")), picked, "{data}");
     }
     let mut damaged = folder.read("one.npz");
@@ -152,4 +154,56 @@ fn a_dangling_link_is_written_through() {
     std::os::unix::fs::symlink("target.npy", folder.path("out.npy")).unwrap();
     folder.run("gather-last-dim data.npy index.npy");
     assert!(folder.path("out.npy").is_symlink() && folder.path("target.npy").is_file());
+}
+
+#[test]
+fn a_member_may_be_named_like_a_file() {
+    let folder = sample();
+    let mut archive = zip::ZipWriter::new(std::fs::File::create(folder.path("x.npz")).unwrap());
+    archive.start_file("w.safetensors.npy", zip::write::SimpleFileOptions::default()).unwrap();
+    std::io::Write::write_all(&mut archive, &folder.read("data.npy")).unwrap();
+    archive.finish().unwrap();
+    let picked = folder.run("gather-last-dim x.npz:w.safetensors index.npy");
+    assert_eq!(picked, array("<f4", &[2, 1], &[3_f32, 4.]));
+}
+
+#[test]
+fn a_sharded_model_is_read_through_its_index() {
+    let folder = sample();
+    folder.safetensors("b.safetensors", &[("w", Dtype::U8, &[2, 3], &[1, 2, 3, 4, 5, 6])]);
+    let index = r#"{"metadata": {}, "weight_map": {"v": "a.safetensors", "w": "b.safetensors"}}"#;
+    folder.write("m.safetensors.index.json", index.as_bytes());
+    let picked = folder.run("gather-last-dim m.safetensors.index.json:w index.npy");
+    assert_eq!(picked, array("|u1", &[2, 1], &[3_u8, 4]));
+    let run =
+        |name| format!("run gather-last-dim m.safetensors.index.json:{name} index.npy -o x.npy");
+    folder.refuse(&run("v"), &["a.safetensors"]);
+    folder.refuse(&run("x"), &["no tensor `x`"]);
+    folder.refuse(
+        "run gather-last-dim data.npy index.npy -o m.safetensors.index.json:w",
+        &["only read"],
+    );
+}
+
+#[test]
+fn a_replaced_file_keeps_its_metadata() {
+    let folder = sample();
+    let notes = Some([("format".to_owned(), "pt".to_owned())].into());
+    let tensor = safetensors::tensor::TensorView::new(Dtype::U8, vec![2, 3], &[0; 6]).unwrap();
+    folder.write("m.safetensors", &safetensors::serialize([("w", tensor)], notes.clone()).unwrap());
+    folder.succeed("run gather-last-dim m.safetensors:w index.npy -o m.safetensors:w");
+    let (_, contents) = SafeTensors::read_metadata(&folder.read("m.safetensors")).unwrap();
+    assert_eq!((contents.metadata(), &contents.info("w").unwrap().shape), (&notes, &vec![2, 1]));
+}
+
+#[test]
+fn a_header_that_only_numpy_reads_is_refused_as_such() {
+    let folder = sample();
+    let mut python_2 = npy_bytes("'<f4'", "False", &[44], &[0; 16]);
+    let at = python_2.windows(2).position(|bytes| bytes == b"44").unwrap();
+    python_2[at + 1] = b'L';
+    for bytes in [npy_bytes("'=f4'", "False", &[4], &[0; 16]), python_2] {
+        folder.write("old.npy", &bytes);
+        folder.refuse("run gather-last-dim old.npy index.npy -o x.npy", &["save it again"]);
+    }
 }
