@@ -34,7 +34,7 @@ pub use tilewright_runtime::{
     NearRef, Options, Output, Piece, Point, Profile, Program, Result, RowList, Rows, RowsBuf,
     RowsIter, RowsIterMut, RowsMut, RowsRef, Scratch, ScratchBuffer, Side, SimdLevel, SplitVertex,
     State, Strided, Sweep, Target, Tensor, Tuning, Vertex, VertexId, VertexInfo, bf16, bytes_of,
-    f16, limits, profile, split_regions, view_bytes, view_bytes_mut,
+    elements_of, elements_of_mut, f16, limits, profile, split_regions,
 };
 
 /// What most programs need: `use tilewright::prelude::*`.

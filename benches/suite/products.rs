@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use rayon::prelude::*;
 use tilewright::prelude::*;
-use tilewright::simd::MixedGemm;
+use tilewright::simd::GemmMixed;
 use tilewright::simd::fearless_simd::{Level, dispatch};
 
 use crate::harness::{Case, Runner};
@@ -23,7 +23,7 @@ pub fn cases() -> Vec<Case> {
 }
 
 /// Shared weights lie as PyTorch keeps them, with a row for each output.
-fn one_row<A: MixedGemm<B>, B: Element>(
+fn one_row<A: GemmMixed<B>, B: Element>(
     types: &str,
     is_shared: bool,
     a: A,
@@ -44,7 +44,7 @@ fn one_row<A: MixedGemm<B>, B: Element>(
     let read = move || {
         let weights = weights();
         Runner::in_rayon(move || {
-            let words = tilewright::view_bytes::<u32>(tilewright::bytes_of(&weights)).unwrap();
+            let words = tilewright::elements_of::<u32>(tilewright::bytes_of(&weights)).unwrap();
             let parts = words.par_chunks(words.len().div_ceil(rayon::current_num_threads()));
             parts.for_each(|part| {
                 black_box(

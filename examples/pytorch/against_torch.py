@@ -83,12 +83,6 @@ def check_transforms() -> None:
 
 
 def check_memory_and_threads() -> None:
-    x = torch.ones(4)
-    for tensor in leaky_relu(x, 0.5), x:
-        assert tensor.resize_(1000).shape == (1000,)
-    odd = torch.frombuffer(bytearray(b"-" + bytes(8)), dtype=torch.float32, offset=1)
-    assert leaky_relu(odd, 0.5).tolist() == gather_last_dim(odd, torch.tensor([1, 0])).tolist() == [0, 0]
-
     # It comes first, while no worker has been started.
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
@@ -97,6 +91,12 @@ def check_memory_and_threads() -> None:
     names = [path.read_text() for path in Path("/proc/self/task").glob("*/comm")]
     assert not any(name.startswith("tilewright") for name in names)
     torch.set_num_threads(threads)
+
+    x = torch.ones(4)
+    for tensor in leaky_relu(x, 0.5), x:
+        assert tensor.resize_(1000).shape == (1000,)
+    odd = torch.frombuffer(bytearray(b"-" + bytes(8)), dtype=torch.float32, offset=1)
+    assert leaky_relu(odd, 0.5).tolist() == gather_last_dim(odd, torch.tensor([1, 0])).tolist() == [0, 0]
 
 
 def seconds(call: Callable[[], object]) -> float:

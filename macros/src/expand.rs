@@ -210,7 +210,11 @@ fn reduction(vertex: &Vertex, ident: &Ident, field: &Parameter) -> TokenStream {
         }
         false => quote!(#operator),
     };
-    quote!(::core::option::Option::Some(#private::Reduction::Combined(|__a, __b| #private::combine::<#element>(__a, __b, #operator))))
+    let is_sum = reduced.is("sum");
+    quote!(::core::option::Option::Some(#private::Reduction::Combined(#private::Combine {
+        pairs: |__a, __b| #private::combine::<#element>(__a, __b, #operator),
+        is_sum: #is_sum,
+    })))
 }
 
 /// How the shares of a block of points become one.

@@ -1,7 +1,9 @@
 //! An array of Python's, by DLPack.
 //!
 //! Its producer promises that the memory stays valid until it is given back. PyTorch does not keep that promise
-//! for a tensor whose storage has been resized, so its tensors are checked against their storage.
+//! for a tensor whose storage has been resized, so [`crate::torch`] checks its tensors against their storage.
+
+use std::sync::OnceLock;
 
 use dlpark::DlpackFlags;
 use dlpark::ffi::DLDeviceType;
@@ -12,8 +14,9 @@ use pyo3::{ffi, intern};
 use tilewright::__private::ForeignArray;
 
 use crate::dtype::Dtype;
+use crate::torch;
 
-/// Who made an array. Importing a stranger's runs Python code that might resize another, so those go first.
+/// Who made an array. Importing any but NumPy's may run Python code that resizes another, so NumPy's go last.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Producer {
     Stranger,
@@ -24,8 +27,15 @@ pub enum Producer {
 impl Producer {
     pub fn of(object: &Bound<'_, PyAny>) -> PyResult<Self> {
         let kind = object.get_type();
+        static NDARRAY: OnceLock<usize> = OnceLock::new();
+        let address = kind.as_type_ptr() as usize;
         // SAFETY: it is a live type object.
-        if unsafe { ffi::PyType_HasFeature(kind.as_type_ptr(), ffi::Py_TPFLAGS_HEAPTYPE) } == 0 {
+        let is_static =
+            unsafe { ffi::PyType_HasFeature(kind.as_type_ptr(), ffi::Py_TPFLAGS_HEAPTYPE) } == 0;
+        if NDARRAY.get() == Some(&address) {
+            return Ok(Self::NumPy);
+        } else if is_static && kind.fully_qualified_name()? == "numpy.ndarray" {
+            NDARRAY.get_or_init(|| address);
             return Ok(Self::NumPy);
         }
         let is_torch = kind.hasattr(intern!(object.py(), "untyped_storage"))?;
@@ -51,13 +61,13 @@ impl Array {
             )));
         }
         if producer == Producer::PyTorch {
-            check_plain(object)?;
+            torch::check_plain(object)?;
         }
         let request = ImportRequest::new(object.as_borrowed())?;
         if let Ok(device) = request.device() {
             check_device(device.device_type)?;
         }
-        let array = match request.import(None, None) {
+        Ok(match request.import(None, None) {
             Ok(owner) => Self::of(owner, object, producer)?,
             // DLPack has `bfloat16`, but NumPy does not know that it is what `ml_dtypes` means.
             Err(_)
@@ -69,17 +79,16 @@ impl Array {
                     &bits,
                     producer,
                 )?;
+                if array.elements.size != size_of::<u16>() {
+                    return Err(PyTypeError::new_err("its `bfloat16` elements are not two bytes"));
+                }
                 Self { dtype: Dtype::BFLOAT16, ..array }
             }
             Err(error) if error.is_instance_of::<PyBufferError>(py) => {
                 return Err(PyTypeError::new_err(error.value(py).to_string()));
             }
             Err(error) => return Err(error),
-        };
-        if producer == Producer::PyTorch {
-            array.check_storage(object)?;
-        }
-        Ok(array)
+        })
     }
 
     fn of(owner: ImportedDlpack, object: &Bound<'_, PyAny>, producer: Producer) -> PyResult<Self> {
@@ -106,23 +115,6 @@ impl Array {
             && !owner.flags().intersects(DlpackFlags::READ_ONLY | DlpackFlags::IS_COPIED);
         Ok(Self { _owner: owner, dtype, elements, is_writable })
     }
-
-    fn check_storage(&self, tensor: &Bound<'_, PyAny>) -> PyResult<()> {
-        let py = tensor.py();
-        let storage = tensor.call_method0(intern!(py, "untyped_storage"))?;
-        let start: usize = storage.call_method0(intern!(py, "data_ptr"))?.extract()?;
-        let len: usize = storage.call_method0(intern!(py, "nbytes"))?.extract()?;
-        match self.elements.bounds() {
-            Some(bytes)
-                if bytes.is_empty() || (start <= bytes.start && bytes.end - start <= len) =>
-            {
-                Ok(())
-            }
-            _ => Err(PyValueError::new_err(
-                "it lies outside its storage, which may have been resized",
-            )),
-        }
-    }
 }
 
 fn check_device(device: DLDeviceType) -> PyResult<()> {
@@ -133,19 +125,4 @@ fn check_device(device: DLDeviceType) -> PyResult<()> {
             other.0
         ))),
     }
-}
-
-/// PyTorch's quickest export makes none of these checks.
-fn check_plain(tensor: &Bound<'_, PyAny>) -> PyResult<()> {
-    let py = tensor.py();
-    let problem = if !tensor.getattr(intern!(py, "is_cpu"))?.is_truthy()? {
-        format!("it must be on the CPU, not on {}", tensor.getattr("device")?)
-    } else if tensor.getattr(intern!(py, "requires_grad"))?.is_truthy()? {
-        "it requires a gradient, which would be lost; detach it, or use `torch_op`".into()
-    } else if tensor.call_method0(intern!(py, "is_neg"))?.is_truthy()? {
-        "it is a negated view; call `resolve_neg` on it".into()
-    } else {
-        return Ok(());
-    };
-    Err(PyValueError::new_err(problem))
 }

@@ -1,8 +1,10 @@
 //! An exported function: its parameters, its instances, and how a call's arguments are matched to those.
 
+use std::cell::Cell;
 use std::ffi::{CStr, CString};
 
 use pyo3::exceptions::{PyImportError, PyTypeError, PyValueError};
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyCFunction, PyDict, PyFloat, PyInt, PyList, PyTuple};
 use tilewright::{Options, SplitVertex};
@@ -12,6 +14,7 @@ use crate::dtype::ElementKind;
 use crate::errors::about;
 use crate::graph::{self, Build};
 use crate::held::Held;
+use crate::torch::Torch;
 use crate::values::{Value, ValueKind, element_bytes};
 use crate::vertex;
 
@@ -51,10 +54,27 @@ pub struct Operand<'a, 'py> {
     object: Bound<'py, PyAny>,
     /// None, for a number.
     array: Option<Array>,
+    producer: Producer,
+    is_written: Cell<bool>,
 }
 
-impl Operand<'_, '_> {
+impl<'a, 'py> Operand<'a, 'py> {
+    fn of(name: &'a str, mut object: Bound<'py, PyAny>) -> PyResult<Self> {
+        let (py, producer) = (object.py(), Producer::of(&object)?);
+        // NumPy's scalars, such as what `mean` returns, are numbers.
+        if producer == Producer::Stranger
+            && !is_number(&object)
+            && !object.hasattr(intern!(py, "__dlpack__"))?
+            && object.hasattr(intern!(py, "item"))?
+        {
+            object =
+                object.call_method0(intern!(py, "item")).map_err(|error| about(py, name, error))?;
+        }
+        Ok(Self { name, object, array: None, producer, is_written: Cell::new(false) })
+    }
+
     pub fn held(&self, kind: &ElementKind, is_written: bool) -> PyResult<Held<'_>> {
+        self.is_written.set(is_written);
         match &self.array {
             Some(array) => Held::of(self.name, array, kind, is_written),
             None if is_written => Err(PyTypeError::new_err(format!(
@@ -68,6 +88,32 @@ impl Operand<'_, '_> {
             }
         }
     }
+}
+
+fn is_number(object: &Bound<'_, PyAny>) -> bool {
+    object.is_exact_instance_of::<PyFloat>() || object.is_exact_instance_of::<PyInt>()
+}
+
+/// No Python code may run between this and the use of the arrays.
+fn import_all(py: Python<'_>, operands: &mut [Operand<'_, '_>]) -> PyResult<()> {
+    let has_tensors = operands.iter().any(|operand| operand.producer == Producer::PyTorch);
+    let torch = has_tensors.then(|| Torch::get(py)).transpose()?;
+    for turn in [Producer::Stranger, Producer::PyTorch, Producer::NumPy] {
+        for Operand { name, object, array, producer, .. } in &mut *operands {
+            if *producer == turn && !is_number(object) {
+                *array = Some(Array::import(object, turn).map_err(|error| about(py, name, error))?);
+            }
+        }
+    }
+    let Some(torch) = torch else { return Ok(()) };
+    torch.without_hooks(py, || {
+        for Operand { name, object, array, producer, .. } in &*operands {
+            if let (Producer::PyTorch, Some(array)) = (producer, array) {
+                torch.check_storage(object, array).map_err(|error| about(py, name, error))?;
+            }
+        }
+        Ok(())
+    })
 }
 
 impl Call<'_, '_> {
@@ -276,19 +322,21 @@ impl Function {
         let edges = vertex::Edges::of(keyword("border")?, keyword("origin")?)?;
         let values: Vec<PyResult<Vec<Value>>> =
             self.instances.iter().map(|instance| values(&**instance, &objects)).collect();
-        let (arrays, counts) = self.arrays(&objects)?;
+        let (mut arrays, counts) = self.arrays(&objects)?;
+        import_all(py, &mut arrays)?;
 
         let mut furthest = None;
         for (instance, values) in self.instances.iter().zip(values) {
             match misfit(&**instance, &arrays, &counts) {
                 None => {
-                    return instance.run(Call {
-                        py,
-                        arrays: &arrays,
-                        values: values?,
-                        edges,
-                        threads,
-                    });
+                    let outcome =
+                        instance.run(Call { py, arrays: &arrays, values: values?, edges, threads });
+                    for operand in arrays.iter().filter(|operand| operand.is_written.get()) {
+                        if operand.producer == Producer::PyTorch {
+                            Torch::get(py)?.note_written(&operand.object)?;
+                        }
+                    }
+                    return outcome;
                 }
                 Some(misfit) => Misfit::note(misfit, &mut furthest),
             }
@@ -305,15 +353,15 @@ impl Function {
         let (mut operands, mut counts) = (Vec::new(), Vec::with_capacity(objects.len()));
         for (Parameter { name, kind }, object) in self.parameters().iter().zip(objects) {
             let before = operands.len();
-            let operand = |object| Operand { name, object, array: None };
+            let operand = |object| Operand::of(name, object);
             match kind {
                 Kind::Value(_) => {}
-                Kind::Array(_, None) => operands.push(operand(object.clone())),
+                Kind::Array(_, None) => operands.push(operand(object.clone())?),
                 Kind::Array(..)
                     if object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>() =>
                 {
                     for item in object.try_iter()? {
-                        operands.push(operand(item?));
+                        operands.push(operand(item?)?);
                     }
                 }
                 Kind::Array(..) => {
@@ -321,24 +369,6 @@ impl Function {
                 }
             }
             counts.push(operands.len() - before);
-        }
-        let producers = operands
-            .iter()
-            .map(|operand| Producer::of(&operand.object))
-            .collect::<PyResult<Vec<_>>>()?;
-        for turn in [Producer::Stranger, Producer::NumPy, Producer::PyTorch] {
-            for (Operand { name, object, array }, _) in
-                operands.iter_mut().zip(&producers).filter(|it| *it.1 == turn)
-            {
-                if !object.is_exact_instance_of::<PyFloat>()
-                    && !object.is_exact_instance_of::<PyInt>()
-                {
-                    *array = Some(
-                        Array::import(object, turn)
-                            .map_err(|error| about(object.py(), name, error))?,
-                    );
-                }
-            }
         }
         Ok((operands, counts))
     }

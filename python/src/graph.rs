@@ -8,8 +8,8 @@ use pyo3::exceptions::PyImportError;
 use pyo3::prelude::*;
 use tilewright::__private::Form;
 use tilewright::{
-    BoundRun, Element, Engine, Graph, Options, Program, Result, Target, Tensor, view_bytes,
-    view_bytes_mut,
+    BoundRun, Element, Engine, Graph, Options, Program, Result, Target, Tensor, elements_of,
+    elements_of_mut,
 };
 
 use crate::dtype::ElementKind;
@@ -35,8 +35,8 @@ impl<T: Element> Variable for Tensor<T> {
 
     fn bind<'a>(&self, run: BoundRun<'a>, bytes: Bytes<'a>) -> Result<BoundRun<'a>> {
         Ok(match bytes {
-            Bytes::Read(bytes) => run.input(self, view_bytes(bytes)?),
-            Bytes::Written(bytes) => run.output(self, view_bytes_mut(bytes)?),
+            Bytes::Read(bytes) => run.input(self, elements_of(bytes)?),
+            Bytes::Written(bytes) => run.output(self, elements_of_mut(bytes)?),
         })
     }
 }

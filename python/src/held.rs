@@ -14,7 +14,7 @@ struct Line(#[expect(dead_code, reason = "it is reached by address")] [u8; 64]);
 
 /// One argument. Its elements are valid for as long as the array that it was made from.
 pub struct Held<'a> {
-    name: &'a str,
+    pub name: &'a str,
     /// Where the vertex finds them.
     elements: ForeignArray,
     is_written: bool,
@@ -32,7 +32,7 @@ impl<'a> Held<'a> {
         is_written: bool,
     ) -> PyResult<Self> {
         let refused = |problem: String| Err(PyValueError::new_err(format!("`{name}` {problem}")));
-        assert!(array.dtype == kind.dtype);
+        assert!(array.dtype == kind.dtype && array.elements.size == kind.dtype.0.element_size());
         if is_written && !array.is_writable {
             return refused("is written, but is read-only".into());
         }

@@ -8,6 +8,7 @@ mod function;
 mod graph;
 #[allow(unsafe_code)]
 mod held;
+mod torch;
 mod values;
 #[allow(unsafe_code)]
 mod vertex;
@@ -42,14 +43,21 @@ mod vertex;
 #[macro_export]
 macro_rules! module {
     ($name:ident: $($entries:tt)*) => {
-        #[$crate::__private::pyo3::pymodule]
-        #[pyo3(crate = "::tilewright_python::__private::pyo3")]
-        fn $name(
-            module: &$crate::__private::pyo3::Bound<'_, $crate::__private::pyo3::types::PyModule>,
-        ) -> $crate::__private::pyo3::PyResult<()> {
+        // In a block, so that a vertex may have the package's name.
+        const _: () = {
+            #[$crate::__private::pyo3::pymodule]
+            #[pyo3(crate = "::tilewright_python::__private::pyo3")]
+            fn $name(
+                module: &$crate::__private::pyo3::Bound<'_, $crate::__private::pyo3::types::PyModule>,
+            ) -> $crate::__private::pyo3::PyResult<()> {
+                __tilewright_exports()?.add_to(module)
+            }
+        };
+
+        fn __tilewright_exports() -> $crate::__private::pyo3::PyResult<$crate::__private::Exports> {
             let mut exports = $crate::__private::Exports::default();
             $crate::__entries!(exports; $($entries)*);
-            exports.add_to(module)
+            Ok(exports)
         }
     };
 }

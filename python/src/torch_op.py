@@ -12,7 +12,7 @@ def torch_op(
     """Makes a PyTorch custom op of an annotated function that allocates the op's result.
 
     `forward` and `backward` are given whichever of these they have parameters for: the op's
-    arguments, its result `out`, and PyTorch's `threads`. `backward` also has `grad`, the result's
+    arguments, and its result `out`. Kernels get PyTorch's `threads`. `backward` also has `grad`, the result's
     gradient. It writes that of an argument `x` to a parameter `grad_x`, or else it returns a
     dictionary of gradients by name, which can then be differentiated again. In that form it may
     take `x_shape`, which does not keep `x` alive.
@@ -27,12 +27,15 @@ def torch_op(
         return value.detach().resolve_neg() if isinstance(value, torch.Tensor) else value
 
     def call(kernel: Callable[..., None], takes: Any, given: dict[str, Any]) -> None:
-        given = {"threads": torch.get_num_threads()} | given
+        if "threads" in takes and takes["threads"].default is None:
+            given = {"threads": torch.get_num_threads()} | given
         kernel(**{key: plain(value) for key, value in given.items() if key in takes})
 
     def decorate(allocate: Callable[..., Any]) -> Any:
         signature = inspect.signature(allocate)
         names = list(signature.parameters)
+        if "out" in names:
+            raise TypeError(f"{name} has an argument `out`, which is the name of its result")
 
         @functools.wraps(allocate)
         def run(*arguments: Any) -> Any:
@@ -46,6 +49,8 @@ def torch_op(
         op = torch.library.custom_op(name, run, mutates_args=(), device_types="cpu", schema=schema)
         op.register_fake(allocate)
         written = [it for it in names if f"grad_{it}" in backward_takes]
+        if written and "grad" in names:
+            raise TypeError(f"{name} has an argument `grad`, which is the name of its result's gradient")
         differentiate = as_op(signature, written) if written else backward
 
         def keep(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:

@@ -2,7 +2,7 @@
 
 use pyo3::exceptions::{PyImportError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::{PyMapping, PyString};
 use tilewright::__private::{
     Beyond, Direction, FieldKind, Foreign, Form, ParNames, Signature, par_foreign,
     registered_signatures,
@@ -12,7 +12,7 @@ use tilewright::{Border, SplitVertex};
 use crate::dtype::ElementKind;
 use crate::errors::{about, to_python};
 use crate::function::{Call, Instance, Kind, Parameter, python_name, unknown_parameter};
-use crate::held::run_on;
+use crate::held::{Held, run_on};
 use crate::values::{ValueKind, element_bytes};
 
 pub struct Exported {
@@ -39,7 +39,7 @@ pub fn registered(path: &[&str], caller: &str) -> PyResult<Vec<Exported>> {
     }
     if found.is_empty() || found.iter().any(|it| it.0 != found[0].0) {
         return Err(PyImportError::new_err(format!(
-            "`{structure}` is not one vertex with `par`\nhelp: add `par`; give a generic vertex `instances(..)`, or export it as `{structure}<f32>`; and if several have this name, give its path"
+            "`{structure}` is not one vertex with `par`\nhelp: name its struct, as `MyBlur` for `fn my_blur`; add `par`; give a generic vertex `instances(..)`, or export it as `{structure}<f32>`; and if several have this name, give its path"
         )));
     }
     // The registry has no order of its own.
@@ -107,6 +107,42 @@ impl Exported {
             });
         fields.flatten()
     }
+
+    /// Grids may differ in size, but with NumPy's arrays that is far more often a mistake than meant.
+    fn check_shapes(&self, held: &[Held<'_>], outlines: &[Outline<'_>]) -> PyResult<()> {
+        let fields = self.signature.fields;
+        if fields.iter().any(|field| !field.step.is_empty() || field.is_carried) {
+            return Ok(());
+        }
+        let grids = || {
+            let all = held.iter().zip(outlines).zip(self.slots());
+            all.filter(|((_, outline), (.., form))| {
+                *form == Form::Point || outline.beyond.is_some()
+            })
+        };
+        let written = grids().find(|(_, (_, direction, _))| *direction != Direction::Input);
+        let Some(((out, _), _)) = written else { return Ok(()) };
+        let wanted = &out.elements().shape;
+        for ((grid, _), _) in grids() {
+            let shape = &grid.elements().shape;
+            if shape
+                .iter()
+                .rev()
+                .zip(wanted.iter().rev())
+                .any(|(len, wanted)| len != wanted && *len != 1)
+            {
+                return Err(PyValueError::new_err(format!(
+                    "`{}` has the shape {shape:?}, but `{}` has {wanted:?}\n\
+                     help: if that is meant, say where one begins, as in `origin={{\"{}\": {:?}}}`",
+                    grid.name,
+                    out.name,
+                    out.name,
+                    vec![0; wanted.len()]
+                )));
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Instance for Exported {
@@ -145,6 +181,9 @@ impl Instance for Exported {
             held.push(one);
         }
         call.edges.check_names(call.arrays.iter().map(|operand| operand.name).zip(&outlines))?;
+        if call.edges.origins.is_empty() {
+            self.check_shapes(&held, &outlines)?;
+        }
         let (options, values) = (call.threads.map(|_| call.options()), &call.values);
         let outcome = run_on(call.py, &mut held, |arrays| {
             let (mut arrays, mut values) = (arrays.elements().zip(&outlines), values.iter());
@@ -228,19 +267,19 @@ impl Edges {
             edges.read_border(&border).map_err(|error| about(border.py(), "border", error))?;
         }
         if let Some(origin) = origin {
-            let read = || origin.cast::<PyDict>()?.items().extract();
+            let read = || origin.cast::<PyMapping>()?.items()?.extract();
             edges.origins = read().map_err(|error| about(origin.py(), "origin", error))?;
         }
         Ok(edges)
     }
 
     fn read_border(&mut self, border: &Bound<'_, PyAny>) -> PyResult<()> {
-        let Ok(by_name) = border.cast::<PyDict>() else {
+        let Ok(by_name) = border.cast::<PyMapping>() else {
             self.everywhere = Some(Edge::of(border)?);
             return Ok(());
         };
-        for (name, edge) in by_name.copy()? {
-            self.borders.push((name.extract()?, Edge::of(&edge)?));
+        for (name, edge) in by_name.items()?.extract::<Vec<(String, Bound<'_, PyAny>)>>()? {
+            self.borders.push((name, Edge::of(&edge)?));
         }
         Ok(())
     }

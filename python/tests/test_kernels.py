@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 import torch
 from torch import Tensor
+from torch._subclasses.fake_tensor import FakeTensorMode
 
 RNG = np.random.default_rng(0)
 VIEWS: list[Callable[[Any], Any]] = [
@@ -125,6 +126,9 @@ def test_each_mistake_names_its_parameter() -> None:
         (ValueError, "`x`: it is a negated view", lambda: kernels.leaky(1, torch._neg_view(torch.ones(4)), out)),
         (ValueError, "`x`", lambda: kernels.leaky(1, x[:3], out)),
         (ValueError, "`x`", lambda: kernels.diffuse(1, x, out)),
+        (ValueError, "`x` has the shape", lambda: kernels.leaky(1, x, out[:2, :2])),
+        (ValueError, "`x` has the shape", lambda: kernels.diffuse(1, x, out[1:-1], border="wrap")),
+        (ValueError, "`path`: ", lambda: kernels.handshake("\ud800", np.zeros(1, np.uint8))),
         (ValueError, "`border`: it is 'clamp'", lambda: kernels.diffuse(1, x, out, border="edge")),
         (ValueError, "`border` names `out`", lambda: kernels.diffuse(1, x, out, border={"out": 0})),
         (ValueError, "origin", lambda: kernels.diffuse(1, x, out, border=0, origin={"out": [1]})),
@@ -163,6 +167,46 @@ def test_an_argument_cannot_free_an_earlier_one() -> None:
 
     with pytest.raises(ValueError, match="`x`"):
         kernels.leaky(1, x, Resizing())
+
+
+def test_a_subclass_cannot_free_an_earlier_tensor() -> None:
+    x = torch.ones(1 << 20)
+
+    class Resizing(Tensor):
+        @classmethod
+        def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            x.untyped_storage().resize_(0)
+            return super().__torch_function__(function, types, args, kwargs)
+
+    with pytest.raises(ValueError, match="`x`"):
+        kernels.leaky(1, x, torch.empty(1 << 20).as_subclass(Resizing))
+
+
+def test_memory_that_is_not_there_is_refused() -> None:
+    class Narrow:
+        dtype = "bfloat16"
+
+        def __dlpack__(self, **_: Any) -> object:
+            raise BufferError
+
+        def view(self, _: str) -> Any:
+            return np.zeros(1, np.uint8)
+
+    with pytest.raises(TypeError, match="not two bytes"):
+        kernels.duplicate(torch.ones(1, dtype=torch.bfloat16), Narrow())
+    with FakeTensorMode():
+        fake = torch.ones(9)[1:]
+    with pytest.raises((ValueError, RuntimeError), match="`x`"):
+        kernels.leaky(1, fake, np.empty(8, np.float32))
+
+
+def test_autograd_sees_a_write() -> None:
+    x = torch.full((3,), 2.0)
+    y = (torch.ones(3, requires_grad=True) * x).sum()
+    kernels.leaky(0.5, np.float32(7), x)
+    assert x.tolist() == [7, 7, 7]
+    with pytest.raises(RuntimeError, match="inplace"):
+        y.backward()
 
 
 def test_other_threads_run_meanwhile(tmp_path: Path) -> None:

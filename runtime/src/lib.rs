@@ -37,7 +37,7 @@ mod engine;
 pub mod __private;
 
 pub use base::{
-    Element, Error, ErrorKind, Integer, Result, bytes_of, limits, view_bytes, view_bytes_mut,
+    Element, Error, ErrorKind, Integer, Result, bytes_of, elements_of, elements_of_mut, limits,
 };
 pub use cpu::SimdLevel;
 pub use engine::{BoundRun, Engine, Options, Sweep, Tuning};

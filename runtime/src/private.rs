@@ -17,10 +17,10 @@ pub use crate::graph::{IntoGrids, Op, derived_constant, make_each, note_grids};
 pub use crate::machine::Hardware;
 use crate::vertex::Rows;
 pub use crate::vertex::{
-    Argument, Blocks, Direction, Each, Field, FieldKind, Fold, Form, Frame, Instance, Lane, Lent,
-    Line, Lines, Nears, ParNames, Points, Progress, RawRows, Reach, Reaches, Reads, Reduction,
-    Samples, Signature, SliceWrites, Stepping, Writes, Written, block, combine, fold, reach,
-    registered_signatures, step, walk, written,
+    Argument, Blocks, Combine, Direction, Each, Field, FieldKind, Fold, Form, Frame, Instance,
+    Lane, Lent, Line, Lines, Nears, ParNames, Points, Progress, RawRows, Reach, Reaches, Reads,
+    Reduction, Samples, Signature, SliceWrites, Stepping, Writes, Written, block, combine, fold,
+    reach, registered_signatures, step, walk, written,
 };
 use crate::view::{RowList, Tensor};
 

@@ -2,7 +2,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use tilewright::prelude::*;
-use tilewright::simd::{Bf16Dot, MixedGemm};
+use tilewright::simd::{Bf16Dot, GemmMixed};
 
 use crate::support::*;
 
@@ -84,7 +84,7 @@ fn check_products<A: Element, B: Element, Out: Element + PartialEq + Debug>(
     Ok(())
 }
 
-fn mixed<A: MixedGemm<B>, B: Element>() -> Op<A, B, A::Sum> {
+fn mixed<A: GemmMixed<B>, B: Element>() -> Op<A, B, A::Sum> {
     ops::matmul_mixed
 }
 
@@ -147,7 +147,7 @@ fn steps<S: Simd>(
                 simd::dot_u8_i8(simd, start, a, b.bitcast()),
                 simd::dot_i8(simd, start, a.bitcast(), b.bitcast()),
                 simd::dot_i16(simd, start, a.bitcast(), b.bitcast()),
-                Bf16Dot::new(simd).step(S::f32s::splat(simd, 0.3), x, y).bitcast(),
+                Bf16Dot::new(simd).add(S::f32s::splat(simd, 0.3), x, y).bitcast(),
             ];
             for (out, result) in out.iter_mut().zip(results) {
                 result.store_slice(&mut out[at..][..S::i32s::LEN]);

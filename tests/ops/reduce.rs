@@ -4,7 +4,7 @@ use tilewright::prelude::*;
 use crate::support::*;
 
 #[test]
-fn sums_and_maxima_run_along_every_dimension() {
+fn sums_and_extremes_run_along_every_dimension() {
     let mut random = Random(9);
     let shapes: [&[usize]; 6] = [&[3, 70, 5], &[2, 1100], &[1], &[2, 0, 3], &[9001, 2], &[9216]];
     for shape in shapes {
@@ -20,6 +20,11 @@ fn sums_and_maxima_run_along_every_dimension() {
                 check((shape, dim, view), &maxima, |graph, program| {
                     let x = view.of(graph, program, &x)?;
                     ops::max(graph, program, &x, dim)
+                });
+                let minima = x.fold_axis(Axis(dim), i32::MAX, |a, b| *a.min(b));
+                check((shape, dim, view), &minima, |graph, program| {
+                    let x = view.of(graph, program, &x)?;
+                    ops::min(graph, program, &x, dim)
                 });
             }
         }
@@ -105,11 +110,15 @@ fn many_long_rows_are_summed_as_one_is() -> Result<()> {
 }
 
 #[test]
-fn a_nan_is_the_maximum() {
+fn a_nan_is_both_extremes() {
     let x = array(&[3, 50], |at| if at == 7 || at == 99 { f32::NAN } else { -(at as f32) });
     check("nan", &array(&[3], |at| [f32::NAN, f32::NAN, -100.0][at]), |graph, program| {
         let x = constant(graph, &x)?;
         ops::max(graph, program, &x, 1)
+    });
+    check("nan", &array(&[3], |at| [f32::NAN, f32::NAN, -149.0][at]), |graph, program| {
+        let x = constant(graph, &x)?;
+        ops::min(graph, program, &x, 1)
     });
 }
 
@@ -119,5 +128,6 @@ fn a_missing_or_empty_dimension_is_refused() -> Result<()> {
     let x = graph.variable::<i32>("x", [2, 0])?;
     assert_refused(ops::sum(graph, program, &x, 2), "[2, 0] has no dimension 2");
     assert_refused(ops::max(graph, program, &x, 1), "dimension 1 of shape [2, 0] is empty");
+    assert_refused(ops::min(graph, program, &x, 1), "min: dimension 1");
     Ok(())
 }

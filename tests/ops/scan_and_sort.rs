@@ -110,3 +110,22 @@ fn argsort_takes_every_view_and_refuses_a_scalar() -> Result<()> {
     assert_refused(ops::scan(graph, program, &scalar, 0), "has no dimension 0");
     Ok(())
 }
+
+#[test]
+fn a_prefix_sum_of_negative_zeros_is_negative() -> Result<()> {
+    for shape in [[2, 1], [70_001, 1], [9001, 21]] {
+        let sums = once(&array(&shape, |_| -0.0f32), 3, |graph, program, x| {
+            ops::scan(graph, program, x, 0)
+        })?;
+        assert!(sums.iter().all(|sum| sum.to_bits() == (-0.0f32).to_bits()), "{shape:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn any_number_of_empty_rows_is_sorted_at_once() -> Result<()> {
+    let (mut graph, mut program) = start();
+    let keys = graph.variable::<u32>("keys", [1 << 40, 0])?;
+    assert_eq!(ops::argsort(&mut graph, &mut program, &keys)?.shape(), [1 << 40, 0]);
+    Engine::compile(&graph, &program)?.run()
+}

@@ -111,6 +111,33 @@ fn a_reduction_sends_partial_results() -> Result<()> {
     Ok(())
 }
 
+#[vertex(split(heights, cells), halo(faces = 1), reduce(least = min))]
+fn least(
+    heights: Input<[f64]>,
+    cells: Input<Rows<f64>>,
+    faces: Input<Rows<f64>>,
+    least: Output<f64>,
+) {
+    *least = cells.iter().chain(faces).flatten().chain(heights).copied().fold(f64::MAX, f64::min);
+}
+
+#[test]
+fn a_reduction_stays_with_its_grids() -> Result<()> {
+    const SIDE: usize = 964;
+    let (mut graph, mut program) = (host(), Program::default());
+    let vertex = Least {
+        heights: graph.variable("heights", [SIDE])?,
+        cells: graph.variable("cells", [SIDE, SIDE])?.rows(),
+        faces: graph.variable("faces", [SIDE + 1, SIDE])?.rows(),
+        least: graph.variable("least", [])?,
+    };
+    ops::spread(&mut graph, &mut program, "least", vertex)?;
+    let traffic = traffic(8, &graph, &program, true);
+    let row = (SIDE * size_of::<f64>()) as u64;
+    assert!(traffic.iter().all(|&(_, bytes)| bytes < 8 * row), "{traffic:?}");
+    Ok(())
+}
+
 #[test]
 fn a_rank_reads_and_writes_its_own_part_alone() -> Result<()> {
     let mut graph = host();

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use tilewright::prelude::*;
-use tilewright::{bytes_of, view_bytes, view_bytes_mut};
+use tilewright::{bytes_of, elements_of, elements_of_mut};
 
 use crate::fixtures::*;
 
@@ -115,7 +115,7 @@ fn a_bound_table_may_be_larger_than_the_memory() -> Result<()> {
         .no_reserve_swap()
         .map_anon()
         .unwrap();
-    let values = view_bytes::<u32>(&mapping)?;
+    let values = elements_of::<u32>(&mapping)?;
     for is_input in [false, true] {
         let (mut graph, mut program) = (host(), Program::default());
         let table =
@@ -142,16 +142,16 @@ struct Block<const N: usize> {
 fn blocks_of_any_size_are_viewed_from_aligned_bytes() -> Result<()> {
     let blocks = [1, 2].map(|at| Block { scale: f16::ONE, values: [at; 6] });
     let bytes = bytes_of(&blocks);
-    assert_eq!(view_bytes::<Block<6>>(&bytes[8..])?, &blocks[1..]);
-    assert_eq!(view_bytes::<Block<2>>(bytes)?[2], Block { scale: f16::ONE, values: [2; 2] });
-    assert_eq!(view_bytes::<Block<6>>(&bytes[1..1])?, []);
-    assert_mentions(view_bytes::<Block<6>>(&bytes[1..9]).unwrap_err(), &["aligned to 2 bytes"]);
+    assert_eq!(elements_of::<Block<6>>(&bytes[8..])?, &blocks[1..]);
+    assert_eq!(elements_of::<Block<2>>(bytes)?[2], Block { scale: f16::ONE, values: [2; 2] });
+    assert_eq!(elements_of::<Block<6>>(&bytes[1..1])?, []);
+    assert_mentions(elements_of::<Block<6>>(&bytes[1..9]).unwrap_err(), &["aligned to 2 bytes"]);
     assert_mentions(
-        view_bytes::<Block<6>>(&bytes[2..]).unwrap_err(),
+        elements_of::<Block<6>>(&bytes[2..]).unwrap_err(),
         &["14 bytes are not a whole number of `Block<6>`"],
     );
     let mut plain = [0; 4];
-    view_bytes_mut::<[u8; 2]>(&mut plain)?[1] = [5, 6];
+    elements_of_mut::<[u8; 2]>(&mut plain)?[1] = [5, 6];
     assert_eq!(plain, [0, 0, 5, 6]);
 
     let mut graph = host();
@@ -178,7 +178,7 @@ fn the_profile_totals_each_vertex_type_and_each_scope() -> Result<()> {
     let mut engine = Engine::compile_with(&graph, &program, Options::default().profile(true))?;
     engine.run()?;
     let profile = engine.profile()?;
-    let bytes = |totals: &[tilewright::profile::Total]| {
+    let bytes = |totals: &[tilewright::profile::GroupProfile]| {
         assert!(totals.is_sorted_by(|a, b| a.time >= b.time));
         let mut bytes =
             Vec::from_iter(totals.iter().map(|total| format!("{} {}", total.name, total.bytes)));

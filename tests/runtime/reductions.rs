@@ -303,3 +303,29 @@ fn reductions_join_a_wavefront() -> Result<()> {
     assert!(plan.starts_with("2 phases") && plan.contains("one wavefront"), "{plan}");
     Ok(())
 }
+
+#[vertex(split(x), reduce(total = sum), par)]
+fn sum_halves(x: Input<[f16]>, total: Output<f16>) {
+    *total = math::sum(x);
+}
+
+#[test]
+fn pieces_of_halves_are_summed_as_singles() -> Result<()> {
+    let values = [[f16::from_f32(40.0); 2048], [f16::from_f32(-40.0); 2048]].concat();
+    let mut total = f16::ONE;
+    par_sum_halves(&values, &mut total)?;
+    assert_eq!(total, f16::ZERO);
+    let in_a_graph = Sweep::default().run(|graph, program| {
+        let (x, total) = (graph.constant("x", [4096], &values)?, graph.variable("total", [])?);
+        ops::spread(graph, program, "sum", SumHalves { x, total: total.clone() })?;
+        Ok(total)
+    })?;
+    assert_eq!(in_a_graph, [f16::ZERO]);
+    Ok(())
+}
+
+#[test]
+fn no_rows_of_any_width_are_flat() -> Result<()> {
+    assert_eq!(RowsRef::<u32>::new(&[], [0, usize::MAX])?.as_flat(), Some(&[][..]));
+    Ok(())
+}

@@ -163,3 +163,16 @@ fn fields_given_by_name() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn a_race_in_a_grid_has_coordinates() -> Result<()> {
+    let mut graph = host();
+    let (image, set) = (graph.variable("image", [128, 2048])?, graph.compute_set("blur"));
+    graph.add_vertex(set, 0, SetTo { value: 0, out: image.index(100)?.slice(0, ..10)? })?;
+    graph.add_vertex(set, 1, SetTo { value: 0, out: image.index(100)?.slice(0, 9..)? })?;
+    assert_mentions(
+        compile(&graph, set).unwrap_err(),
+        &["elements 204809..204810 of `image` (from [100, 9])"],
+    );
+    Ok(())
+}

@@ -1,4 +1,4 @@
-//! Sums and maxima over one dimension. The reduction is state, so one instance serves both.
+//! Sums and extremes over one dimension. The reduction is state, so one instance serves all.
 
 use tilewright_macros::vertex;
 use tilewright_math::math::__private::{LANES, deal, halved};
@@ -13,12 +13,17 @@ use crate::tuning::{FEW_BLOCKS, ROW_BLOCK};
 pub(crate) enum Reduction {
     Sum,
     Max,
+    Min,
 }
 
 impl Reduction {
     #[inline(always)]
     pub fn start<W: ComputeType>(self) -> W {
-        if self == Self::Sum { W::NOTHING } else { W::LOWEST }
+        match self {
+            Self::Sum => W::NOTHING,
+            Self::Max => W::LOWEST,
+            Self::Min => W::HIGHEST,
+        }
     }
 
     /// Folds each value into the result at the same position.
@@ -28,12 +33,17 @@ impl Reduction {
         match self {
             Self::Sum => pairs.for_each(|(result, &value)| *result = result.plus(value)),
             Self::Max => pairs.for_each(|(result, &value)| *result = result.greater(value)),
+            Self::Min => pairs.for_each(|(result, &value)| *result = result.lesser(value)),
         }
     }
 
     #[inline(always)]
     pub fn of_two<W: ComputeType>(self, a: W, b: W) -> W {
-        if self == Self::Sum { a.plus(b) } else { a.greater(b) }
+        match self {
+            Self::Sum => a.plus(b),
+            Self::Max => a.greater(b),
+            Self::Min => a.lesser(b),
+        }
     }
 }
 
@@ -100,8 +110,10 @@ fn of_row<T: Number>(
         // Integers may be taken in any order, so their plain loop vectorises.
         Reduction::Sum if T::Wide::IS_INTEGER => in_order(simd, Reduction::Sum, row, wide),
         Reduction::Max if T::Wide::IS_INTEGER => in_order(simd, Reduction::Max, row, wide),
+        Reduction::Min if T::Wide::IS_INTEGER => in_order(simd, Reduction::Min, row, wide),
         Reduction::Sum => in_lanes(simd, Reduction::Sum, row, wide),
         Reduction::Max => in_lanes(simd, Reduction::Max, row, wide),
+        Reduction::Min => in_lanes(simd, Reduction::Min, row, wide),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Sums and maxima in index order where rows of results are too short for a vector.
+//! Sums and extremes in index order where rows of results are too short for a vector.
 
 use tilewright_macros::vertex;
 use tilewright_math::simd::{Float, Simd, SimdBase};
@@ -20,6 +20,7 @@ pub(crate) fn reduce_slabs<W: ComputeType>(
     match reduction {
         Reduction::Sum => by_shape(Reduction::Sum, x, out),
         Reduction::Max => by_shape(Reduction::Max, x, out),
+        Reduction::Min => by_shape(Reduction::Min, x, out),
     }
 }
 

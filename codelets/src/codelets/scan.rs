@@ -4,7 +4,7 @@
 
 use tilewright_macros::vertex;
 use tilewright_math::simd::Simd;
-use tilewright_runtime::{Element, Input, Output, Piece, Rows, Scratch};
+use tilewright_runtime::{Input, Output, Piece, Rows, Scratch};
 
 use super::CHUNK;
 use crate::number::{Arithmetic, ComputeType, Number};
@@ -26,14 +26,14 @@ impl<'a, W: Arithmetic> Room<'a, W> {
         let chunk = CHUNK.next_multiple_of(width);
         let (columns, rows) = scratch.pair::<W, W>(2 * width, 2 * chunk);
         let ((befores, sums), (x, out)) = (columns.split_at_mut(width), rows.split_at_mut(chunk));
-        befores.fill(W::zeroed());
+        befores.fill(W::__MINUS_ZERO);
         Self { befores, sums, x, out }
     }
 
     /// Writes one block, if there is an `out`, and adds its last sums to `befores`.
     #[inline(always)]
     fn block<T: Number<Wide = W>>(&mut self, simd: impl Simd, x: &[T], mut out: Option<&mut [T]>) {
-        self.sums.fill(W::zeroed());
+        self.sums.fill(W::__MINUS_ZERO);
         let chunk = self.x.len();
         for (first, x) in (0..).step_by(chunk).zip(x.chunks(chunk)) {
             let (x, wide_out) = (T::widened(simd, x, self.x), &mut self.out[..x.len()]);
@@ -111,7 +111,7 @@ pub(crate) fn scan_rows<T: Number>(
 ) {
     let mut room = Room::new(scratch, width);
     for (x, out) in x.iter().zip(out) {
-        room.befores.fill(Element::zeroed());
+        room.befores.fill(T::Wide::__MINUS_ZERO);
         for (x, out) in x.chunks(SCAN_BLOCK * width).zip(out.chunks_mut(SCAN_BLOCK * width)) {
             room.block(simd, x, Some(out));
         }
@@ -139,7 +139,7 @@ pub(crate) fn sum_befores<W: ComputeType>(
     befores: Output<Rows<W>>,
 ) {
     for (sums, befores) in sums.iter().zip(befores) {
-        befores[..width].fill(W::zeroed());
+        befores[..width].fill(W::__MINUS_ZERO);
         for at in width..befores.len() {
             befores[at] = befores[at - width].plus(sums[at - width]);
         }

@@ -24,7 +24,9 @@ pub fn argsort<I: Integer>(
         keys.shape()
     );
     let result = graph.temporary("argsort", keys.shape())?;
-    if len < BUCKETS / 4 || keys.len() / len >= MANY_ROWS {
+    if keys.is_empty() {
+        return Ok(result);
+    } else if len < BUCKETS / 4 || keys.len() / len >= MANY_ROWS {
         spread(graph, program, "argsort", SortRows { keys: keys.rows(), order: result.rows() })?;
         return Ok(result);
     }

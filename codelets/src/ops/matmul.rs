@@ -1,4 +1,4 @@
-use tilewright_math::simd::{Gemm, Matrix, MixedGemm, gemm, gemm_mixed};
+use tilewright_math::simd::{Gemm, GemmMixed, Matrix, gemm, gemm_mixed};
 use tilewright_runtime::__private::derived_constant;
 use tilewright_runtime::{Element, Error, Graph, Program, Result, Tensor};
 
@@ -24,9 +24,9 @@ pub fn matmul<T: Gemm>(
     product(graph, program, (a, b), gemm, (!Matrix::<T>::IS_NARROW).then_some(gemm))
 }
 
-/// As [`matmul`], for a `b` of halves or bytes, with the sums left in `f32` or `i32`. [`MixedGemm`] lists the types.
+/// As [`matmul`], for a `b` of halves or bytes, with the sums left in `f32` or `i32`. [`GemmMixed`] lists the types.
 #[track_caller]
-pub fn matmul_mixed<A: MixedGemm<B>, B: Element>(
+pub fn matmul_mixed<A: GemmMixed<B>, B: Element>(
     graph: &mut Graph,
     program: &mut Program,
     a: &Tensor<A>,

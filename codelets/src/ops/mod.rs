@@ -41,7 +41,7 @@ pub use map::{MapInputs, map};
 pub use matmul::{matmul, matmul_mixed};
 pub use packed::{Batch, Sequences, packed_data_block};
 pub use print::print;
-pub use reduce::{max, sum};
+pub use reduce::{max, min, sum};
 pub use scalar_multiply::{DEFAULT_TOLERANCE, scalar_multiply, scalar_multiply_in_place};
 pub use scan::scan;
 pub use sequence_slice::sequence_slice;

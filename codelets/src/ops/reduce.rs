@@ -38,6 +38,19 @@ pub fn max<T: Number>(
     reduce(graph, program, "max", Reduction::Max, x, dim)
 }
 
+/// The least value along `dim`, which must not be empty, without that dimension. A NaN wins.
+#[track_caller]
+pub fn min<T: Number>(
+    graph: &mut Graph,
+    program: &mut Program,
+    x: &Tensor<T>,
+    dim: usize,
+) -> Result<Tensor<T>> {
+    let shape = x.shape();
+    ensure!(shape.get(dim) != Some(&0), "min: dimension {dim} of shape {shape:?} is empty");
+    reduce(graph, program, "min", Reduction::Min, x, dim)
+}
+
 #[track_caller]
 fn reduce<T: Number>(
     graph: &mut Graph,

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use memmap2::Mmap;
 use safetensors::tensor::Metadata;
 use safetensors::{Dtype, SafeTensors};
-use tilewright::{Element, Graph, Tensor, bf16, view_bytes};
+use tilewright::{Element, Graph, Tensor, bf16, elements_of};
 
 use crate::blocks::{BLOCK, Block, par_quantise};
 
@@ -27,7 +27,7 @@ struct Stored(Bytes, Range<usize>);
 
 impl AsRef<[bf16]> for Stored {
     fn as_ref(&self) -> &[bf16] {
-        view_bytes(&(*self.0).as_ref()[self.1.clone()]).expect("it was checked when it was found")
+        elements_of(&(*self.0).as_ref()[self.1.clone()]).expect("it was checked when it was found")
     }
 }
 
@@ -54,7 +54,7 @@ impl Weights {
             info.shape
         );
         let bytes = self.start + info.data_offsets.0..self.start + info.data_offsets.1;
-        view_bytes::<bf16>(&(*self.file).as_ref()[bytes.clone()]).context(name.to_owned())?;
+        elements_of::<bf16>(&(*self.file).as_ref()[bytes.clone()]).context(name.to_owned())?;
         Ok(Stored(self.file.clone(), bytes))
     }
 

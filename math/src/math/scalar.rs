@@ -52,6 +52,8 @@ pub trait Arithmetic: Element {
     const NOTHING: Self;
     const LOWEST: Self;
     const HIGHEST: Self;
+    /// Adding it changes nothing, not even a `-0.0`.
+    const __MINUS_ZERO: Self;
 
     fn plus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
@@ -166,6 +168,7 @@ macro_rules! arithmetic {
         impl Arithmetic for $wide {
             const IS_INTEGER: bool = 0.5 as Self == 0 as Self;
             const NOTHING: Self = 0 as Self;
+            const __MINUS_ZERO: Self = -0.0 as Self;
             const LOWEST: Self = Self::$lowest;
             const HIGHEST: Self = Self::$highest;
 

@@ -90,7 +90,7 @@ pub fn dot_i16<S: Simd>(_simd: S, sums: S::i32s, a: S::i16s, b: S::i16s) -> S::i
 /// # use tilewright_math::{bf16, simd::{self, Bf16Dot, Simd, SimdBase}};
 /// fn sums<S: Simd>(simd: S, weights: &[bf16]) -> S::f32s {
 ///     let dot = Bf16Dot::new(simd);
-///     dot.step(S::f32s::splat(simd, 0.5), dot.splat([bf16::ONE, bf16::NEG_ONE]), dot.load(weights))
+///     dot.add(S::f32s::splat(simd, 0.5), dot.splat([bf16::ONE, bf16::NEG_ONE]), dot.load(weights))
 /// }
 /// let weights = [[5.0, 2.0].map(bf16::from_f32); 16];
 /// assert_eq!(sums(simd::baseline(), weights.as_flattened())[0], 3.5);
@@ -136,7 +136,7 @@ impl<S: Simd> Bf16Dot<S> {
     /// Products are exact, and each sum rounds to nearest even. The instruction also takes subnormal
     /// operands and sums for zero, which the other levels do not.
     #[inline(always)]
-    pub fn step(self, sums: S::f32s, a: S::u32s, b: S::u32s) -> S::f32s {
+    pub fn add(self, sums: S::f32s, a: S::u32s, b: S::u32s) -> S::f32s {
         #[cfg(target_arch = "x86_64")]
         if self.simd.level().as_avx512().is_some() && self.is_native {
             // SAFETY: `new` found that the CPU has the instruction.

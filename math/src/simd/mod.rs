@@ -28,7 +28,7 @@ pub use dot::{Bf16Dot, dot_i8, dot_i16, dot_u8_i8};
 pub use fearless_simd;
 pub use fearless_simd::{Select, Simd, SimdBase, SimdFloat, SimdInt, SimdMask};
 pub use float::Float;
-pub use gemm::{Gemm, Matrix, MixedGemm, gemm, gemm_mixed};
+pub use gemm::{Gemm, GemmMixed, Matrix, gemm, gemm_mixed};
 pub use indexed::{gather, scatter};
 pub use map::{map, map_in_place, zip_map, zip_map_in_place};
 pub use table::lookup;

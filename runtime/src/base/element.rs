@@ -101,20 +101,20 @@ pub fn bytes_of<T: Element>(values: &[T]) -> &[u8] {
 /// ```
 /// # use tilewright_runtime::*;
 /// let bytes = bytes_of(&[1.5_f32, 2.5]);
-/// assert_eq!(view_bytes::<f32>(&bytes[4..])?, [2.5]);
-/// assert!(view_bytes::<f32>(&bytes[1..5]).is_err());
+/// assert_eq!(elements_of::<f32>(&bytes[4..])?, [2.5]);
+/// assert!(elements_of::<f32>(&bytes[1..5]).is_err());
 /// # Ok::<(), Error>(())
 /// ```
 ///
 /// # Errors
 ///
 /// If they are not aligned for `T`, or are not a whole number of them.
-pub fn view_bytes<T: Element>(bytes: &[u8]) -> Result<&[T]> {
+pub fn elements_of<T: Element>(bytes: &[u8]) -> Result<&[T]> {
     check_view::<T>(bytes).map(|()| if bytes.is_empty() { &[] } else { as_elements(bytes) })
 }
 
-/// As [`view_bytes`].
-pub fn view_bytes_mut<T: Element>(bytes: &mut [u8]) -> Result<&mut [T]> {
+/// As [`elements_of`].
+pub fn elements_of_mut<T: Element>(bytes: &mut [u8]) -> Result<&mut [T]> {
     check_view::<T>(bytes).map(|()| if bytes.is_empty() { &mut [] } else { as_elements_mut(bytes) })
 }
 

@@ -14,7 +14,7 @@ pub(crate) mod shared;
 mod sort;
 pub(crate) mod text;
 
-pub use element::{Element, Integer, bytes_of, view_bytes, view_bytes_mut};
+pub use element::{Element, Integer, bytes_of, elements_of, elements_of_mut};
 pub(crate) use element_type::ElementType;
 pub(crate) use element_type::check_element;
 pub(crate) use error::ensure;

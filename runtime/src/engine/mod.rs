@@ -23,7 +23,7 @@ pub use tuning::Tuning;
 use self::ranks::Member;
 use self::tune::Planner;
 use crate::analysis::{accounting, check, check_destination};
-use crate::base::element::{as_bytes, as_elements_mut, view_bytes};
+use crate::base::element::{as_bytes, as_elements_mut, elements_of};
 use crate::base::{Element, Error, GraphId, Result, VariableId, ensure};
 use crate::cluster::{Ranks, digest};
 use crate::compiler::{Mode, compile};
@@ -266,7 +266,7 @@ impl Engine {
         self.host.check_visible(view)?;
         let Some((variable, bytes)) = bytes(view)? else { return Ok(&[]) };
         self.check_owned(view)?;
-        view_bytes(&self.executor.bytes(variable)[bytes])
+        elements_of(&self.executor.bytes(variable)[bytes])
     }
 
     /// A contiguous view's elements, where they lie. On a cluster, the rank must own them.

@@ -7,7 +7,7 @@ use crate::cpu::SimdLevel;
 use super::call::{call, guarded};
 use super::transfer::{Toward, transfer};
 use crate::base::arithmetic::chunks;
-use crate::base::{Error, Result};
+use crate::base::{ElementType, Error, Result};
 use crate::cpu;
 use crate::plan::{Call, Kernel, TensorField};
 use crate::region::offset_of_turn;
@@ -128,7 +128,7 @@ impl<'a> Invocation<'a> {
                 Ok(())
             }
             Kernel::Total { combine, element, direction } => {
-                self.total(&frame, combine, element.size, direction)
+                self.total(&frame, combine, element, direction)
             }
         }
     }
@@ -138,9 +138,10 @@ impl<'a> Invocation<'a> {
         &mut self,
         frame: &Frame<'_>,
         combine: Combine,
-        size: usize,
+        element: ElementType,
         direction: Direction,
     ) -> Result<()> {
+        let size = element.size;
         let (from, to) = (frame.rows(0), frame.rows(1));
         // SAFETY: the verifier found both to be slices, in bounds and apart, and the units are ours.
         let (all, out) = unsafe {
@@ -149,8 +150,7 @@ impl<'a> Invocation<'a> {
                 std::slice::from_raw_parts_mut(to.start(), to.len * size),
             )
         };
-        let results =
-            Results { all, bytes: self.call.all_units * size, element_size: size, combine };
+        let results = Results { all, bytes: self.call.all_units * size, element, combine };
         guarded(|| results.total(frame.units.start * size, out, direction.reads(), self.scratch))
             .map_err(|failure| self.call.origin.failure(&frame.units, &failure))
     }

@@ -96,7 +96,7 @@ pub(super) unsafe fn with_results(
                     std::slice::from_raw_parts_mut(lent.rows.start(), bytes),
                 )
             };
-            let results = Results { all, bytes, element_size: element.size, combine };
+            let results = Results { all, bytes, element: *element, combine };
             guarded(|| results.total(0, out, *direction == Direction::InOut, &mut scratch)).map_err(
                 |failure| {
                     Error::new(

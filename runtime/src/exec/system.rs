@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::machine::{Hardware, Place, Topology};
 
-static TOPOLOGY: LazyLock<Topology> =
-    LazyLock::new(|| Topology::read(&allowed_cpus().collect::<Vec<_>>()));
+/// It is the whole machine's, because the thread that asks first may be pinned to one CPU.
+static TOPOLOGY: LazyLock<Topology> = LazyLock::new(Topology::read);
 
 /// This machine, as far as the calling thread may use it.
 pub(crate) fn hardware() -> Hardware {
@@ -19,7 +19,7 @@ pub(crate) fn hardware() -> Hardware {
         last = allowed << 32 | std::thread::available_parallelism().map_or(1, NonZero::get) as u64;
         LAST.store(last, Relaxed);
     }
-    TOPOLOGY.hardware(last as u32 as usize)
+    TOPOLOGY.hardware(allowed_cpus(), last as u32 as usize)
 }
 
 /// Where the calling thread is running.

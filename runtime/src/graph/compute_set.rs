@@ -1,5 +1,6 @@
 //! Compute sets, and the vertices placed in them.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 use std::panic::Location;
 use std::sync::Arc;
@@ -229,7 +230,7 @@ impl Graph {
     }
 
     /// Places a split vertex across the tiles, each part with the matching part of its first
-    /// written field.
+    /// written field, or else of its widest input.
     #[track_caller]
     pub fn spread(&mut self, set: ComputeSet, vertex: impl SplitVertex) -> Result<()> {
         self.add_typed(set, Placement::Spread(self.tiles.clone()), Cuts::Anywhere, vertex)
@@ -324,8 +325,18 @@ impl Graph {
             Placement::Spread(tiles) => {
                 let ports = vertex.ports();
                 let split = ports.iter().filter(|(_, _, access)| access.is_split());
-                let leader = split.min_by_key(|(slot, _, access)| {
-                    (!slot.writes(), slot.halo || !access.is_disjoint())
+                let leader = split.min_by_key(|(slot, operand, access)| {
+                    // Among inputs, it follows those that would cost most to move.
+                    let width = if slot.writes() {
+                        0
+                    } else {
+                        operand.layout.len() / operand.units().max(1)
+                    };
+                    (
+                        !slot.writes(),
+                        Reverse(width.checked_ilog2()),
+                        slot.halo || !access.is_disjoint(),
+                    )
                 });
                 // A stencil that writes no grid follows the planes that its points begin at.
                 let steps =

@@ -28,6 +28,8 @@ pub(crate) enum Lifetime {
 pub(crate) struct Variable {
     pub name: Arc<str>,
     pub len: usize,
+    /// For messages. It is `None` where there are no coordinates to give.
+    pub shape: Option<Arc<[usize]>>,
     pub element_size: usize,
     pub lifetime: Lifetime,
     pub mapping: Mapping,
@@ -86,7 +88,8 @@ impl Variables {
             return Err(Error::resource("the total size of the graph's tensors overflows"));
         }
         let (name, mapping) = (name.into(), Mapping::default());
-        let variable = Variable { name, len, element_size, lifetime, mapping, first_element };
+        let variable =
+            Variable { name, len, shape: None, element_size, lifetime, mapping, first_element };
         Ok(Layout::dense(self.0.push(variable), 0..len))
     }
 
@@ -276,6 +279,7 @@ impl Graph {
         let layout = self.variables.add(&self.scoped(name), len, size_of::<T>(), lifetime)?;
         let (newest, vector) = (self.variables.last_idx(), self.whole_target.vector_width::<T>());
         self.variables[newest].mapping = Mapping::linear(len, &self.tiles, vector);
+        self.variables[newest].shape = (shape.len() > 1).then(|| shape.into());
         Ok(Tensor::new(self.id, shape, layout))
     }
 }

@@ -33,22 +33,23 @@ impl Place {
 pub(crate) struct Topology {
     /// By the CPU's number.
     places: Vec<Option<Place>>,
-    /// With all the allowed CPUs.
-    hardware: Hardware,
+    /// The sizes of the first, second and last caches.
+    caches: [usize; 3],
 }
 
 impl Topology {
-    pub fn read(allowed: &[usize]) -> Self {
+    pub fn read() -> Self {
         let file =
             |path: &str| std::fs::read_to_string(format!("/sys/devices/system/cpu/{path}")).ok();
-        let unknown = || Self { places: Vec::new(), hardware: Hardware::TYPICAL };
-        Self::from_files(allowed, file).unwrap_or_else(unknown)
+        let unknown = || Self { places: Vec::new(), caches: Hardware::TYPICAL.caches };
+        Self::from_files(file).unwrap_or_else(unknown)
     }
 
-    fn from_files(allowed: &[usize], file: impl Fn(&str) -> Option<String>) -> Option<Self> {
+    fn from_files(file: impl Fn(&str) -> Option<String>) -> Option<Self> {
+        let online = cpu_list(&file("online")?)?;
         let cache =
             |cpu: usize, index: usize, name| file(&format!("cpu{cpu}/cache/index{index}/{name}"));
-        let (&first, &last) = (allowed.first()?, allowed.last()?);
+        let (&first, &last) = (online.first()?, online.last()?);
         let size = |index| {
             let kib: NonZero<usize> =
                 cache(first, index, "size")?.trim().strip_suffix('K')?.parse().ok()?;
@@ -61,7 +62,7 @@ impl Topology {
         // One file speaks for every CPU that it lists.
         let groups = |list: &dyn Fn(usize) -> Option<String>| {
             let mut leaders = vec![None; last + 1];
-            for &cpu in allowed {
+            for &cpu in &online {
                 if leaders[cpu].is_none() {
                     leaders[cpu] = Some(cpu as u32);
                     for member in cpu_list(&list(cpu)?)? {
@@ -75,36 +76,48 @@ impl Topology {
         };
         let cores = groups(&|cpu| file(&format!("cpu{cpu}/topology/thread_siblings_list")))?;
         let caches = groups(&|cpu| cache(cpu, last_level.0, "shared_cpu_list"))?;
-        let distinct = |leaders: &[Option<u32>]| {
-            let mut leads = vec![false; last + 1];
-            for &leader in leaders.iter().flatten() {
-                leads[leader as usize] = true;
-            }
-            leads.iter().filter(|&&leads| leads).count()
-        };
-        let hardware = Hardware {
-            cpus: allowed.len(),
-            cpus_per_core: allowed.len() / distinct(&cores),
-            cpus_per_last_level: allowed.len().div_ceil(distinct(&caches)),
-            caches: [l1.1, l2.1, last_level.1],
-        };
         let places =
             cores.into_iter().zip(caches).map(|(core, cache)| Some(Place(cache? << 16 | core?)));
-        Some(Self { places: places.collect(), hardware })
+        Some(Self { places: places.collect(), caches: [l1.1, l2.1, last_level.1] })
     }
 
-    /// For a process that may keep `cpus` busy. Under a quota, the system spreads those over the cores.
-    pub fn hardware(&self, cpus: usize) -> Hardware {
-        let cores = self.hardware.cpus / self.hardware.cpus_per_core;
+    /// For a thread that may use the `allowed` CPUs, and keep `cpus` of them busy. Under a quota, the system spreads
+    /// those over the cores.
+    pub fn hardware(&self, allowed: impl Iterator<Item = usize>, cpus: usize) -> Hardware {
+        let mut known = 0usize;
+        let (mut cores, mut caches) = (CpuSet::default(), CpuSet::default());
+        for Place(place) in allowed.filter_map(|cpu| *self.places.get(cpu)?) {
+            known += 1;
+            cores.insert(place & 0xffff);
+            caches.insert(place >> 16);
+        }
+        if known == 0 {
+            return Hardware { cpus, ..Hardware::TYPICAL };
+        }
         Hardware {
             cpus,
-            cpus_per_core: (cpus / cores).clamp(1, self.hardware.cpus_per_core),
-            ..self.hardware
+            cpus_per_core: (cpus.min(known) / cores.len()).max(1),
+            cpus_per_last_level: known.div_ceil(caches.len()),
+            caches: self.caches,
         }
     }
 
     pub fn place(&self, cpu: usize) -> Place {
         self.places.get(cpu).copied().flatten().unwrap_or_default()
+    }
+}
+
+/// As many as an affinity mask holds. `par` asks for the hardware, and may not allocate.
+#[derive(Default)]
+struct CpuSet([u64; 16]);
+
+impl CpuSet {
+    fn insert(&mut self, cpu: u32) {
+        self.0[cpu as usize / 64 % 16] |= 1 << (cpu % 64);
+    }
+
+    fn len(&self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
     }
 }
 
@@ -126,6 +139,9 @@ mod tests {
 
     /// Eight cores in two groups of four. CPU `k + 8` is the sibling of CPU `k`.
     fn file(path: &str) -> Option<String> {
+        if path == "online" {
+            return Some("0-15\n".into());
+        }
         let (cpu, rest) = path.strip_prefix("cpu")?.split_once('/')?;
         let core = cpu.parse::<usize>().ok()? % 8;
         Some(match rest {
@@ -141,8 +157,9 @@ mod tests {
 
     #[test]
     fn siblings_and_shared_caches_are_told_apart() {
-        let topology = Topology::from_files(&Vec::from_iter(0..16), file).unwrap();
-        let Hardware { cpus_per_core, cpus_per_last_level, caches, .. } = topology.hardware(16);
+        let topology = Topology::from_files(file).unwrap();
+        let Hardware { cpus_per_core, cpus_per_last_level, caches, .. } =
+            topology.hardware(0..16, 16);
         assert_eq!(
             (cpus_per_core, cpus_per_last_level, caches),
             (2, 8, [48 << 10, 1 << 20, 32 << 20])
@@ -152,13 +169,16 @@ mod tests {
             distances,
             [Distance::SameCore, Distance::SameCache, Distance::SameCache, Distance::Far]
         );
-        assert_eq!(topology.hardware(6).cpus_per_core, 1);
+        assert_eq!(topology.hardware(0..16, 6).cpus_per_core, 1);
     }
 
     #[test]
     fn only_allowed_cpus_count() {
+        let topology = Topology::from_files(file).unwrap();
+        assert_eq!(topology.hardware(0..1, 1).cpus_per_last_level, 1);
+        assert_eq!(topology.hardware(0..16, 16).cpus_per_last_level, 8);
         let cpus_per_core =
-            |allowed: &[usize]| Topology::from_files(allowed, file).unwrap().hardware.cpus_per_core;
+            |allowed: &[usize]| topology.hardware(allowed.iter().copied(), 4).cpus_per_core;
         assert_eq!([cpus_per_core(&[0, 1, 2, 3]), cpus_per_core(&[2, 3, 10, 11])], [1, 2]);
     }
 }

@@ -40,8 +40,8 @@ pub struct Profile {
     time: Duration,
     level: SimdLevel,
     vertices: Vec<VertexProfile>,
-    vertex_types: Vec<Total>,
-    scopes: Vec<Total>,
+    vertex_types: Vec<GroupProfile>,
+    scopes: Vec<GroupProfile>,
     phases: Vec<PhaseProfile>,
     threads: Vec<ThreadProfile>,
     messages: Vec<MessageProfile>,
@@ -80,7 +80,7 @@ impl VertexProfile {
 /// The sum of some [`VertexProfile`]s.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Total {
+pub struct GroupProfile {
     /// That of the vertex type, or of the scope.
     pub name: String,
     /// How many pieces ran.
@@ -182,12 +182,12 @@ impl Profile {
     }
 
     /// For each vertex type, its work in all compute sets, with its staging. Longest first.
-    pub fn vertex_types(&self) -> &[Total] {
+    pub fn vertex_types(&self) -> &[GroupProfile] {
         &self.vertex_types
     }
 
     /// For each [scope](crate::Graph::with_scope), the work of its compute sets and of the scopes inside it. Longest first.
-    pub fn scopes(&self) -> &[Total] {
+    pub fn scopes(&self) -> &[GroupProfile] {
         &self.scopes
     }
 

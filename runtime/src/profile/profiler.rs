@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use super::tables::nanoseconds;
 use super::{
-    MessageProfile, PhaseProfile, Profile, Span, ThreadProfile, Timeline, Total, VertexProfile,
+    GroupProfile, MessageProfile, PhaseProfile, Profile, Span, ThreadProfile, Timeline,
+    VertexProfile,
 };
 use crate::analysis::accounting::Accounts;
 use crate::base::{PhaseId, sort_by_key};
@@ -123,14 +124,19 @@ fn vertices(
 }
 
 /// One for each of the `names` that any work goes under, longest first.
-fn totals(all: &[VertexProfile], names: &dyn Fn(&VertexProfile) -> Vec<&str>) -> Vec<Total> {
+fn totals(all: &[VertexProfile], names: &dyn Fn(&VertexProfile) -> Vec<&str>) -> Vec<GroupProfile> {
     let mut places = BTreeMap::new();
     let mut totals = Vec::new();
     for work in all {
         for name in names(work) {
             let place = *places.entry(name).or_insert(totals.len());
             if place == totals.len() {
-                totals.push(Total { name: name.into(), calls: 0, time: Duration::ZERO, bytes: 0 });
+                totals.push(GroupProfile {
+                    name: name.into(),
+                    calls: 0,
+                    time: Duration::ZERO,
+                    bytes: 0,
+                });
             }
             let total = &mut totals[place];
             total.calls += work.calls;

@@ -5,7 +5,9 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::{Exchange, MessageProfile, PhaseProfile, Profile, ThreadProfile, Total, VertexProfile};
+use super::{
+    Exchange, GroupProfile, MessageProfile, PhaseProfile, Profile, ThreadProfile, VertexProfile,
+};
 use crate::base::sort_by_key;
 use crate::base::text::{count, size};
 
@@ -152,7 +154,7 @@ pub(super) fn vertices(profile: &Profile) -> Table {
 #[inline]
 pub(super) fn totals(profile: &Profile) -> Vec<Table> {
     let all = profile.vertices.iter().map(|vertex| vertex.time).sum();
-    let row = |total: &Total| {
+    let row = |total: &GroupProfile| {
         vec![
             total.name.clone(),
             total.calls.to_string(),
@@ -161,7 +163,7 @@ pub(super) fn totals(profile: &Profile) -> Vec<Table> {
             bytes(total.bytes),
         ]
     };
-    let table = |title, text, totals: &[Total]| Table {
+    let table = |title, text, totals: &[GroupProfile]| Table {
         title,
         note: note(text, totals.len()),
         headings: &["name", "calls", "time", "share", "bytes"],

@@ -55,6 +55,10 @@ pub struct Connection {
     pub(crate) grid: Option<RawGrid>,
 }
 
+// A border's fill is a closure, but only ever one of ours, which copies a value.
+impl std::panic::UnwindSafe for Connection {}
+impl std::panic::RefUnwindSafe for Connection {}
+
 impl<T: Element> From<&Tensor<T>> for Connection {
     fn from(tensor: &Tensor<T>) -> Self {
         Self::from(Grid::from(tensor))

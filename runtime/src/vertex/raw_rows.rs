@@ -43,7 +43,12 @@ impl RawRows {
     /// `len` rows of `width` that begin `stride` elements apart.
     #[inline(always)]
     pub(super) fn even<T>(start: *const T, [len, width]: [usize; 2], stride: usize) -> Self {
-        Self::strided(start.cast_mut().cast(), [len, width], (stride * size_of::<T>()) as isize)
+        // Only the stride of no rows can overflow, and that is never used.
+        Self::strided(
+            start.cast_mut().cast(),
+            [len, width],
+            stride.wrapping_mul(size_of::<T>()) as isize,
+        )
     }
 
     /// As [`Self::even`], with a stride in bytes.

@@ -2,25 +2,34 @@
 //!
 //! All of it follows from shapes alone. It decides how sums round, so nothing here may depend on the machine.
 
+use std::any::TypeId;
 use std::ops::Range;
 
+use half::{bf16, f16};
+
 use super::ScratchBuffer;
-use crate::base::Element;
 use crate::base::arithmetic::chunks;
 use crate::base::element::{as_elements, as_elements_mut};
+use crate::base::{Element, ElementType};
 
 /// What becomes of the results of a vertex's pieces.
 #[derive(Clone, Copy, Debug)]
 pub enum Reduction {
-    /// It combines later elements, given as bytes, into earlier ones.
     Combined(Combine),
     /// They are laid end to end.
     Concatenated,
 }
 
-pub type Combine = fn(&mut [u8], &[u8]);
+/// An operator.
+#[derive(Clone, Copy, Debug)]
+pub struct Combine {
+    /// It combines later elements, given as bytes, into earlier ones.
+    pub pairs: fn(&mut [u8], &[u8]),
+    /// Whether it is the built-in `sum`.
+    pub is_sum: bool,
+}
 
-/// A `Combine` is this, with its operator.
+/// `Combine::pairs` is this, with its operator.
 #[inline(always)]
 pub fn combine<T: Element>(earlier: &mut [u8], later: &[u8], operator: impl Fn(T, T) -> T) {
     for (earlier, &later) in as_elements_mut(earlier).iter_mut().zip(as_elements(later)) {
@@ -52,7 +61,7 @@ pub(crate) fn piece_count(units: usize, piece: usize) -> usize {
 pub(crate) struct Results<'a> {
     pub all: &'a [u8],
     pub bytes: usize,
-    pub element_size: usize,
+    pub element: ElementType,
     pub combine: Combine,
 }
 
@@ -67,15 +76,45 @@ impl Results<'_> {
         keeps_old: bool,
         scratch: &mut ScratchBuffer,
     ) {
-        let (pieces, most) = (
-            self.all.len() / self.bytes.max(1),
-            (2048 / self.element_size).max(1) * self.element_size,
-        );
+        match (self.element.id)() {
+            id if self.combine.is_sum && id == TypeId::of::<f16>() => {
+                return self.sum_halves(start, out, keeps_old, f16::to_f32, f16::from_f32);
+            }
+            id if self.combine.is_sum && id == TypeId::of::<bf16>() => {
+                return self.sum_halves(start, out, keeps_old, bf16::to_f32, bf16::from_f32);
+            }
+            _ => {}
+        }
+        let pieces = self.all.len() / self.bytes.max(1);
+        let most = (2048 / self.element.size).max(1) * self.element.size;
         let stack = scratch.get::<u8>(most.min(out.len()) * (pieces.max(1).ilog2() as usize + 1));
         for part in chunks(0..out.len(), most) {
             let (out, stack) = (&mut out[part.clone()], &mut *stack);
             let total = self.subtotal(0..pieces, start + part.start..start + part.end, stack);
-            if keeps_old { (self.combine)(out, total) } else { out.copy_from_slice(total) }
+            if keeps_old { (self.combine.pairs)(out, total) } else { out.copy_from_slice(total) }
+        }
+    }
+
+    /// In the same order, as `f32`s, rounded once. A subtotal may be beyond a half's range where the total is not.
+    fn sum_halves<H: Element>(
+        &self,
+        start: usize,
+        out: &mut [u8],
+        keeps_old: bool,
+        widen: fn(H) -> f32,
+        narrow: fn(f32) -> H,
+    ) {
+        fn sum(pieces: Range<usize>, result: &dyn Fn(usize) -> f32) -> f32 {
+            if pieces.len() == 1 {
+                return result(pieces.start);
+            }
+            let middle = middle(&pieces);
+            sum(pieces.start..middle, result) + sum(middle..pieces.end, result)
+        }
+        let (all, width) = (as_elements::<H>(self.all), self.bytes / size_of::<H>());
+        for (at, out) in (start / size_of::<H>()..).zip(as_elements_mut::<H>(out)) {
+            let total = sum(0..all.len() / width, &|piece| widen(all[piece * width + at]));
+            *out = narrow(if keeps_old { widen(*out) + total } else { total });
         }
     }
 
@@ -88,12 +127,17 @@ impl Results<'_> {
         if pieces.len() == 1 {
             return &self.all[pieces.start * self.bytes..][part];
         }
-        let middle = pieces.start + pieces.len().next_power_of_two() / 2;
+        let middle = middle(&pieces);
         let (total, rest) = stack.split_at_mut(part.len());
         total.copy_from_slice(self.subtotal(pieces.start..middle, part.clone(), rest));
-        (self.combine)(total, self.subtotal(middle..pieces.end, part, rest));
+        (self.combine.pairs)(total, self.subtotal(middle..pieces.end, part, rest));
         total
     }
+}
+
+/// Where the tree over some pieces forks.
+fn middle(pieces: &Range<usize>) -> usize {
+    pieces.start + pieces.len().next_power_of_two() / 2
 }
 
 #[cfg(test)]
@@ -106,8 +150,8 @@ mod tests {
         let results = Results {
             all: &all,
             bytes: 1,
-            element_size: 1,
-            combine: |a, b| combine(a, b, |a: u8, b| 2 * a + b),
+            element: ElementType::of::<u8>(),
+            combine: Combine { pairs: |a, b| combine(a, b, |a: u8, b| 2 * a + b), is_sum: false },
         };
         let mut out = [9];
         results.total(0, &mut out, true, &mut ScratchBuffer::default());

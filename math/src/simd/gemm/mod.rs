@@ -38,7 +38,7 @@ use std::ops::{Add, Mul};
 
 use fearless_simd::{Level, Simd, SimdFloat, SimdFloatElement};
 pub use matrix::Matrix;
-pub use types::{Gemm, MixedGemm};
+pub use types::{Gemm, GemmMixed};
 
 use self::buffer::Buffer;
 use crate::simd::baseline;
@@ -85,7 +85,7 @@ impl Lane for f64 {
 #[track_caller]
 pub fn gemm<T: Gemm>(a: Matrix<'_, T>, b: Matrix<'_, T>, out: &mut [T]) {
     if has_terms(a, b, out) {
-        T::product(a, b, out);
+        T::__product(a, b, out);
     }
 }
 
@@ -99,13 +99,13 @@ pub fn gemm<T: Gemm>(a: Matrix<'_, T>, b: Matrix<'_, T>, out: &mut [T]) {
 /// assert_eq!(out, [-25_300]);
 /// ```
 #[track_caller]
-pub fn gemm_mixed<A: MixedGemm<B>, B: Element>(
+pub fn gemm_mixed<A: GemmMixed<B>, B: Element>(
     a: Matrix<'_, A>,
     b: Matrix<'_, B>,
     out: &mut [A::Sum],
 ) {
     if has_terms(a, b, out) {
-        A::mixed_product(a, b, out);
+        A::__mixed_product(a, b, out);
     }
 }
 

@@ -25,17 +25,17 @@ pub trait Gemm: Element + sealed::Sealed {}
     message = "there is no mixed product of `{Self}` and `{B}`",
     note = "`f16` and `bf16` weights take their own type or `f32`, and `i8` weights take `u8` or `i8`"
 )]
-pub trait MixedGemm<B>: Element + sealed::Pair<B> {
+pub trait GemmMixed<B>: Element + sealed::Pair<B> {
     /// What the products are added in, which is also the result.
     type Sum: Element;
 
     #[doc(hidden)]
-    fn mixed_product(a: Matrix<'_, Self>, b: Matrix<'_, B>, out: &mut [Self::Sum]);
+    fn __mixed_product(a: Matrix<'_, Self>, b: Matrix<'_, B>, out: &mut [Self::Sum]);
 }
 
 pub(super) mod sealed {
     pub trait Sealed: Sized {
-        fn product(a: super::Matrix<'_, Self>, b: super::Matrix<'_, Self>, out: &mut [Self]);
+        fn __product(a: super::Matrix<'_, Self>, b: super::Matrix<'_, Self>, out: &mut [Self]);
     }
 
     pub trait Pair<B> {}
@@ -47,7 +47,7 @@ macro_rules! products {
 
         impl sealed::Sealed for $element {
             #[inline]
-            fn product($a: Matrix<'_, Self>, $b: Matrix<'_, Self>, $out: &mut [Self]) {
+            fn __product($a: Matrix<'_, Self>, $b: Matrix<'_, Self>, $out: &mut [Self]) {
                 $body
             }
         }
@@ -61,15 +61,15 @@ products! {
     bf16 => |a, b, out| of_bf16(a, b, (out, |sums, out| out.convert_from_f32_slice(sums)));
 }
 
-macro_rules! mixed_products {
+macro_rules! __mixed_products {
     ($($left:ty, $right:ty => $sum:ty: |$a:ident, $b:ident, $out:ident| $body:expr;)*) => {$(
         impl sealed::Pair<$right> for $left {}
 
-        impl MixedGemm<$right> for $left {
+        impl GemmMixed<$right> for $left {
             type Sum = $sum;
 
             #[inline]
-            fn mixed_product($a: Matrix<'_, Self>, $b: Matrix<'_, $right>, out: &mut [$sum]) {
+            fn __mixed_product($a: Matrix<'_, Self>, $b: Matrix<'_, $right>, out: &mut [$sum]) {
                 let $out: (_, Convert<$sum, $sum>) = (out, |sums, out| out.copy_from_slice(sums));
                 $body
             }
@@ -77,7 +77,7 @@ macro_rules! mixed_products {
     )*};
 }
 
-mixed_products! {
+__mixed_products! {
     f16, f16 => f32: |a, b, out| of_f16(a, b, out);
     bf16, bf16 => f32: |a, b, out| of_bf16(a, b, out);
     f32, f16 => f32: |a, b, out| narrow::product::<Widening<f16>, _>(Level::new(), a, b, out);

@@ -104,6 +104,12 @@ fn counted<T: ops::Number>(
     Ok(())
 }
 
+/// A vertex may have its package's name.
+#[vertex(each, par)]
+fn kernels(out: Output<f32>) {
+    *out = 0.0;
+}
+
 tilewright_python::module!(kernels:
     Leaky, LeakyGrad, Diffuse, Duplicate, AddAll<2>, AddAll<3>, Running, rows::Weigh, Handshake,
     /// Some steps of the heat equation.

@@ -81,10 +81,16 @@ pub(crate) fn overlap(variables: &Variables, read: &Layout, written: &Layout) ->
     conflicts(accesses, |(), (), _| Err(Error::invalid(""))).is_err()
 }
 
-/// "3..4 of `image`".
+/// "3..4 of `image`", or "13..14 of `image` (from [1, 3])" if it has several dimensions.
 fn elements(variables: &Variables, addresses: &Range<usize>) -> String {
-    let Variable { first_element, name, .. } = variables.holding(addresses.start);
-    format!("{:?} of `{name}`", addresses.start - first_element..addresses.end - first_element)
+    let Variable { first_element, name, shape, .. } = variables.holding(addresses.start);
+    let range = addresses.start - first_element..addresses.end - first_element;
+    let Some(shape) = shape else { return format!("{range:?} of `{name}`") };
+    let (mut coordinates, mut rest) = (shape.to_vec(), range.start);
+    for size in coordinates.iter_mut().rev() {
+        (*size, rest) = (rest % *size, rest / *size);
+    }
+    format!("{range:?} of `{name}` (from {coordinates:?})")
 }
 
 /// One regular part of what something reads or writes.

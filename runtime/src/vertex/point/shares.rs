@@ -187,7 +187,7 @@ fn add_block(
         if std::mem::take(&mut is_first) {
             result.copy_from_slice(share)
         } else {
-            combine(result, share)
+            (combine.pairs)(result, share)
         }
     }
 }

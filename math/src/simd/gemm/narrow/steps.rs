@@ -94,7 +94,7 @@ impl Step for Native {
 
     #[inline(always)]
     fn add<S: Simd>(dot: Bf16Dot<S>, sums: S::u32s, a: S::u32s, b: S::u32s) -> S::u32s {
-        dot.step(sums.bitcast(), a, b).bitcast()
+        dot.add(sums.bitcast(), a, b).bitcast()
     }
 
     #[inline(always)]
