@@ -11,7 +11,6 @@ from devito import Buffer, Eq, Function, Grid, Operator, TimeFunction, configura
 from rows import Array, Inputs
 from worker import Formulations, Prepared, serve
 
-
 FLAGS = configuration["compiler"].cflags.copy()
 
 
