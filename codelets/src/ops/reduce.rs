@@ -33,8 +33,6 @@ pub fn max<T: Number>(
     x: &Tensor<T>,
     dim: usize,
 ) -> Result<Tensor<T>> {
-    let shape = x.shape();
-    ensure!(shape.get(dim) != Some(&0), "max: dimension {dim} of shape {shape:?} is empty");
     reduce(graph, program, "max", Reduction::Max, x, dim)
 }
 
@@ -46,8 +44,6 @@ pub fn min<T: Number>(
     x: &Tensor<T>,
     dim: usize,
 ) -> Result<Tensor<T>> {
-    let shape = x.shape();
-    ensure!(shape.get(dim) != Some(&0), "min: dimension {dim} of shape {shape:?} is empty");
     reduce(graph, program, "min", Reduction::Min, x, dim)
 }
 
@@ -61,6 +57,8 @@ fn reduce<T: Number>(
     dim: usize,
 ) -> Result<Tensor<T>> {
     ensure!(dim < x.rank(), "{op}: shape {:?} has no dimension {dim}", x.shape());
+    let has_a_result = reduction == Reduction::Sum || x.shape()[dim] > 0;
+    ensure!(has_a_result, "{op}: dimension {dim} of shape {:?} is empty", x.shape());
     let before = &x.shape()[..dim];
     let after = &x.shape()[dim + 1..];
     let out = graph.temporary::<T>(op, [before, after].concat())?;

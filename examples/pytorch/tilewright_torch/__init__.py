@@ -35,11 +35,15 @@ kernels.gather_rows = lambda is_gradient, arrays: (_scatter if is_gradient else 
 
 
 # Each gradient is an op too, so these can be differentiated any number of times.
-@kernels.torch_op(
-    "tilewright::gather_last_dim",
-    _gather,
-    lambda grad, data_shape, index: {"data": gather_last_dim_grad(grad, index, data_shape[-1])},
-)
+def _gather_backward(grad: Tensor, data_shape: torch.Size, index: Tensor) -> dict[str, Tensor]:
+    return {"data": gather_last_dim_grad(grad, index, data_shape[-1])}
+
+
+def _leaky_backward(name: str) -> Callable[..., dict[str, Tensor]]:
+    return lambda grad, x, slope: {name: _leaky_relu_grad(x, grad, slope)}
+
+
+@kernels.torch_op("tilewright::gather_last_dim", _gather, _gather_backward)
 def gather_last_dim(data: Tensor, index: Tensor) -> Tensor:
     """`torch.gather(data, -1, index)`."""
     _check(data, index)
@@ -55,9 +59,7 @@ def gather_last_dim_grad(grad: Tensor, index: Tensor, width: int) -> Tensor:
     return grad.new_empty((*index.shape[:-1], width))
 
 
-@kernels.torch_op(
-    "tilewright::leaky_relu", kernels.leaky_relu, lambda grad, x, slope: {"x": _leaky_relu_grad(x, grad, slope)}
-)
+@kernels.torch_op("tilewright::leaky_relu", kernels.leaky_relu, _leaky_backward("x"))
 def leaky_relu(x: Tensor, slope: float) -> Tensor:
     """`torch.nn.functional.leaky_relu`, for float32."""
     if x.dtype != torch.float32:
@@ -65,10 +67,6 @@ def leaky_relu(x: Tensor, slope: float) -> Tensor:
     return x.new_empty(x.shape)
 
 
-@kernels.torch_op(
-    "tilewright::leaky_relu_grad",
-    kernels.leaky_relu_grad,
-    lambda grad, x, slope: {"values": _leaky_relu_grad(x, grad, slope)},
-)
+@kernels.torch_op("tilewright::leaky_relu_grad", kernels.leaky_relu_grad, _leaky_backward("values"))
 def _leaky_relu_grad(x: Tensor, values: Tensor, slope: float) -> Tensor:
     return x.new_empty(x.shape)
