@@ -86,7 +86,7 @@ def test_slices_and_rows_take_any_view() -> None:
         x, out = view(RNG.integers(9, size=(90, 90), dtype=np.int32)), np.zeros(74, np.int32)
         kernels.weigh(weights, x, out[::-2], total)
         assert (out[::-2] == x @ weights).all() and total == out.sum() and not out[::2].any()
-    odd = torch.frombuffer(bytearray(b"-" + np.float32([-2, 2]).tobytes()), dtype=torch.float32, offset=1)
+    odd = torch.frombuffer(bytearray(b"-" + np.array([-2, 2], np.float32).tobytes()), dtype=torch.float32, offset=1)
     kernels.leaky(0.5, odd.clone(), odd)
     assert odd.tolist() == [-1, 2]
 
