@@ -71,7 +71,7 @@ macro_rules! __entries {
             ::core::stringify!($name),
             ::core::concat!($($doc, "\n"),*),
             [$(::core::stringify!($parameter)),*],
-            self::$name $(::<$($generic),+>)?,
+            $name $(::<$($generic),+>)?,
         );
         $crate::__entries!($exports; $($($rest)*)?);
     };
