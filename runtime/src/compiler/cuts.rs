@@ -19,8 +19,12 @@ pub(super) fn quantum(group: &DraftGroup, machine: &Machine) -> usize {
         let grain_units = (node.units / group.grains).max(1);
         grains = grains
             .max(node.least_units(&|bytes| machine.block_points(bytes)).div_ceil(grain_units));
-        grains =
-            grains.max(whole_lines(node, group.calls.len() > 1, machine).div_ceil(grain_units));
+        let mut units = whole_lines(node, group.calls.len() > 1, machine);
+        // A cut across a transposition's rows spoils the tiles beside it, so a block then needs more of them.
+        if !units.is_multiple_of(grain_units) {
+            units = whole_lines(node, false, machine);
+        }
+        grains = grains.max(units.div_ceil(grain_units));
     }
     grains.next_multiple_of(group.multiple)
 }
