@@ -32,7 +32,7 @@ def seconds(run: Callable[[], object], number: int = 1) -> float:
 
 def compare_tokens(folder: str) -> None:
     """PyTorch, in f32, is shown our text and asked what it would have put at each step."""
-    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, use_kernels=False)
     for question in QUESTIONS:
         answer = ours(folder, question)
         logits = model(torch.tensor([answer["prompt"] + answer["tokens"]])).logits[0, len(answer["prompt"]) - 1 : -1]
@@ -44,7 +44,7 @@ def compare_tokens(folder: str) -> None:
 def compare_speed(folder: str) -> None:
     prefill = float("inf")
     for dtype in [torch.float32, torch.bfloat16]:
-        model = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype)
+        model = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype, use_kernels=False)
         prefill = min(prefill, seconds(lambda: model(torch.arange(128)[None], logits_to_keep=1)))  # noqa: B023
     file = Path(folder, "model.safetensors")
     mapped = torch.from_file(str(file), size=file.stat().st_size // 8, dtype=torch.int64)
