@@ -19,11 +19,7 @@ pub(super) fn quantum(group: &DraftGroup, machine: &Machine) -> usize {
         let grain_units = (node.units / group.grains).max(1);
         grains = grains
             .max(node.least_units(&|bytes| machine.block_points(bytes)).div_ceil(grain_units));
-        let mut units = whole_lines(node, group.calls.len() > 1, machine);
-        // A cut across a transposition's rows spoils the tiles beside it, so a block then needs more of them.
-        if !units.is_multiple_of(grain_units) {
-            units = whole_lines(node, false, machine);
-        }
+        let units = whole_lines(node, (group.calls.len() > 1).then_some(grain_units), machine);
         grains = grains.max(units.div_ceil(grain_units));
     }
     grains.next_multiple_of(group.multiple)
@@ -43,14 +39,15 @@ pub(super) fn paying_parts(nodes: &[&Node], parts: usize, field_bytes: usize) ->
     (fields * field_bytes).div_ceil(bytes.div_ceil(parts).max(1))
 }
 
-/// The units that suit the cache lines of all of a node's split fields. If it `is_fused`, they should also stay in the cache.
-pub(super) fn whole_lines(node: &Node, is_fused: bool, machine: &Machine) -> usize {
+/// The units that suit the cache lines of all of a node's split fields. If it is `fused`, in grains of so many
+/// units, they should also stay in the cache.
+pub(super) fn whole_lines(node: &Node, fused: Option<usize>, machine: &Machine) -> usize {
     let ports = node.ports.iter().filter(|port| port.is_split() && !port.holds_results);
-    ports.map(|port| least_units(node, port, is_fused, machine)).max().unwrap_or(1)
+    ports.map(|port| least_units(node, port, fused, machine)).max().unwrap_or(1)
 }
 
 /// Whole cache lines of a split field, and whole tiles of a transposing copy.
-fn least_units(node: &Node, port: &Port, is_fused: bool, machine: &Machine) -> usize {
+fn least_units(node: &Node, port: &Port, fused: Option<usize>, machine: &Machine) -> usize {
     let line = machine.line_bytes();
     let unit_bytes = (port.bytes() / node.units.max(1)).max(1);
     let whole_lines =
@@ -79,9 +76,11 @@ fn least_units(node: &Node, port: &Port, is_fused: bool, machine: &Machine) -> u
         for axis in
             patch.axes.iter().filter(|axis| axis.stride == 1 && axis.step > 1 && !is_broadcast)
         {
-            let lines =
-                if is_fused { machine.transposed_lines(axis.step) } else { TRANSPOSED_LINES };
-            least = least.max(axis.step * axis.len.min(lines * whole_lines));
+            let units = |lines: usize| axis.step * axis.len.min(lines * whole_lines);
+            let in_cache = units(machine.transposed_lines(axis.step));
+            // A cut across the rows spoils the tiles beside it, so a block then needs more of them.
+            let keeps_rows_whole = fused.is_some_and(|grain| in_cache.is_multiple_of(grain));
+            least = least.max(if keeps_rows_whole { in_cache } else { units(TRANSPOSED_LINES) });
         }
         interleaved += usize::from(patch.axes.first().is_some_and(|axis| axis.step > 1));
     }

@@ -35,7 +35,8 @@ pub(super) fn cut_tasks(draft: &mut Draft, machine: &Machine) {
 
 /// For each group, what its tasks should cost.
 fn target_costs(phase: &DraftPhase, width: usize, machine: &Machine) -> Vec<usize> {
-    let per_thread = phase.cost() / width / machine.sharing_cost();
+    // A loop inside the tasks begins their calls anew on each turn, so only one turn pays for that.
+    let per_thread = phase.cost_of_a_turn() / width / machine.sharing_cost();
     let per_thread = per_thread.clamp(*TASKS_PER_THREAD.start(), *TASKS_PER_THREAD.end());
     let by_bytes =
         if width > 1 { phase.cost_of_a_turn().div_ceil(width * per_thread) } else { usize::MAX };
@@ -100,7 +101,7 @@ fn cut(groups: &[DraftGroup], targets: &[usize], width: usize, machine: &Machine
 /// would leave fewer than `fewest`.
 fn parts(len: usize, quantum: usize, wanted: usize, fewest: usize) -> Vec<Range<usize>> {
     let count = wanted.min((len / quantum).max(fewest));
-    let quantum = quantum.min(len / count);
+    let quantum = if quantum <= len / count { quantum } else { 1 };
     let edge = |part| if part == count { len } else { share(len / quantum, part, count) * quantum };
     (0..count).map(|part| edge(part)..edge(part + 1)).collect()
 }
@@ -145,6 +146,7 @@ mod tests {
         assert_eq!(parts(100, 16, 4, 2), [0..16, 16..48, 48..64, 64..100]);
         assert_eq!(parts(100, 40, 4, 2), [0..40, 40..100]);
         assert_eq!(parts(100, 64, 4, 3), [0..33, 33..66, 66..100]);
+        assert_eq!(parts(15, 64, 4, 4), [0..3, 3..7, 7..11, 11..15]);
     }
 
     #[test]

@@ -35,8 +35,11 @@ impl Tempo {
             band_bytes = band_bytes.max(node.split_bytes().div_ceil(count * panels));
             whole_bytes = whole_bytes.max(node.whole_bytes());
             let least_units = node.least_units(&|bytes| machine.tick_points(bytes) * panels);
-            let least_units =
-                least_units.max(if node.is_copy() { whole_lines(node, true, machine) } else { 1 });
+            let least_units = least_units.max(if node.is_copy() {
+                whole_lines(node, Some(1), machine)
+            } else {
+                1
+            });
             least_bands = least_bands.max(least_units / node.units.div_ceil(count));
         }
         let nodes: Vec<&Node> =

@@ -25,6 +25,8 @@ pub(super) const VECTOR: usize = 16;
 pub(super) const SHORT_LINE: usize = 64;
 /// So many units are enough to share between threads.
 const ENOUGH_UNITS: usize = 64;
+/// Even a small grid is cut into so many.
+const USUAL_CALLS: usize = 8;
 
 /// Its dimensions are the domain's, after as many of size one as bring them to two.
 #[derive(Clone, Debug)]
@@ -371,7 +373,7 @@ impl Lattice {
     }
 
     /// The innermost dimension that has more than one index. If that is narrow, its lines are joined, or
-    /// failing that the longest dimension takes its place.
+    /// failing that the dimension that is longest in a call takes its place.
     fn choose_lane(&mut self) {
         let carried = self.carried_dim();
         self.nest.retain(|&dim| Some(dim) != carried);
@@ -394,7 +396,9 @@ impl Lattice {
         self.joins_lines = self.may_join_lines
             && self.fields.iter().all(|field| field.courses[lane].footprint.overlap() == 0);
         if !self.joins_lines && !self.is_ordered {
-            let longest = (0..=last).max_by_key(|&at| self.len(self.nest[at])).unwrap_or(last);
+            let in_a_call =
+                |dim| self.len(dim) / if dim == self.order[0] { USUAL_CALLS } else { 1 };
+            let longest = (0..=last).max_by_key(|&at| in_a_call(self.nest[at])).unwrap_or(last);
             self.nest[longest..].rotate_left(1);
         }
     }
