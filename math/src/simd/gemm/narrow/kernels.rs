@@ -13,12 +13,29 @@ use super::{COLUMNS, Line};
 
 /// How far ahead dot products prefetch.
 const AHEAD_BYTES: usize = 8 << 10;
+/// So few rows go through a panel as fast as it can be read.
+const STREAMING_ROWS: usize = 2;
 
 /// Bytes that the next call will need, and how far a kernel moves through them with each word.
 #[derive(Clone, Copy)]
 pub struct Ahead {
     pub start: *const u8,
     pub stride: usize,
+}
+
+impl Ahead {
+    /// For so many `rows` of `a`, on a panel. The `next` call will need these bytes, if that is known.
+    pub fn of(panel: &[Line], next: Option<*const u8>, rows: usize) -> Self {
+        let (own, line) = (panel.as_ptr().cast::<u8>(), size_of::<Line>());
+        match next {
+            None => Self { start: own, stride: 0 },
+            // A whole block ahead would be a second stream, and pass through the first cache twice.
+            Some(next) if rows <= STREAMING_ROWS && next == panel.as_ptr_range().end.cast() => {
+                Self { start: own.wrapping_add(AHEAD_BYTES / 2), stride: line }
+            }
+            Some(next) => Self { start: next, stride: line.div_ceil(rows.div_ceil(ROWS).max(2)) },
+        }
+    }
 }
 
 /// Adds some `words` of each row of `a`, times those of a panel, to that row's `sums`.
@@ -85,8 +102,10 @@ fn in_registers<S: Simd, P: Step, const R: usize, const V: usize>(
         }
     }
     for (at, line) in panel.iter().enumerate() {
-        prefetch_line(ahead.start);
-        prefetch_line(ahead.start.wrapping_add(ahead.stride / 2));
+        let requests = if R <= STREAMING_ROWS { 4 } else { 2 };
+        for request in 0..requests {
+            prefetch_line(ahead.start.wrapping_add(request * ahead.stride / requests));
+        }
         ahead.start = ahead.start.wrapping_add(ahead.stride);
         for pass in 0..P::PASSES {
             let mut b = sums[0];

@@ -15,7 +15,6 @@ use self::kernels::Ahead;
 pub(super) use self::pack::pack_panel;
 use self::steps::Step;
 use super::buffer::Buffer;
-use super::kernels::ROWS;
 use super::{DOT_ROWS, Matrix};
 use crate::simd::baseline;
 
@@ -136,10 +135,8 @@ fn band<P: Step, Out>(
                         is_dense.then(|| b.values.as_ptr().wrapping_add(part.offset(0, COLUMNS))),
                     )
                 };
-                let stride =
-                    next.map_or(0, |_| size_of::<Line>().div_ceil(m.div_ceil(ROWS).max(2)));
-                let ahead = Ahead { start: next.unwrap_or(panel.as_ptr()).cast(), stride };
                 let panel = as_elements(as_bytes(panel));
+                let ahead = Ahead::of(panel, next.map(|next| next.cast()), m);
                 dispatch!(level, simd => kernels::with_panel::<_, P>(simd, a, words.clone(), panel, sums, ahead));
             }
         }
