@@ -142,7 +142,7 @@ pub(crate) fn matmul<A: Element, B: Element, Out: Element>(
         if let Some(gemm) = swapped {
             let depth = 0..bands.a.shape[0];
             gemm(
-                bands.b.part(b, matrix, first..first + width, depth.clone())?,
+                bands.b.part(b, matrix, first..first + width, depth.clone())?.cold(),
                 bands.a.part(a, matrix, depth, rows)?,
                 product,
             );
@@ -150,8 +150,14 @@ pub(crate) fn matmul<A: Element, B: Element, Out: Element>(
                 .ok_or("the product is too short")?
                 .pack(panels);
             for (row, unit) in units.enumerate() {
-                for (out, lines) in out[unit].chunks_mut(panel).zip(panels.chunks(height * panel)) {
-                    out.copy_from_slice(&lines[row * panel..][..out.len()]);
+                let mut lines = panels[row * panel..].chunks(height * panel);
+                let mut parts = out[unit].chunks_exact_mut(panel);
+                // Copies of a constant length are single moves.
+                for (out, line) in parts.by_ref().zip(&mut lines) {
+                    out.copy_from_slice(&line[..panel]);
+                }
+                if let (rest, Some(line)) = (parts.into_remainder(), lines.next()) {
+                    rest.copy_from_slice(&line[..rest.len()]);
                 }
             }
             continue;

@@ -12,6 +12,8 @@ use tilewright_runtime::__private::{LINE, prefetch_line};
 pub const ROWS: usize = 6;
 /// The rows of `b` that are followed at once where they lie: as many as a cache set holds.
 const STREAMS: usize = 8;
+/// A `b` of up to so many bytes can be read again for each tile's rows, from the second cache.
+const MOST_REREAD_BYTES: usize = 1 << 20;
 
 /// The most vectors in a row of a tile.
 #[inline(always)]
@@ -34,7 +36,7 @@ struct Tile<T> {
     shape: [usize; 3],
     /// Whether the sums go on from what `out` holds.
     resumes: bool,
-    /// What to prefetch meanwhile, and by how many bytes that moves with every two steps of depth.
+    /// What to prefetch meanwhile, and by how many bytes that moves with each step of depth.
     ahead: *const u8,
     ahead_step: usize,
 }
@@ -88,7 +90,7 @@ impl<T: Lane> Tile<T> {
             self.shape[0] -= done;
             self.a = self.a.wrapping_offset(done as isize * self.a_down);
             self.out = self.out.wrapping_add(done * self.out_down);
-            self.ahead = self.ahead.wrapping_add(self.ahead_step * (self.shape[1] / 2));
+            self.ahead = self.ahead.wrapping_add(self.ahead_step * self.shape[1]);
         }
         V * T::Vector::<S>::LEN
     }
@@ -112,12 +114,15 @@ impl<T: Lane> Tile<T> {
                     sums[row][vector] = load(simd, out(row, vector));
                 }
             }
-            for pair in 0..depth / 2 {
-                prefetch_line(self.ahead.wrapping_add(pair * self.ahead_step));
-                self.step(simd, 2 * pair, &mut sums);
-                self.step(simd, 2 * pair + 1, &mut sums);
+            // The compiler mixes two steps, for which the largest tile leaves too few registers.
+            let steps = if R * V > 16 { 1 } else { 2 };
+            for turn in 0..depth / steps {
+                prefetch_line(self.ahead.wrapping_add(turn * steps * self.ahead_step));
+                for at in 0..steps {
+                    self.step(simd, turn * steps + at, &mut sums);
+                }
             }
-            if depth % 2 == 1 {
+            if !depth.is_multiple_of(steps) {
                 self.step(simd, depth - 1, &mut sums);
             }
             if columns >= V * lanes {
@@ -216,7 +221,7 @@ fn whole<T: Lane>(a: Matrix<'_, T>, b: Matrix<'_, T>, out: &mut [T], pitch: usiz
     }
 }
 
-/// For a packed `b`. The larger operand is gone through once, with its next part fetched meanwhile.
+/// For a packed `b`. The larger operand, or a cold `a`, is gone through once, with its next part fetched meanwhile.
 #[inline(always)]
 pub fn with_panels<S: Simd, T: Lane>(
     simd: S,
@@ -230,21 +235,22 @@ pub fn with_panels<S: Simd, T: Lane>(
     let all =
         Tile { b_down: panel as isize, b_across: panel * b.shape[0], ..whole(a, b, out, pitch) };
     let [m, k, n] = all.shape;
+    let by_rows = m > n || (a.is_cold && k * n * size_of::<T>() <= MOST_REREAD_BYTES);
     let (height, coming, tiles) =
-        if m > n { (ROWS, ROWS, n.div_ceil(width)) } else { (m, width, m.div_ceil(ROWS)) };
-    let is_dense = m <= n || all.a_down == k as isize;
+        if by_rows { (ROWS, ROWS, n.div_ceil(width)) } else { (m, width, m.div_ceil(ROWS)) };
+    let is_dense = !by_rows || all.a_down == k as isize;
     let ahead_step =
-        if is_dense { (2 * coming * size_of::<T>()).div_ceil(tiles).min(LINE) } else { 0 };
+        if is_dense { (coming * size_of::<T>()).div_ceil(tiles).min(LINE / 2) } else { 0 };
     for rows in chunks(0..m, height) {
         for (number, columns) in chunks(0..n, width).enumerate() {
             let (a, b) = (
                 all.a.wrapping_offset(rows.start as isize * all.a_down),
                 all.b.wrapping_add(all.column(columns.start)),
             );
-            let ahead = match m > n {
+            let ahead = match by_rows {
                 true => a
                     .wrapping_offset(ROWS as isize * all.a_down)
-                    .wrapping_byte_add(number * (k / 2) * ahead_step),
+                    .wrapping_byte_add(number * k * ahead_step),
                 false => b.wrapping_add(width * k),
             };
             let out = all.out.wrapping_add(rows.start * pitch + columns.start);

@@ -15,6 +15,8 @@ pub struct Matrix<'a, T> {
     pub(super) strides: [isize; 2],
     /// Whether `values` are panels, in which case the origin and the strides mean nothing.
     pub(super) is_packed: bool,
+    /// Whether it is known to come from further away than the other operand.
+    pub(super) is_cold: bool,
 }
 
 impl<'a, T> Matrix<'a, T> {
@@ -39,7 +41,7 @@ impl<'a, T> Matrix<'a, T> {
         }
         // A stride that is never taken may be anything, and so must not reach the kernel.
         let strides = [0, 1].map(|dim| if shape[dim] > 1 { strides[dim] } else { 1 });
-        Some(Self { values, origin, shape, strides, is_packed: false })
+        Some(Self { values, origin, shape, strides, is_packed: false, is_cold: false })
     }
 }
 
@@ -63,7 +65,13 @@ impl<'a, T: Element> Matrix<'a, T> {
             shape,
             strides: [0; 2],
             is_packed: true,
+            is_cold: false,
         })
+    }
+
+    /// As an `a` that is to be prefetched, and read only once.
+    pub fn cold(self) -> Self {
+        Self { is_cold: true, ..self }
     }
 
     /// Writes as many of its panels as `out` holds.
