@@ -34,7 +34,7 @@ static FAREWELLS: Mutex<Vec<Farewell>> = Mutex::new(Vec::new());
 static LEASE: Mutex<Weak<Lease>> = Mutex::new(Weak::new());
 static TO_FINALISE_AT_EXIT: Mutex<Option<Universe>> = Mutex::new(None);
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

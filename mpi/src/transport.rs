@@ -15,7 +15,7 @@ use mpi::traits::*;
 use tilewright::__private::{Transport, cluster_error};
 use tilewright::Result;
 
-use crate::leaving::{self, Lease};
+use crate::leaving::{self, Lease, lock};
 
 /// An agreement that takes longer than this is waiting for a rank that is doing something else.
 const PATIENCE: Duration = Duration::from_millis(20);
@@ -24,7 +24,7 @@ pub(crate) const NAP: Duration = Duration::from_micros(100);
 pub(crate) struct Mpi {
     /// It is taken only when leaving.
     communicator: Mutex<Option<Duplicate>>,
-    /// It is dropped after the communicator has been freed.
+    /// It is dropped after the communicator has left, which needs MPI.
     _lease: Option<Arc<Lease>>,
     maker: ThreadId,
     allows_any_thread: bool,
@@ -61,7 +61,7 @@ impl Mpi {
                 "MPI has been finalised\nhelp: keep its `Universe` for longer than the engines",
             ));
         }
-        Ok(self.communicator.lock().unwrap_or_else(PoisonError::into_inner))
+        Ok(lock(&self.communicator))
     }
 
     fn with_communicator<R>(&self, act: impl FnOnce(&SimpleCommunicator) -> R) -> Result<R> {

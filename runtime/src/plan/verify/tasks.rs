@@ -134,17 +134,22 @@ fn touches_joined<'a>(
     is_wanted: &dyn Fn(&Binding, usize) -> bool,
     visit: &mut dyn FnMut(StridedSet, bool, Site<'a>),
 ) {
-    let mut fields = IdMap::<LabelId, Vec<(Site<'a>, bool, Vec<StridedSet>)>>::default();
+    struct Touched<'a> {
+        site: Site<'a>,
+        writes: bool,
+        sets: Vec<StridedSet>,
+    }
+    let mut fields = IdMap::<LabelId, Vec<Touched<'a>>>::default();
     touches(plan, group, grains, is_wanted, &mut |set, writes, site| {
         let known = fields.get_or_default(site.call.origin.label.id);
-        match known.iter_mut().find(|it| it.0.field == site.field && it.1 == writes) {
-            Some((.., sets)) => set.join(sets),
-            None => known.push((site, writes, vec![set])),
+        match known.iter_mut().find(|it| it.site.field == site.field && it.writes == writes) {
+            Some(field) => set.join(&mut field.sets),
+            None => known.push(Touched { site, writes, sets: vec![set] }),
         }
     });
-    for (site, writes, sets) in fields.values_mut().iter_mut().flatten() {
-        for set in sets.drain(..) {
-            visit(set, *writes, *site);
+    for field in fields.values_mut().iter_mut().flatten() {
+        for set in field.sets.drain(..) {
+            visit(set, field.writes, field.site);
         }
     }
 }
