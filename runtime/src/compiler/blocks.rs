@@ -22,7 +22,13 @@ pub(super) fn cut_blocks(draft: &mut Draft, machine: &Machine) {
             let nodes: Vec<&Node> = group.calls.iter().map(|node| &**node).collect();
             let paying = paying_parts(&nodes, group.grains, machine.block_field_bytes());
             let paying = paying.min(machine.most_call_bytes() / grain_bytes);
-            let fitting = (machine.block_bytes(whole) / grain_bytes).max(paying);
+            let bytes = match nodes[..] {
+                [node] if phase.repeat == 1 && node.walks_tiles() && !node.is_recurrence() => {
+                    machine.lone_block_bytes(split, whole)
+                }
+                _ => machine.block_bytes(whole),
+            };
+            let fitting = (bytes / grain_bytes).max(paying);
             blocks.grains = (fitting / quantum).max(1).saturating_mul(quantum).min(group.grains);
         }
     }

@@ -356,6 +356,12 @@ impl Machine {
         self.hints.scaled(Knob::Block, (self.l1 / 4).max(whole.min(self.l2 / 4)))
     }
 
+    /// The same for a lone vertex at a point, on so many `split` bytes. It leaves nothing for a later call, and is
+    /// dear to begin. So its blocks are small only to be prefetched or streamed, which the last level makes needless.
+    pub fn lone_block_bytes(&self, split: usize, whole: usize) -> usize {
+        if split <= self.last_level { self.most_call_bytes() } else { self.block_bytes(whole) }
+    }
+
     /// The bytes of each field that pay for beginning a call: in a block, in one that is cut short to be
     /// prefetched, and in a tick, where windows must be looked up.
     pub fn block_field_bytes(&self) -> usize {
