@@ -7,7 +7,7 @@ use crate::kernels::*;
 
 type Build = fn(&mut Job) -> Result<()>;
 
-pub(crate) const ALL: [(&str, Build); 11] = [
+pub(crate) const ALL: [(&str, Build); 13] = [
     ("mean of 27 rolled fields", |job| rolled(job, 1)),
     ("32 turns of that", |job| rolled(job, 32)),
     ("11 x 11 filter as 121 shifted fields", shifted),
@@ -19,6 +19,8 @@ pub(crate) const ALL: [(&str, Build); 11] = [
     ("32 blurs, each logged by dynamic_update", logged),
     ("32 blurs, each with a histogram of 16", |job| counted(job, 16)),
     ("32 blurs, each with a histogram of 256", |job| counted(job, 256)),
+    ("32 pointwise turns on 6007 floats", small_loop),
+    ("32 stencils on 38 x 29 x 9", narrow_grid),
 ];
 
 fn rolled(job: &mut Job, turns: usize) -> Result<()> {
@@ -96,6 +98,26 @@ fn blurs(
     aside: impl FnOnce(&mut Graph, &mut Program, &Tensor<f32>) -> Result<()>,
 ) -> Result<()> {
     job.program = Program::repeat(turns, turn(job, aside)?);
+    Ok(())
+}
+
+fn small_loop(job: &mut Job) -> Result<()> {
+    let (x, state) = (job.variable(&[6007])?, job.variable(&[6007])?);
+    let (mean, mut body) = (job.graph.temporary("mean", [6007])?, Program::default());
+    let vertex = MeanOfSlices::<2> { x: [x, state.clone()], out: mean.clone() };
+    ops::spread(&mut job.graph, &mut body, "mean", vertex)?;
+    Relax::op(&mut job.graph, &mut body, &mean, &state)?;
+    job.program = Program::repeat(32, body);
+    Ok(())
+}
+
+fn narrow_grid(job: &mut Job) -> Result<()> {
+    let (now, next) = (job.variable(&[38, 29, 9])?, job.variable(&[38, 29, 9])?);
+    let (u, mut body) = (now.grid().border(Border::Clamp), Program::default());
+    let vertex = StarInSpace { u, x: [now.grid()], out: next.grid() };
+    ops::spread(&mut job.graph, &mut body, "stencil", vertex)?;
+    body.push(Program::swap(&now, &next)?);
+    job.program = Program::repeat(32, body);
     Ok(())
 }
 

@@ -1,10 +1,15 @@
 //! Loops in time. The peer runs the same row kernels under rayon, step by step, and gets the same bits.
 
+#[expect(dead_code, reason = "the traces are not read")]
+#[path = "../../examples/wave/acoustic.rs"]
+mod acoustic;
+
 use rayon::prelude::*;
 use tilewright::prelude::*;
 use tilewright::simd::fearless_simd::{Level, dispatch};
 use tilewright::{Border, Near};
 
+use self::acoustic::{Survey, Wave};
 use crate::data::values;
 use crate::harness::{Case, Runner, Setup};
 use crate::peer::by_rows;
@@ -24,7 +29,37 @@ pub fn cases() -> Vec<Case> {
         cube_case(256),
         cube_case(640),
         lattice_case(1024),
+        survey_case::<1>([512; 3]),
+        survey_case::<4>([512; 3]),
+        survey_case::<1>([301, 403, 419]),
+        survey_case::<4>([301, 403, 419]),
     ]
+}
+
+/// What a source and a line of receivers cost the wave equation.
+fn survey_case<const R: usize>(shape: [usize; 3]) -> Case {
+    const STEPS: usize = 21;
+    let [depth, height, width] = shape;
+    let engine = move |survey: Option<Survey>| -> Result<Engine> {
+        let mut graph = Graph::new(Target::host());
+        let wave = Wave::new::<R>(&mut graph, shape, STEPS, survey.as_ref())?;
+        let mut engine = Engine::compile(&graph, &wave.program)?;
+        engine.slice_mut(&wave.courant)?.fill(0.1);
+        // From rest, the front of the wave would be subnormal, and slow.
+        let pressure = vec![1.0; wave.now.len()];
+        engine.write(&wave.now, &pressure)?;
+        engine.write(&wave.before, &pressure)?;
+        Ok(engine)
+    };
+    let survey = Survey {
+        source: [depth / 4, height / 2, width / 2],
+        wavelet: vec![0.5; STEPS],
+        line: [depth / 5, height / 2],
+    };
+    let name = format!("wave of order {} with a survey, {depth} x {height} x {width}", 2 * R);
+    Case::new(name, STEPS * 16 * depth * height * width)
+        .with("ours", move || Runner::engine(engine(Some(survey)).unwrap()))
+        .with("without", move || Runner::engine(engine(None).unwrap()))
 }
 
 #[inline(always)]

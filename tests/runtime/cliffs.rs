@@ -67,6 +67,18 @@ fn no_number_of_turns_takes_a_third_grid() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn more_turns_do_not_cut_a_small_loop_into_more_tasks() -> Result<()> {
+    let mut graph = host();
+    let x = graph.variable("x", [6007])?;
+    let bump = spread(&mut graph, AddOne { x });
+    for turns in [32, 1000] {
+        let engine = planned(&graph, Program::repeat(turns, bump.clone()));
+        assert_mentions(engine.explain(), &[": 8 tasks", "inside its tasks"]);
+    }
+    Ok(())
+}
+
 #[vertex(split(x, out))]
 fn add_all(x: [Input<[u32]>; 27], out: Output<[u32]>) {
     for (at, out) in out.iter_mut().enumerate() {

@@ -212,7 +212,7 @@ mod tests {
                 Matrix::new(&values, 0, shape, strides.map(|stride| stride as isize)).unwrap()
             };
             let (a, level) = (matrix([m, k], [k, 1]), crate::simd::token::token(level));
-            for (kernel, b) in [[n, 1], [1, k], [1, k]]
+            for (kernel, b) in [[n, 1], [1, k], [1, k], [1, k]]
                 .map(|strides| matrix([k, n], strides))
                 .into_iter()
                 .enumerate()
@@ -223,6 +223,7 @@ mod tests {
                     0 => dispatch!(level, simd => kernels::with_rows(simd, a, b, &mut out, n)),
                     1 => dispatch!(level, simd => kernels::dots(simd, a, b, &mut out)),
                     _ => {
+                        let a = if kernel == 3 { a.cold() } else { a };
                         with_panels(level, a, Matrix::packed(&panels, [k, n]).unwrap(), &mut out, n)
                     }
                 }
